@@ -1,0 +1,1 @@
+"""Frames, formulas and checks in; arrays and names out."""

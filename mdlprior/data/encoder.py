@@ -1,0 +1,78 @@
+"""Reads new rows the way that the training rows were read."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mdlprior.data.columns import Levels, read_numbers
+from mdlprior.data.expansion import Expansion
+from mdlprior.data.frames import as_frame, has_names, pick_columns
+from mdlprior.data.variables import Variables
+from mdlprior.data.vectors import read_vector
+from mdlprior.messages import counted, quoted
+from mdlprior.runtime.arrays import Flags, Floats
+
+
+@dataclass(frozen=True)
+class NewRows:
+    """The design columns and offsets of the complete rows, and which rows those are."""
+
+    columns: Variables
+    offset: Floats | float
+    complete: Flags
+
+    def place(self, values: Floats) -> Floats:
+        """Add the offset to a value for each complete row, and put NaN in the other rows."""
+        placed = np.full(len(self.complete), np.nan)
+        placed[self.complete] = values + self.offset
+        return placed
+
+
+@dataclass(frozen=True)
+class Encoder:
+    inputs: list[str]
+    levels: dict[str, Levels]
+    expansion: Expansion | None
+    has_offset: bool
+    offset_column: str | None
+
+    def read(self, X: Any, offset: Any) -> NewRows:
+        frame = self._frame(X)
+        variables = Variables.read_new(pick_columns(frame, self.inputs, "X"), self.levels)
+        complete = variables.complete_rows()
+        offsets = self._offsets(offset, X, frame)
+        if offsets is not None:
+            complete &= Variables(["offset"], [offsets], len(frame)).complete_rows()
+        columns = variables.take(complete)
+        if self.expansion is not None and columns.n_rows:
+            columns = self.expansion(columns)
+            defined = columns.complete_rows()
+            complete[complete] = defined
+            columns = columns.take(defined)
+        return NewRows(columns, 0.0 if offsets is None else offsets[complete], complete)
+
+    def _frame(self, X: Any) -> pd.DataFrame:
+        """Named columns keep their names. Unnamed ones take the inputs' names in order."""
+        if isinstance(X, pd.Series) and self.inputs and set(self.inputs) <= set(map(str, X.index)):
+            return as_frame(X.to_frame().T.infer_objects(), "X")  # One row of a frame.
+        frame = as_frame(X, "X")
+        if has_names(X):
+            return frame
+        if np.ndim(X) == 1 and len(frame) == len(self.inputs) > 1:
+            frame = frame.T
+        if frame.shape[1] != len(self.inputs):
+            raise ValueError(
+                f"X has {counted(frame.shape[1], 'column')} and no names, but the fit has "
+                f"{counted(len(self.inputs), 'input')}: {quoted(self.inputs)}."
+            )
+        return frame.set_axis(self.inputs, axis=1)
+
+    def _offsets(self, offset: Any, X: Any, frame: pd.DataFrame) -> Floats | None:
+        offset = self.offset_column if offset is None else offset
+        if offset is None and self.has_offset:
+            raise ValueError("The fit has an offset, so pass offset= for the new rows, or 0.")
+        if offset is None:
+            return None
+        return read_numbers(read_vector(offset, "offset", X, frame), "offset")

@@ -1,0 +1,170 @@
+"""Evaluates a formula's transforms and interactions, with formulaic."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from mdlprior.data.formula import Formula, inputs_of, name_of
+from mdlprior.data.terms import Terms
+from mdlprior.data.variables import Variables
+from mdlprior.messages import counted, quoted
+from mdlprior.runtime.arrays import Floats, Ragged
+
+Factors = frozenset[Any]
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """Turns complete rows of the inputs into the formula's columns, as it did in training."""
+
+    spec: Any
+    context: Mapping[str, Any] | None
+    row_dependent: tuple[str, ...] = ()
+    """Columns such as I(x - x.mean()), which would mean something else on other rows."""
+
+    def __call__(self, variables: Variables) -> Variables:
+        if self.row_dependent:
+            raise ValueError(
+                f"{quoted(self.row_dependent)} depends on the other rows, so it cannot be computed "
+                "for new ones. Use center() or scale(), or make it a column of the data."
+            )
+        with _explained():
+            matrix = self.spec.get_model_matrix(variables.to_frame(), context=self.context)
+        return _as_variables(matrix)
+
+
+def expand_terms(formula: Formula, variables: Variables) -> tuple[Variables, Terms, Expansion]:
+    """The design columns of the training rows, their terms, and the way to do the same again."""
+    matrix = _evaluate(formula.terms, variables, formula.context)
+    categorical = frozenset(matrix.model_spec.factor_contrasts)
+    if shared := _shared_margins(formula.terms, categorical):
+        matrix = _evaluate([*formula.terms, *shared], variables, formula.context)
+    columns = _defined(_as_variables(matrix))
+    expansion = Expansion(matrix.model_spec, formula.context)
+    terms = _describe(formula, matrix.model_spec, categorical, columns.names)
+    unstable = _row_dependent(expansion, variables, columns)
+    return columns, terms, replace(expansion, row_dependent=unstable)
+
+
+def evaluate_response(formula: Formula, variables: Variables) -> Floats:
+    """The values of a response such as log(y)."""
+    from formulaic.parser.types import Term
+
+    matrix = _evaluate([Term([formula.response])], variables, formula.context)
+    if matrix.shape[1] != 2 or matrix.model_spec.factor_contrasts:
+        raise ValueError(f"The response {formula.response_name!r} must be one column of numbers.")
+    return _defined(_as_variables(matrix)).values[0]
+
+
+def _evaluate(terms: list[Any], variables: Variables, context: Mapping[str, Any] | None) -> Any:
+    import formulaic
+
+    spec = formulaic.ModelSpec(
+        formulaic.Formula(["1", *terms]), output="numpy", na_action="ignore"
+    )
+    with _explained():
+        return spec.get_model_matrix(variables.to_frame(), context=context)
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    """Turn formulaic's failures, and its coding of unseen levels as the baseline, into errors."""
+    from formulaic.errors import DataMismatchWarning, FormulaicError
+
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("error", DataMismatchWarning)
+        try:
+            yield
+        except DataMismatchWarning as error:
+            raise ValueError(f"A factor has a level that the fit never saw. {error}") from None
+        except FormulaicError as error:
+            hint = " For a power inside I(), write ** and not ^." if "^" in str(error) else ""
+            raise ValueError(f"The formula cannot be evaluated. {error}{hint}") from error
+
+
+def _as_variables(matrix: Any) -> Variables:
+    """The matrix without its intercept."""
+    names = [name.replace("`", "") for name in matrix.model_spec.column_names[1:]]
+    return Variables(names, np.asarray(matrix, dtype=float).T[1:], matrix.shape[0])
+
+
+def _defined(columns: Variables) -> Variables:
+    for name, values in zip(columns.names, columns.values, strict=True):
+        if count := int((~np.isfinite(values)).sum()):
+            raise ValueError(
+                f"{name!r} is infinite or undefined in {counted(count, 'row')}. "
+                "Change the transform, or drop those rows."
+            )
+    return columns
+
+
+def _row_dependent(
+    expansion: Expansion, variables: Variables, columns: Variables
+) -> tuple[str, ...]:
+    """The columns that come out differently when a row at either end is taken alone."""
+    if all(factor.eval_method.value != "python" for factor in expansion.spec.factors):
+        return ()
+    changed = np.zeros(len(columns.names), dtype=bool)
+    for row in (slice(1), slice(-1, None)):
+        try:
+            alone = expansion(variables.take(row)).values
+        except ValueError:
+            return ("The formula",)
+        reach = 1e-9 * np.abs(columns.values).max(axis=1)
+        changed |= ~(np.abs(alone - np.asarray(columns.values)[:, row])[:, 0] <= reach)
+    return tuple(columns.names[j] for j in np.flatnonzero(changed))
+
+
+def _shared_margins(terms: list[Any], categorical: Factors) -> list[Any]:
+    """Margins that several terms span and the formula omits, as x is by x:f + x:g.
+
+    Given columns of their own, they let every subset of the terms take its true span.
+    """
+    from formulaic.parser.types import Term
+
+    known = {frozenset(term.factors): term for term in terms}
+    pending = [factors for factors in known if len(factors) > 1 and factors & categorical]
+    while True:
+        margins = {
+            first & second: first
+            for first, second in combinations(pending, 2)
+            if first - categorical == second - categorical and first & second not in known
+        }
+        margins.pop(frozenset(), None)
+        if not margins:
+            return list(known.values())[len(terms) :]
+        for margin, source in margins.items():
+            known[margin] = Term([part for part in known[source].factors if part in margin])
+        pending += margins
+
+
+def _describe(formula: Formula, spec: Any, categorical: Factors, names: list[str]) -> Terms:
+    blocks = {
+        frozenset(term.factors): [j - 1 for j in columns]
+        for term, columns in spec.term_indices.items()
+    }
+    position = {frozenset(term.factors): i for i, term in enumerate(formula.terms)}
+    input_position = {name: i for i, name in enumerate(formula.inputs)}
+    borrowed, parents, inputs = [], [], []
+    for factors in position:
+        sizes = range(1, len(factors))
+        within = [frozenset(part) for size in sizes for part in combinations(factors, size)]
+        spanned = [part for part in within if part in blocks and factors - part <= categorical]
+        borrowed.append(sorted(j for part in spanned for j in blocks[part]))
+        parents.append(sorted(position[part] for part in within if part in position))
+        used = {name for factor in factors for name in inputs_of(factor, input_position)}
+        inputs.append(sorted(input_position[name] for name in used))
+    return Terms(
+        [":".join(map(name_of, term.factors)) for term in formula.terms],
+        names,
+        formula.inputs,
+        columns=Ragged.of(blocks[factors] for factors in position),
+        borrowed=Ragged.of(borrowed),
+        parents=Ragged.of(parents),
+        inputs=Ragged.of(inputs),
+    )

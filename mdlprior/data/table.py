@@ -1,0 +1,155 @@
+"""From the arguments of `select` to complete, checked training rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mdlprior.data.columns import check_level_count, read_numbers
+from mdlprior.data.encoder import Encoder
+from mdlprior.data.expansion import evaluate_response, expand_terms
+from mdlprior.data.formula import Formula, parse
+from mdlprior.data.frames import as_frame, pick_columns
+from mdlprior.data.terms import Terms
+from mdlprior.data.variables import Variables
+from mdlprior.data.vectors import check_aligned, read_vector, row_dimension
+from mdlprior.messages import DroppedRowsWarning, counted, quoted, warn
+from mdlprior.runtime.arrays import Flags, Floats
+
+FEWEST_ROWS = 4
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: Variables
+    terms: Terms
+    response: Floats
+    response_name: str
+    weights: Floats | None
+    offset: Floats | None
+    n_dropped: int
+    encoder: Encoder
+
+    @property
+    def n(self) -> float:
+        """The number of rows, counting each as often as its weight says."""
+        return _total(self.weights, self.columns.n_rows)
+
+
+def read_table(
+    X: Any, y: Any, data: Any, sample_weight: Any, offset: Any, namespace: Mapping[str, Any]
+) -> Table:
+    source = _source(X, y, data)
+    frame = as_frame(source, "data" if source is data else "X", row_dimension(y))
+    given = {"y": y, "sample_weight": sample_weight, "offset": offset}
+    given = {argument: vector for argument, vector in given.items() if vector is not None}
+    vectors = {name: read_vector(vector, name, source, frame) for name, vector in given.items()}
+    for argument, vector in given.items():
+        check_aligned(vector, argument, y, "y")
+
+    reserved = [vector for vector in given.values() if isinstance(vector, str)]
+    if isinstance(X, str):
+        formula = parse(X, frame.columns.tolist(), reserved, namespace)
+        responses = dict(pick_columns(frame, formula.response_inputs, "data").items())
+    else:
+        formula = _every_column(frame, vectors["y"], reserved)
+        responses = {formula.response_name: vectors.pop("y")}
+    input_frame = pick_columns(frame, formula.inputs, "The table")
+    inputs = Variables.read(input_frame, formula.factors)
+    outputs, extras = _numbers(responses, len(frame)), _numbers(vectors, len(frame))
+
+    used, n_dropped = _usable_rows(inputs, outputs, extras)
+    inputs, outputs = inputs.take(used).without_unused_levels(), outputs.take(used)
+    extra = dict(zip(extras.names, extras.take(used).values, strict=True))
+    n = _total(extra.get("sample_weight"), inputs.n_rows)
+    for name, levels in inputs.levels.items():
+        declared = name in formula.factors or input_frame[name].dtype == "category"
+        check_level_count(name, levels, n, declared)
+
+    if formula.terms is None:
+        columns, terms, expansion = inputs, Terms.one_per_variable(inputs), None
+    else:
+        columns, terms, expansion = expand_terms(formula, inputs)
+    response = evaluate_response(formula, outputs) if formula.response else outputs.values[0]
+    offset_column = offset if isinstance(offset, str) else None
+    return Table(
+        columns,
+        terms,
+        response,
+        formula.response_name,
+        extra.get("sample_weight"),
+        extra.get("offset"),
+        n_dropped,
+        Encoder(inputs.names, inputs.levels, expansion, offset is not None, offset_column),
+    )
+
+
+def _source(X: Any, y: Any, data: Any) -> Any:
+    """The argument that holds the table."""
+    if isinstance(X, str):
+        if data is None or y is not None:
+            raise TypeError("A formula takes its table as data=, and no y: select(f, data=table).")
+        return data
+    if y is None or data is not None:
+        raise TypeError("Pass predictors and a response, select(X, y), or a formula with data=.")
+    return X
+
+
+def _every_column(frame: pd.DataFrame, y: pd.Series, reserved: list[str]) -> Formula:
+    name = "y" if y.name is None else str(y.name)
+    inputs = [column for column in frame.columns.tolist() if column not in reserved]
+    if name in inputs and np.array_equal(frame[name].dropna(), y.dropna()):
+        raise ValueError(f"The response {name!r} is also a column of X. Drop it from X.")
+    return Formula(name, [name], inputs)
+
+
+def _numbers(columns: Mapping[str, pd.Series], n_rows: int) -> Variables:
+    values = [read_numbers(column, name) for name, column in columns.items()]
+    return Variables(list(columns), values, n_rows)
+
+
+def _usable_rows(inputs: Variables, outputs: Variables, extras: Variables) -> tuple[Flags, int]:
+    """The rows that have weight and no missing value, and how many a missing value cost."""
+    weights = dict(zip(extras.names, extras.values, strict=True)).get("sample_weight")
+    present = np.ones(inputs.n_rows, dtype=bool) if weights is None else _check_weights(weights)
+    parts = (outputs, inputs, extras)
+    used = present.copy()
+    for part in parts:
+        used &= part.complete_rows(present)
+    n_dropped = int(np.count_nonzero(present) - np.count_nonzero(used))
+    cause = ""
+    if n_dropped:
+        gaps = {name: count for part in parts for name, count in part.take(present).gaps().items()}
+        cause = (
+            f"Dropped {n_dropped:,} of {counted(int(present.sum()), 'row')} for missing values in "
+            f"{quoted(sorted(gaps, key=lambda name: -gaps[name]))}."
+        )
+        if empty := [name for name, count in gaps.items() if count == present.sum()]:
+            raise ValueError(f"Every value of {quoted(empty)} is missing. Leave it out.")
+    n = np.count_nonzero(used) if weights is None else weights[used].sum()
+    if n < FEWEST_ROWS:
+        counting = "" if weights is None else ", counting each by its sample_weight"
+        raise ValueError(
+            f"Too few rows: there are {n:g}{counting}, and at least {FEWEST_ROWS} are needed. {cause}"
+        )
+    if n_dropped:
+        warn(cause, DroppedRowsWarning)
+    return used, n_dropped
+
+
+def _check_weights(weights: Floats) -> Flags:
+    """Refuse what cannot be frequencies, and say which rows have any weight."""
+    if len(negative := np.flatnonzero(weights < 0)):
+        raise ValueError(f"sample_weight is negative at row position {quoted(negative, 3)}.")
+    if abs(np.nansum(weights) - 1) < 1e-3:
+        raise ValueError(
+            "sample_weight sums to 1, but weights are frequencies: weight 3 is the row three "
+            "times. Scale them to sum to the number of observations."
+        )
+    return weights != 0
+
+
+def _total(weights: Floats | None, n_rows: int) -> float:
+    return float(n_rows if weights is None else weights.sum())

@@ -1,0 +1,193 @@
+"""The quantized parameters of Gaussian models: their best grid points, and sums over them."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from mdlprior.codes.grids import INTERCEPT_REACH, GaussianCode, grid_bits
+from mdlprior.distortions.gaussian import Gaussian
+from mdlprior.fitting.least_squares import solve
+from mdlprior.fitting.reduction import Reduction
+from mdlprior.runtime.arithmetic import LN2, exp
+from mdlprior.runtime.arrays import PAD, Floats, Ints
+from mdlprior.runtime.jit import inlined, kernel
+
+_NEGLIGIBLE = 25.0
+_WORST_ROUNDING = 0.625  # The most nats that rounding one coordinate can cost.
+
+
+class Scan(NamedTuple):
+    """For each model: ln of its grid's mass, and the g and σ of its best point."""
+
+    log_mass: Floats
+    g_index: Ints
+    sigma_index: Ints
+
+
+class _Lattice(NamedTuple):
+    """The code as arrays, with the response in units of its centred length."""
+
+    lam: float
+    spacing: float
+    shrinks: Floats
+    g_costs: Floats
+    zero_costs: Floats
+    """The cost of a slope at index 0, for each g."""
+    sigmas: Floats
+    sigma_costs: Floats
+    """The cost of σ and the level, with the part of the loss that depends on σ alone."""
+    levels: Floats
+    """The response's mean, in level steps from the header's centre."""
+    level_limits: Floats
+    nu: float
+
+
+@dataclass(frozen=True)
+class Grids:
+    reduction: Reduction
+    code: GaussianCode
+
+    def scan(self, columns: Ints, summing: bool) -> Scan:
+        """The mass of all of each model's grid points, or of its best one."""
+        rho, coordinates, _ = self.orthonormalise(columns)
+        count = len(columns)
+        scan = Scan(np.empty(count), np.zeros(count, dtype=int), np.zeros(count, dtype=int))
+        sizes = (columns != PAD).sum(axis=1)
+        _scan(self._lattice, sizes, rho, coordinates, summing, scan)
+        return scan._replace(sigma_index=scan.sigma_index + self.code.sigma_indices.start)
+
+    def orthonormalise(self, columns: Ints) -> tuple[Floats, Floats, Floats]:
+        """Each model's ρ, the response on its Löwdin basis X(XᵀX)^−½, and (XᵀX)^−½ itself."""
+        fits = solve(self.reduction, columns)
+        width = columns.shape[1]
+        padding = np.eye(width) * ~fits.inverses.any(axis=2)[:, :, None]
+        left, values, right = np.linalg.svd(fits.inverses + padding)
+        coordinates = np.einsum("kb,kbc->kc", fits.projections, left @ right)
+        roots = (right.transpose(0, 2, 1) * values[:, None, :]) @ right
+        return np.maximum(fits.unexplained, self.reduction.floor), coordinates, roots
+
+    @cached_property
+    def _lattice(self) -> _Lattice:
+        code, reduction = self.code, self.reduction
+        g, g_bits = code.g_code
+        indices = np.array(code.sigma_indices)
+        sigmas = code.sigma(indices)
+        steps = code.level_step(sigmas)
+        return _Lattice(
+            code.lam,
+            code.spacing,
+            1 / (1 + g / code.lam),
+            g_bits * LN2,
+            grid_bits(0, g, code.spacing) * LN2,
+            sigmas / reduction.response_norm,
+            code.shared_bits(0, indices) * LN2 + Gaussian.loss(code.n, 0.0, sigmas) / code.lam,
+            (reduction.response_mean - code.header.centre) / steps,
+            INTERCEPT_REACH * code.header.scale / steps - 0.5,
+            code.n / code.lam - 1,
+        )
+
+
+class ModelGrid:
+    """One model's grid at its best g. A point's indices are its slopes', its level's and σ's."""
+
+    def __init__(self, grids: Grids, columns: Ints) -> None:
+        self.reduction, self.code = grids.reduction, grids.code
+        self.columns = columns
+        self.rho, self.coordinates, self.root = (part[0] for part in grids.orthonormalise(columns[None]))
+        _, (self.g_index,), (sigma_index,) = grids.scan(columns[None], summing=False)
+        self.g = float(self.code.g_code[0][self.g_index])
+        sigma = self.code.sigma(sigma_index)
+        slopes = self.coordinates / self._slope_step(sigma) * self.g / (self.g + self.code.lam)
+        level = (self.reduction.response_mean - self.code.header.centre) / self.code.level_step(sigma)
+        self.best = np.rint([*slopes, level, sigma_index]).astype(np.int64)
+
+    def decode(self, point: Ints) -> tuple[Floats, float, float]:
+        """A point's slopes in standard units, its mean level, and its σ."""
+        sigma = float(self.code.sigma(point[-1]))
+        slopes = self.root @ (point[:-2] * self._slope_step(sigma))
+        return slopes, float(self.code.level(point[-2], sigma)), sigma
+
+    def code_bits(self, points: Ints) -> Floats:
+        return self.code.bits(points[..., :-2], points[..., -2], points[..., -1], self.g_index)
+
+    def loss_bits(self, points: Ints) -> Floats:
+        reduction, sigma = self.reduction, self.code.sigma(points[..., -1])
+        misses = points[..., :-2] * self._slope_step(sigma)[..., None] - self.coordinates
+        level = self.code.level(points[..., -2], sigma) - reduction.response_mean
+        share = self.rho + (misses**2).sum(axis=-1) + reduction.n * (level / reduction.response_norm) ** 2
+        loss = Gaussian.loss(reduction.n, np.sqrt(share) * reduction.response_norm, sigma)
+        return loss / self.code.lam / LN2
+
+    def _slope_step(self, sigma: Floats | float) -> Floats:
+        return np.asarray(self.code.spacing * sigma / self.reduction.response_norm)
+
+
+@kernel
+def _scan(
+    lattice: _Lattice, sizes: Ints, rho: Floats, coordinates: Floats, summing: bool, scan: Scan
+) -> None:
+    """At each g and σ the criterion separates, so the grid is a product of lines."""
+    for model in range(len(sizes)):
+        m = sizes[model]
+        scan.log_mass[model] = -np.inf
+        if rho[model] == np.inf:
+            continue
+        peak = -np.inf
+        for g in range(len(lattice.shrinks)):
+            s = _likeliest_sigma(lattice, rho[model], g)
+            peak = max(peak, _smooth_part(lattice, m, rho[model], g, s))
+        cut = peak - _WORST_ROUNDING * (m + 1) - (_NEGLIGIBLE if summing else 0.0)
+        best, total = -np.inf, 0.0
+        for g in range(len(lattice.shrinks)):
+            kept = 1.0 - lattice.shrinks[g]
+            variance = lattice.lam * kept / lattice.spacing**2
+            s = _likeliest_sigma(lattice, rho[model], g)
+            while s > 0 and _smooth_part(lattice, m, rho[model], g, s - 1) >= cut:
+                s -= 1
+            while s < len(lattice.sigmas):
+                value = _smooth_part(lattice, m, rho[model], g, s)
+                if value < cut:
+                    break
+                value += _line(lattice.levels[s], 0.25, lattice.level_limits[s], summing)
+                scale = kept / (lattice.spacing * lattice.sigmas[s])
+                for i in range(m):
+                    value += _line(coordinates[model, i] * scale, variance, np.inf, summing)
+                if value > best:
+                    total = total * exp(best - value) + 1.0
+                    best, scan.g_index[model], scan.sigma_index[model] = value, g, s
+                elif value > -np.inf:
+                    total += exp(value - best)
+                s += 1
+        scan.log_mass[model] = best + math.log(total) if summing else best
+
+
+@inlined
+def _likeliest_sigma(lattice: _Lattice, rho: float, g: int) -> int:
+    variance = (rho + lattice.shrinks[g] * (1 - rho)) / (lattice.lam * lattice.nu)
+    first, second = lattice.sigmas[0], lattice.sigmas[1]
+    steps = math.log(math.sqrt(variance) / first) / math.log(second / first)
+    return min(max(int(steps + 0.5), 0), len(lattice.sigmas) - 1)
+
+
+@inlined
+def _smooth_part(lattice: _Lattice, m: int, rho: float, g: int, s: int) -> float:
+    """The log mass that a point would have if the slopes and the level needed no rounding."""
+    squares = (rho + lattice.shrinks[g] * (1 - rho)) / (2 * lattice.lam * lattice.sigmas[s] ** 2)
+    return -(lattice.g_costs[g] + m * lattice.zero_costs[g] + lattice.sigma_costs[s] + squares)
+
+
+@inlined
+def _line(centre: float, variance: float, limit: float, summing: bool) -> float:
+    """ln Σ exp(−(k − centre)²/(2·variance)) over integers |k| ≤ limit, or its largest term."""
+    nearest = np.floor(centre + 0.5)
+    miss = nearest - centre
+    if not summing:
+        return -(miss**2) / (2 * variance) if abs(nearest) <= limit else -np.inf
+    total = 0.0
+    for step in range(-8, 8):
+        term = exp(-((miss + step) ** 2) / (2 * variance))
+        total += term if abs(nearest + step) <= limit else 0.0
+    return math.log(total) if total > 0 else -np.inf

@@ -1,0 +1,207 @@
+"""Reduces the training rows to the few numbers that every least-squares fit needs."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+from scipy.linalg import lapack
+
+from mdlprior.data.table import Table
+from mdlprior.data.terms import Terms
+from mdlprior.runtime.arrays import Flags, Floats, slices
+from mdlprior.runtime.workers import Workers
+
+DEPENDENT = 1e-7
+"""A unit column this close to the span of others depends on them, as in R's `lm`."""
+MOST_CELLS = 10**9
+
+_EPS = float(np.finfo(float).eps)
+_BLOCK_CELLS = 2**16  # A block of rows stays in cache.
+_CHUNK_CELLS = 2**22
+_GRAM_RCOND = 1e-6  # A Gram matrix squares the condition number; past this, QR takes over.
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """Vectors with the inner products of the centred columns and response, scaled to length 1.
+
+    They are a triangular factor when there are many rows, and else the rows themselves.
+    """
+
+    columns: Floats
+    """Over (column, dimension)."""
+    response: Floats
+    means: Floats
+    norms: Floats
+    """The centred columns' lengths, which are 0 for constants."""
+    response_mean: float
+    response_norm: float
+    n: float
+    is_triangular: bool
+
+    def keeping(self, kept: Flags) -> "Reduction":
+        if kept.all():
+            return self
+        return replace(
+            self, columns=self.columns[kept], means=self.means[kept], norms=self.norms[kept]
+        )
+
+    @cached_property
+    def origin(self) -> Floats:
+        """Where x = 0 lies, in standard units."""
+        return -self.means / self.norms
+
+    @cached_property
+    def correlations(self) -> Floats:
+        return self.columns @ self.response
+
+    @cached_property
+    def floor(self) -> float:
+        """The share of variance that rounding alone leaves, in the data and in the arithmetic."""
+        slopes = self.correlations
+        if self.is_triangular:
+            if abs(self.response[-1]) < 1e-4:
+                slopes = np.linalg.lstsq(self.columns.T, self.response, rcond=DEPENDENT)[0]
+            else:  # No fit is near exact.
+                slopes = np.zeros_like(slopes)
+        level = self.response_mean / self.response_norm
+        stored = self.n * (level**2 + np.square(slopes * self.origin).sum())
+        return float((64 * _EPS) ** 2 * (1 + slopes @ slopes) + (4 * _EPS) ** 2 * stored)
+
+
+def reduce_table(table: Table, workers: Workers) -> Reduction:
+    n_rows, n_columns = table.columns.n_rows, len(table.terms.column_names)
+    is_tall = n_rows > (n_columns + 2 if n_columns < 500 else 2 * n_columns)
+    if n_columns * (n_columns if is_tall else n_rows) > MOST_CELLS:
+        raise ValueError(
+            f"The design has {n_rows:,} rows and {n_columns:,} columns, and the limit is "
+            f"{MOST_CELLS:,} for columns × min(rows, columns). Use fewer terms."
+        )
+    rows = _Rows(table)
+    with np.errstate(all="ignore"):
+        vectors, offsets = _triangle(rows, workers) if is_tall else _centred(rows)
+        means, norms = rows.shift + offsets, _lengths(vectors)
+        norms[norms <= 2 * _EPS * np.sqrt(table.n) * np.abs(means)] = 0
+        vectors *= np.where(norms > 0, 1 / norms, 0)[:, None]
+    if not np.isfinite(norms).all():
+        raise ValueError("The data hold numbers too large to square. Rescale them.")
+    if norms[-1] == 0:
+        less = "" if table.offset is None else ", less the offset,"
+        raise ValueError(f"The response {table.response_name!r}{less} is constant.")
+    return Reduction(
+        vectors[:-1], vectors[-1], means[:-1], norms[:-1], means[-1], norms[-1], table.n, is_tall
+    )
+
+
+def informative_columns(reduction: Reduction, terms: Terms, with_parents: bool) -> Flags:
+    """The columns that vary, and that their own term does not already span.
+
+    An interaction with an empty cell so keeps the columns that can be estimated.
+    """
+    kept = reduction.norms > 0
+    spans_more = terms.columns.lengths + terms.borrowed.lengths + terms.parents.lengths > 1
+    for t in np.flatnonzero(spans_more):
+        beneath = terms.borrowed.row(t)
+        if with_parents:
+            beneath = np.union1d(beneath, terms.columns.take(terms.parents.row(t)).items)
+        if not len(beneath) and terms.columns.lengths[t] == 1:
+            continue
+        ordered = np.concatenate([beneath, terms.columns.row(t)])
+        independent = _independent(reduction.columns[ordered])
+        kept[ordered[len(beneath) :]] = independent[len(beneath) :]
+    return kept
+
+
+def _independent(vectors: Floats) -> Flags:
+    """Whether each vector adds to the span of those before it."""
+    basis, flags = np.empty_like(vectors), np.zeros(len(vectors), dtype=bool)
+    for i, vector in enumerate(vectors):
+        earlier = basis[: flags.sum()]
+        for _ in range(2):  # The second pass restores orthogonality.
+            vector = vector - (earlier @ vector) @ earlier
+        if (length := np.linalg.norm(vector)) > DEPENDENT:
+            basis[len(earlier)], flags[i] = vector / length, True
+    return flags
+
+
+class _Rows:
+    """Blocks of [1, columns, response], shifted to near their centre and weighted."""
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self.count = table.columns.n_rows
+        self.response = table.response if table.offset is None else table.response - table.offset
+        self.width = len(table.terms.column_names) + 2
+        # Shifting by values from the data turns a constant column into exact zeros.
+        spread = slice(0, None, max(self.count // 3, 1))
+        probes = table.columns.matrix(spread, np.zeros(self.width - 2))
+        first, second, third = np.vstack([probes, self.response[spread]]).T[[0, len(probes.T) // 2, -1]]
+        self.shift = np.clip(first, np.minimum(second, third), np.maximum(second, third))
+
+    def block(self, rows: slice, order: str = "C") -> Floats:
+        block = np.empty((self.width, rows.stop - rows.start), order=order)  # type: ignore
+        block[0] = 1
+        self.table.columns.subtract(rows, self.shift[:-1], block[1:-1])
+        np.subtract(self.response[rows], self.shift[-1], out=block[-1])
+        if self.table.weights is not None:
+            block *= np.sqrt(self.table.weights[rows])
+        return block
+
+    def pieces(self, rows: slice, cells: int) -> list[slice]:
+        parts = slices(rows.stop - rows.start, max(cells // self.width, 512))
+        return [slice(rows.start + part.start, rows.start + part.stop) for part in parts]
+
+
+def _centred(rows: _Rows) -> tuple[Floats, Floats]:
+    """The centred vectors, and their means less the shift."""
+    block = rows.block(slice(0, rows.count))
+    root_weights, vectors = block[0], block[1:]
+    offsets = vectors @ root_weights / rows.table.n
+    for part in slices(len(vectors), _BLOCK_CELLS // rows.count):
+        vectors[part] -= offsets[part, None] * root_weights
+    return vectors, offsets
+
+
+def _triangle(rows: _Rows, workers: Workers) -> tuple[Floats, Floats]:
+    """A triangular factor of the centred vectors, and their means less the shift."""
+    everything = slice(0, rows.count)
+    factor = None
+    if rows.count * rows.width > _BLOCK_CELLS:
+        chunks = rows.pieces(everything, _CHUNK_CELLS)
+        grams = workers.local().map(partial(_gram, rows), chunks, len(chunks), "Reading rows")
+        factor = _cholesky(sum(grams, np.zeros((rows.width, rows.width))))
+    if factor is None:
+        factor = np.zeros((rows.width, rows.width), order="F")
+        blocks = rows.pieces(everything, _BLOCK_CELLS)
+        panel = min(rows.width, max(4, rows.width // 16), 64)
+        for piece in workers.track(iter(blocks), len(blocks), "Reading rows"):
+            factor = lapack.dtpqrt(0, panel, factor, rows.block(piece).T, 1, 1)[0]
+    return np.ascontiguousarray(factor[1:, 1:].T), factor[0, 1:] / factor[0, 0]
+
+
+def _gram(rows: _Rows, chunk: slice) -> Floats:
+    gram = np.zeros((rows.width, rows.width))
+    with np.errstate(all="ignore"):
+        for piece in rows.pieces(chunk, _BLOCK_CELLS):
+            block = rows.block(piece)
+            gram += block @ block.T
+    return gram
+
+
+def _cholesky(gram: Floats) -> Floats | None:
+    """The upper factor, or None where it would not be accurate."""
+    scales = np.sqrt(np.diag(gram))
+    if not np.all((scales > 1e-140) & (scales < 1e140)):
+        return None
+    scaled = gram / np.outer(scales, scales)
+    factor, failed = lapack.dpotrf(scaled)
+    if failed or lapack.dpocon(factor, np.abs(scaled).sum(axis=0).max())[0] < _GRAM_RCOND:
+        return None
+    return factor * scales
+
+
+def _lengths(vectors: Floats) -> Floats:
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+    extreme = ~((lengths > 1e-140) & (lengths < 1e140))
+    lengths[extreme] = np.hypot.reduce(vectors[extreme], axis=1, initial=0)
+    return lengths

@@ -1,0 +1,68 @@
+"""Warnings, and the wording that error messages share."""
+
+import difflib
+import inspect
+import numbers
+import warnings
+from collections.abc import Iterable, Sequence
+
+
+class MDLWarning(UserWarning):
+    """The base of every warning that mdlprior gives."""
+
+
+class DroppedRowsWarning(MDLWarning):
+    """Rows with a missing value were left out."""
+
+
+class DroppedTermWarning(MDLWarning):
+    """Terms that carry no information were left out."""
+
+
+def warn(message: str, category: type[MDLWarning]) -> None:
+    """Warn, pointing at the user's own line."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith(("mdlprior.", "functools")):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def quoted(names: Iterable[object], most: int = 8) -> str:
+    """The first few names, quoted and joined."""
+    shown = [repr(str(name)) for name in names]
+    rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    """A count with its noun: '1 row', '2 rows'."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def suggestion(name: object, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or else lists them."""
+    by_key = {option.strip().casefold(): option for option in known}
+    near = difflib.get_close_matches(str(name).strip().casefold(), by_key, n=1)
+    return f"Did you mean {by_key[near[0]]!r}?" if near else f"Use {quoted(by_key.values())}."
+
+
+def check_option(argument: str, value: object, options: Sequence[str]) -> None:
+    """Refuse a value that is not one of the named options."""
+    if not (isinstance(value, str) and value in options):
+        raise ValueError(f"{argument}={value!r} is not an option. {suggestion(value, options)}")
+
+
+def check_integer(argument: str, value: object, least: int) -> None:
+    """Refuse a value that is not a whole number of at least `least`."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise TypeError(f"{argument} must be a whole number, not {value!r}.")
+    if int(value) < least:
+        raise ValueError(f"{argument} must be at least {least}, not {value}.")
+
+
+def check_between(argument: str, value: object, low: float, high: float) -> None:
+    """Refuse a value that is not a number strictly between the two ends."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{argument} must be a number, not {value!r}.")
+    if not low < float(value) < high:
+        raise ValueError(f"{argument} must be above {low:g} and below {high:g}, not {value}.")

@@ -1,0 +1,91 @@
+"""Counts the models of each size, which a code needs in order to sum to 1."""
+
+from collections import Counter
+from functools import reduce
+
+import numpy as np
+
+from mdlprior.codes.subsets import log_binomials
+from mdlprior.runtime.arrays import Floats, Ragged
+
+# Each term's cost, and the positions of its parents.
+Poset = tuple[tuple[float, frozenset[int]], ...]
+
+_MOST_STEPS = 400_000
+
+
+class _TooTangled(Exception):
+    """Counting exactly would take too long."""
+
+
+def log_counts(parents: Ragged, costs: Floats, most: int) -> Floats:
+    """ln Σ e^−cost over the sets of each size up to `most` that hold their terms' parents.
+
+    Where heredity is too tangled to count, as among all the three-way interactions of many
+    variables, the sums are upper bounds, so Kraft's inequality still holds.
+    """
+    if len(parents.items):
+        needs = [frozenset(parents.row(t).tolist()) for t in range(len(costs))]
+        mains = frozenset(np.flatnonzero(parents.lengths == 0).tolist())
+        for relaxed in (needs, [need & mains for need in needs]):
+            try:
+                poset = tuple(zip(costs.tolist(), relaxed, strict=True))
+                return _Counter(most).count(poset)
+            except (_TooTangled, RecursionError):
+                continue
+    return _unrelated(costs.tolist(), most)
+
+
+class _Counter:
+    """Splits on one parent at a time, and remembers the shapes that recur."""
+
+    def __init__(self, most: int) -> None:
+        self.most = most
+        self.known: dict[Poset, Floats] = {}
+        self.steps = 0
+
+    def count(self, poset: Poset) -> Floats:
+        self.steps += len(poset)
+        if self.steps > _MOST_STEPS:
+            raise _TooTangled
+        if poset not in self.known:
+            self.known[poset] = self._split(poset)
+        return self.known[poset]
+
+    def _split(self, poset: Poset) -> Floats:
+        needed = frozenset().union(*(parents for _, parents in poset))
+        loose = {t for t, (_, parents) in enumerate(poset) if not parents and t not in needed}
+        if loose or not poset:
+            alone = _unrelated([poset[t][0] for t in loose], self.most)
+            rest = self.count(_without(poset, loose)) if needed else np.zeros(1)
+            return _convolve(alone, rest, self.most)
+        below = {t for t, (_, parents) in enumerate(poset) if 0 in parents}
+        held = np.append(-np.inf, self.count(_without(poset, {0})) - poset[0][0])[: self.most + 1]
+        lacking = self.count(_without(poset, {0} | below))
+        held[: len(lacking)] = np.logaddexp(held[: len(lacking)], lacking)
+        return held
+
+
+def _without(poset: Poset, gone: set[int]) -> Poset:
+    position = {t: i for i, t in enumerate(t for t in range(len(poset)) if t not in gone)}
+    return tuple(
+        (poset[t][0], frozenset(position[parent] for parent in poset[t][1] - gone))
+        for t in position
+    )
+
+
+def _unrelated(costs: list[float], most: int) -> Floats:
+    alike = (
+        (log_binomials(count) - cost * np.arange(count + 1))[: most + 1]
+        for cost, count in Counter(costs).items()
+    )
+    return reduce(lambda first, second: _convolve(first, second, most), alike, np.zeros(1))
+
+
+def _convolve(first: Floats, second: Floats, most: int) -> Floats:
+    short, long = sorted((first, second), key=len)
+    total = np.full(len(short) + len(long) - 1, -np.inf)
+    for shift, value in enumerate(short):
+        window = total[shift : shift + len(long)]
+        np.logaddexp(window, long + value, out=window)
+    return total[: most + 1]

@@ -1,0 +1,155 @@
+"""A list of models that are sets of terms, in integers and arrays: all that a search sees of it.
+
+A batch of models is an integer matrix. Each row holds one model's terms in increasing order,
+followed by PAD.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from mdlprior.runtime.arrays import (
+    PAD,
+    Flags,
+    Floats,
+    Ints,
+    Ragged,
+    lookup,
+    slices,
+    stack,
+    tidy,
+)
+
+
+@dataclass(frozen=True)
+class Space:
+    """Model M costs `size_costs[len(M)]` plus the `term_costs` of its terms, in nats."""
+
+    columns: Ragged
+    """The design columns of each term. A model has their union."""
+    parents: Ragged
+    """All the terms that each term needs. They come before it."""
+    inputs: Ragged
+    """The variables that each term uses."""
+    forced: Flags
+    free: Flags
+    """A term that is neither forced nor free is in no model."""
+    size_costs: Floats
+    """Infinite for sizes outside the list."""
+    term_costs: Floats
+    n_models: int
+    listed: Ints | None = None
+    """The models themselves, where the list names them one by one."""
+
+    @property
+    def n_terms(self) -> int:
+        return len(self.free)
+
+    @cached_property
+    def n_inputs(self) -> int:
+        return int(self.inputs.items.max(initial=-1)) + 1
+
+    @cached_property
+    def max_terms(self) -> int:
+        return int(np.flatnonzero(np.isfinite(self.size_costs))[-1])
+
+    @cached_property
+    def smallest(self) -> Ints:
+        """The forced terms, as a batch of one model."""
+        return np.flatnonzero(self.forced)[None]
+
+    @cached_property
+    def shares_columns(self) -> bool:
+        return bool(np.bincount(self.columns.items).max(initial=0) > 1)
+
+    @cached_property
+    def children(self) -> Ragged:
+        return self.parents.inverse(self.n_terms)
+
+    @cached_property
+    def groups(self) -> Ragged:
+        """For each term, the events that it makes true: its own inclusion, then its inputs'."""
+        own = np.arange(self.n_terms)
+        items = np.insert(self.inputs.items + self.n_terms, self.inputs.starts[:-1], own)
+        return Ragged.split(items, self.inputs.lengths + 1)
+
+    def costs(self, models: Ints) -> Floats:
+        """The code length of each model, in nats."""
+        sizes = (models != PAD).sum(axis=1)
+        return self.size_costs[sizes] + lookup(self.term_costs, models).sum(axis=1)
+
+    def model_columns(self, models: Ints) -> Ints:
+        """The columns of each model, in increasing order and padded."""
+        return _unions(self.columns, models)
+
+    def inclusion(self, models: Ints, weights: Floats) -> Floats:
+        """The weight of the models that hold each term, then of those that use each input."""
+        events = _unions(self.groups, models)
+        shares = np.repeat(weights, events.shape[1])
+        return np.bincount(events.ravel() + 1, shares, self.n_terms + self.n_inputs + 1)[1:]
+
+    def batches(self, size: int, among: Ints | None = None) -> Iterator[Ints]:
+        """Every model of the list, about `size` at a time.
+
+        With `among`, just the distinct ways in which the models choose among those free terms.
+        """
+        if self.listed is not None:
+            yield from (self.listed[rows] for rows in slices(len(self.listed), size))
+            return
+        terms = np.flatnonzero(self.free) if among is None else np.sort(among)
+        waiting: list[Ints] = []
+        for batch in self._grow(np.empty((1, 0), dtype=int), terms, size):
+            forced = np.broadcast_to(self.smallest, (len(batch), self.smallest.shape[1]))
+            waiting.append(tidy(np.hstack([forced, terms[batch]])))
+            if sum(map(len, waiting)) >= size:
+                yield stack(waiting)
+                waiting = []
+        if waiting:
+            yield stack(waiting)
+
+    def _grow(self, picks: Ints, terms: Ints, size: int) -> Iterator[Ints]:
+        """These picks among `terms`, then all that extend them with later terms."""
+        yield picks
+        if picks.shape[1] + self.smallest.shape[1] >= self.max_terms:
+            return
+        first = picks[:, -1] + 1 if picks.shape[1] else np.zeros(1, dtype=int)
+        ends = np.cumsum(len(terms) - first)
+        for block in slices(int(ends[-1]), size):
+            serial = np.arange(block.start, block.stop)
+            origin = np.searchsorted(ends, serial, side="right")
+            longer = np.column_stack([picks[origin], len(terms) - (ends[origin] - serial)])
+            longer = longer[self._has_parents(terms[longer], terms)]
+            if len(longer):
+                yield from self._grow(longer, terms, size)
+
+    def _has_parents(self, models: Ints, among: Ints) -> Flags:
+        """Whether each model holds those parents of its last term that are among these terms."""
+        needed = self.parents.take(models[:, -1]).padded()
+        held = (needed[:, :, None] == models[:, None, :]).any(axis=2)
+        return (held | ~np.isin(needed, among)).all(axis=1)
+
+    def neighbours(self, model: Ints, entering: Ints) -> Ints:
+        """The models that drop one term, add one of `entering`, or do both.
+
+        A term enters with its parents, and leaves with its children.
+        """
+        entering = entering[self.free[entering] & ~np.isin(entering, model)]
+        leaving = model[self.free[model]]
+        gone = np.column_stack([leaving, self.children.take(leaving).padded()])
+        smaller = np.where((model[None, :, None] == gone[:, None, :]).any(axis=2), PAD, model)
+        bases = np.vstack([model, smaller])
+        added = np.column_stack([entering, self.parents.take(entering).padded()])
+        larger = np.hstack([np.repeat(bases, len(added), axis=0), np.tile(added, (len(bases), 1))])
+        models = tidy(stack([smaller, larger]))
+        return models[(models != PAD).sum(axis=1) <= self.max_terms]
+
+
+def _unions(lists: Ragged, rows: Ints) -> Ints:
+    """For each padded row, the union of the lists that it names."""
+    if (lists.lengths == 1).all():
+        return tidy(lookup(lists.items, rows, PAD))
+    named = rows != PAD
+    lengths = lookup(lists.lengths, rows).sum(axis=1)
+    return tidy(Ragged.split(lists.take(rows[named]).items, lengths).padded())

@@ -1,0 +1,1 @@
+"""Labelled tables, predictions and summaries."""

@@ -1,0 +1,147 @@
+"""What the summary of a selection says."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from mdlprior.codes.prior import Prior
+from mdlprior.data.terms import Terms
+from mdlprior.messages import counted, quoted
+from mdlprior.results.document import Cell, Document, Share, Table
+from mdlprior.search.findings import SearchReport, readable
+
+_MOST_MODELS = 5
+_MOST_TERMS = 30
+_MOST_COLUMNS = 6
+_CRITERIA = {"mdl": "description length (MDL)", "bic": "BIC", "aic": "AIC"}
+
+
+class Facts(NamedTuple):
+    """What the summary needs beyond the tables."""
+
+    regression: str
+    response: str
+    criterion: str
+    prior: Prior
+    lam: float
+    n: float
+    n_obs: int
+    n_dropped: int
+    terms: Terms
+    search: SearchReport
+    unexplained: float
+    """The heaviest model's RSS/TSS."""
+    is_exact_fit: bool
+
+
+def summarise(
+    facts: Facts, models: xr.Dataset, terms: xr.Dataset, coefficients: xr.Dataset
+) -> Document:
+    title = f"{facts.regression} of {facts.response}, with models weighed by "
+    blocks: list[str | Table] = [
+        f"{_data(facts)} {_search(facts)} {_prior(facts)}",
+        _best(facts, models),
+        _models(models),
+        *_terms(facts.terms, models, terms, coefficients),
+    ]
+    return Document(title + _CRITERIA[facts.criterion], blocks)
+
+
+def _data(facts: Facts) -> str:
+    text = counted(facts.n_obs, "row")
+    if facts.n != facts.n_obs:
+        text += f" with total weight {facts.n:,.10g}"
+    if facts.n_dropped:
+        text += f" ({facts.n_dropped:,} more dropped for missing values)"
+    text += f" and {counted(len(facts.terms.names), 'candidate term')}."
+    if facts.terms.left_out:
+        text += f" Left out as constant or redundant: {quoted(facts.terms.left_out)}."
+    return text
+
+
+def _search(facts: Facts) -> str:
+    size = facts.search.n_models
+    models = "The one model was" if size == 1 else f"All {readable(size)} models were"
+    return f"{models} weighed (exhaustive search), so the weights are exact."
+
+
+def _prior(facts: Facts) -> str:
+    models = facts.prior.models if isinstance(facts.prior.models, str) else "term by term"
+    if facts.criterion != "mdl":
+        return f"Model prior: {models}."
+    g = "a mixture of g-priors" if facts.prior.g == "mixture" else f"g = {facts.prior.g:g}"
+    lam = "" if facts.lam == 1 else f" λ = {facts.lam:g}."
+    return f"Model prior: {models}. Coefficient prior: {g}.{lam}"
+
+
+def _best(facts: Facts, models: xr.Dataset) -> str:
+    weight = float(models["weight"][0])
+    text = f"Best model: {models['label'].values[0]}. It has {_percent(weight)} of the weight"
+    if facts.is_exact_fit:
+        return f"{text}. The fit is exact: only rounding error is left."
+    text += f", and R² = {1 - facts.unexplained:.3f}."
+    return text + (" No model dominates, so predict with the average." if weight < 0.5 else "")
+
+
+def _models(models: xr.Dataset) -> Table:
+    weights, bits, labels = (models[name].values[:_MOST_MODELS] for name in ("weight", "bits", "label"))
+    return Table(
+        "Heaviest models. Weight is a model's probability given the data. Each extra bit needed to "
+        "describe the model and the data halves it.",
+        ["weight", "extra bits", "terms"],
+        [
+            [f"{weight:.3g}" if weight < 0.001 else f"{weight:.3f}", f"{extra:,.2f}", label]
+            for weight, extra, label in zip(weights, bits - bits[0], labels, strict=True)
+        ],
+        ">><",
+    )
+
+
+def _terms(
+    layout: Terms, models: xr.Dataset, terms: xr.Dataset, coefficients: xr.Dataset
+) -> list[str | Table]:
+    inclusion, in_best = terms["inclusion"].values, models["includes"].values[0]
+    names = coefficients["coefficient"].values
+    numbers = coefficients[["estimate", "sd", "lower", "upper"]].to_dataarray().values.T
+    order = np.argsort(-inclusion.round(9), kind="stable")
+    rows: list[list[Cell]] = [[names[0], Share(1), "yes", *_estimates(numbers[0])]]
+    for t in order[:_MOST_TERMS]:
+        lead: list[Cell] = [layout.names[t], Share(inclusion[t]), "yes" if in_best[t] else ""]
+        columns = layout.columns.row(t) + 1
+        if len(columns) == 1:
+            rows.append([names[columns[0]], *lead[1:], *_estimates(numbers[columns[0]])])
+            continue
+        rows.append([*lead, "", "", "", ""])
+        rows += [[f"· {names[c]}", "", "", *_estimates(numbers[c])] for c in columns[:_MOST_COLUMNS]]
+        if len(columns) > _MOST_COLUMNS:
+            rows.append([f"· and {len(columns) - _MOST_COLUMNS:,} more", *[""] * 6])
+    table = Table(
+        "Terms. Inclusion is the probability that a term belongs in the model. Estimates and 95% "
+        "intervals average over the models, counting 0 where the term is out.",
+        ["term", "inclusion", "in best", "estimate", "sd", "2.5%", "97.5%"],
+        rows,
+        "<<<>>>>",
+    )
+    if len(order) <= _MOST_TERMS:
+        return [table]
+    rest = counted(len(order) - _MOST_TERMS, "more term")
+    return [table, f"See .terms for {rest}, with inclusion up to {inclusion[order[_MOST_TERMS]]:.3f}."]
+
+
+def _estimates(numbers: np.ndarray) -> list[str]:
+    """An estimate, its sd and its interval, to the digits that the sd supports."""
+    largest, sd = np.abs(numbers).max(), numbers[1]
+    if largest == 0:
+        return ["0"] * 4
+    magnitude = math.floor(math.log10(largest))
+    place = max(math.floor(math.log10(sd)) - 2 if sd > 0 else -math.inf, magnitude - 6)
+    if -7 <= place <= 4:
+        return [f"{value:z.{max(-int(place), 0)}f}" if value else "0" for value in numbers]
+    digits = [int(magnitude - place) + 1, 3] + [int(magnitude - place) + 1] * 2
+    return [f"{value:.{count}g}" for value, count in zip(numbers, digits, strict=True)]
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.2g}%" if share < 0.01 else f"{share:.1%}"

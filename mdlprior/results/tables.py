@@ -1,0 +1,110 @@
+"""The findings of a search as labelled datasets."""
+
+import numpy as np
+import xarray as xr
+
+from mdlprior.distortions.gaussian import Gaussian
+from mdlprior.fitting.criteria import SHARED_PARAMETERS, penalty
+from mdlprior.fitting.problem import Problem
+from mdlprior.results.estimates import Units
+from mdlprior.results.intervals import Intervals
+from mdlprior.runtime.arithmetic import LN2
+from mdlprior.runtime.arrays import PAD, Floats, indicators
+from mdlprior.search.findings import Findings
+
+CONSTANT_FAMILY = "constant"
+COEFFICIENT_LEVEL = 0.95
+
+
+def label(terms: list[str]) -> str:
+    return " + ".join(terms) or "(intercept only)"
+
+
+def total_bits(problem: Problem, log_weights: Floats) -> Floats:
+    return -(log_weights + problem.criterion.constant) / LN2
+
+
+def models(problem: Problem, findings: Findings, units: Units, family: str) -> xr.Dataset:
+    listed, log_weights = findings.best
+    data = problem.reduction
+    n_columns, rho = problem.fit(listed)
+    n_params = n_columns + SHARED_PARAMETERS
+    log_likelihood = Gaussian.log_likelihood(data.n, np.sqrt(rho) * data.response_norm)
+    bits = total_bits(problem, log_weights)
+    loss_bits = problem.criterion.loss(n_columns, rho) / LN2
+    model_bits = problem.space.costs(listed) / LN2
+    columns = {
+        "weight": np.exp(log_weights - findings.log_total),
+        "bits": bits,
+        "loss_bits": loss_bits,
+        "model_bits": model_bits,
+        "parameter_bits": bits - loss_bits - model_bits,
+        "n_params": n_params,
+        "log_likelihood": log_likelihood,
+        "bic": n_params * penalty("bic", data.n) - 2 * log_likelihood,
+        "aic": n_params * penalty("aic", data.n) - 2 * log_likelihood,
+        "family": np.where(n_columns > 0, family, CONSTANT_FAMILY),
+        "label": np.array([label(units.term_names(model)) for model in listed], dtype=object),
+    }
+    return xr.Dataset(
+        {name: ("model", values) for name, values in columns.items()}
+        | {"includes": (("model", "term"), indicators(listed, problem.space.n_terms))},
+        {"model": np.arange(len(listed)), "term": _names(units.terms.names)},
+    )
+
+
+def terms(findings: Findings, units: Units) -> xr.Dataset:
+    names = units.terms.names
+    columns = {
+        "inclusion": ("term", findings.inclusion[: len(names)].copy()),
+        "inclusion_error": ("term", findings.inclusion_error.copy()),
+    }
+    return xr.Dataset(columns, {"term": _names(names)})
+
+
+def inputs(findings: Findings, units: Units) -> xr.Dataset:
+    inclusion = findings.inclusion[len(units.terms.names) :].copy()
+    return xr.Dataset({"inclusion": ("input", inclusion)}, {"input": _names(units.terms.input_names)})
+
+
+def families(problem: Problem, findings: Findings, family: str) -> xr.Dataset:
+    space = problem.space
+    # Weights are shares of the list, or else of just the models that the search kept.
+    members = findings.best.models if np.isnan(findings.inclusion_error).any() else space.listed
+    constant_weight = 0.0
+    if not space.forced.any() and (members is None or (members == PAD).all(axis=1).any()):
+        constant_weight = min(np.exp(problem.log_weights(space.smallest)[0] - findings.log_total), 1)
+    weights = ("family", [constant_weight, 1 - constant_weight])
+    return xr.Dataset({"weight": weights}, {"family": [CONSTANT_FAMILY, family]})
+
+
+def coefficients(intervals: Intervals, units: Units) -> xr.Dataset:
+    moments, data = intervals.findings.moments, units.reduction
+    variance = moments.variance
+    variance[-1] += moments.noise / data.n
+    lower, upper = intervals.coefficients(COEFFICIENT_LEVEL)
+    columns = {
+        "estimate": units.rescale(moments.mean, data.response_mean),
+        "sd": units.rescale(np.sqrt(variance), 0),
+        "lower": units.rescale(lower, data.response_mean),
+        "upper": units.rescale(upper, data.response_mean),
+    }
+    return xr.Dataset(
+        {name: ("coefficient", values) for name, values in columns.items()},
+        {"coefficient": _names(units.coefficient_names(np.arange(len(data.means))))},
+        {"level": COEFFICIENT_LEVEL},
+    )
+
+
+def comparison(by_criterion: dict[str, tuple[xr.Dataset, xr.Dataset]]) -> xr.Dataset:
+    """Each criterion's pick and inclusion, from its `models` and `terms`."""
+    fields = ["label", "weight", "n_params", "log_likelihood", "bic", "aic", "includes"]
+    rows = [
+        ranked[fields].isel(model=0, drop=True).rename(label="pick").merge(inclusion)
+        for ranked, inclusion in by_criterion.values()
+    ]
+    return xr.concat(rows, "criterion").assign_coords(criterion=list(by_criterion))
+
+
+def _names(names: list[str]) -> Floats:
+    return np.array(names, dtype=str)

@@ -1,0 +1,1 @@
+"""What every numeric layer stands on: compilation, vector arithmetic and parallel chunks."""

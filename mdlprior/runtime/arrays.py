@@ -1,0 +1,116 @@
+"""Array types, and the two ways in which lists of integers are packed for kernels."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[Any]
+Ints = NDArray[Any]
+Flags = NDArray[Any]
+
+PAD = -1
+
+
+class Ragged(NamedTuple):
+    """Lists of integers, end to end: list i is `items[starts[i]:starts[i + 1]]`."""
+
+    starts: Ints
+    items: Ints
+
+    @classmethod
+    def of(cls, lists: Iterable[Iterable[int]]) -> "Ragged":
+        rows = [list(row) for row in lists]
+        items = np.array([item for row in rows for item in row], dtype=np.int64)
+        return cls.split(items, [len(row) for row in rows])
+
+    @classmethod
+    def split(cls, items: Ints, lengths: Ints | Sequence[int]) -> "Ragged":
+        return cls(np.concatenate(([0], np.cumsum(lengths, dtype=np.int64))), items)
+
+    @classmethod
+    def runs(cls, lengths: Ints) -> "Ragged":
+        """Consecutive runs of the integers from 0."""
+        return cls.split(np.arange(lengths.sum()), lengths)
+
+    @property
+    def lengths(self) -> Ints:
+        return self.starts[1:] - self.starts[:-1]
+
+    @property
+    def owners(self) -> Ints:
+        """The list that each item is in."""
+        return np.repeat(np.arange(len(self.starts) - 1), self.lengths)
+
+    def row(self, i: int) -> Ints:
+        return self.items[self.starts[i] : self.starts[i + 1]]
+
+    def take(self, rows: Ints) -> "Ragged":
+        lengths = self.lengths[rows]
+        shifts = np.repeat(self.starts[rows] - np.cumsum(lengths) + lengths, lengths)
+        return Ragged.split(self.items[shifts + np.arange(len(shifts))], lengths)
+
+    def among(self, kept: Flags) -> "Ragged":
+        """The same lists with only the `kept` items, which are numbered afresh."""
+        stays = kept[self.items]
+        lengths = np.bincount(self.owners[stays], minlength=len(self.starts) - 1)
+        return Ragged.split((np.cumsum(kept) - 1)[self.items[stays]], lengths)
+
+    def inverse(self, n_items: int) -> "Ragged":
+        """For each item, the lists that hold it."""
+        order = np.argsort(self.items, kind="stable")
+        return Ragged.split(self.owners[order], np.bincount(self.items, minlength=n_items))
+
+    def padded(self) -> Ints:
+        """One list in each row, with PAD after it."""
+        lengths = self.lengths
+        rows = np.full((len(lengths), lengths.max(initial=0)), PAD)
+        rows[np.arange(rows.shape[1]) < lengths[:, None]] = self.items
+        return rows
+
+
+def tidy(rows: Ints) -> Ints:
+    """Padded rows as sets: each one's distinct items in increasing order, then PAD."""
+    ordered = np.sort(np.ascontiguousarray(rows, dtype=np.int64).view(np.uint64), axis=1)
+    repeats = (ordered[:, 1:] == ordered[:, :-1]) & (ordered[:, 1:].view(np.int64) != PAD)
+    if repeats.any():
+        ordered[:, 1:].view(np.int64)[repeats] = PAD
+        ordered.sort(axis=1)
+    signed = ordered.view(np.int64)
+    return np.ascontiguousarray(signed[:, : (signed != PAD).any(axis=0).sum()])
+
+
+def stack(batches: Sequence[Ints]) -> Ints:
+    """Batches of padded rows as one."""
+    rows = np.full((sum(map(len, batches)), max(batch.shape[1] for batch in batches)), PAD)
+    start = 0
+    for batch in batches:
+        rows[start : start + len(batch), : batch.shape[1]] = batch
+        start += len(batch)
+    return rows
+
+
+def distinct(rows: Ints) -> tuple[Ints, Ints]:
+    """Where each distinct row first stands, and which of those each row is."""
+    keys = np.ascontiguousarray(np.column_stack([rows, np.zeros(len(rows), int)]), dtype=">i4")
+    as_bytes = keys.view(f"V{4 * keys.shape[1]}").ravel()
+    return np.unique(as_bytes, return_index=True, return_inverse=True)[1:]
+
+
+def indicators(rows: Ints, n_items: int) -> Flags:
+    """Padded rows as a Boolean matrix over (row, item)."""
+    flags = np.zeros((len(rows), n_items + 1), dtype=bool)
+    flags[np.arange(len(rows))[:, None], rows] = True
+    return flags[:, :n_items]
+
+
+def lookup(values: Floats, rows: Ints, fill: float = 0) -> Floats:
+    """`values[rows]`, with `fill` in the place of each PAD."""
+    return np.append(values, fill)[rows]
+
+
+def slices(length: int, step: int) -> list[slice]:
+    """Cut a range into pieces of at most `step`."""
+    step = max(step, 1)
+    return [slice(start, min(start + step, length)) for start in range(0, length, step)]

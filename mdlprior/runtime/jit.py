@@ -1,0 +1,62 @@
+"""How kernels are compiled.
+
+Kernels release the GIL and allocate nothing: their callers hand them every array. That lets
+plain threads run them in parallel, and spares the reference counting on each inner call.
+"""
+
+import logging
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"contract", "reassoc", "nsz"},  # Infinities keep their meaning.
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, and keep it on disk where that is possible."""
+    try:
+        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    except RuntimeError:  # No folder is writable.
+        return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+def routine(function: Function) -> Function:
+    """Compile a function that only kernels call."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """Compile a small routine into its callers, so that their loops still vectorise."""
+    compiler = numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
+    return cast(Function, compiler(function))
+
+
+class _CompileNotice(event.Listener):
+    """Says, once in a process, why a call that compiles is slow."""
+
+    given = False
+
+    def on_start(self, started: event.Event) -> None:
+        module = started.data["dispatcher"].py_func.__module__ or ""
+        if module.startswith("mdlprior.") and not self.given:
+            self.given = True
+            logging.getLogger("mdlprior").warning(
+                "mdlprior is compiling its kernels for this machine. "
+                "That takes a few seconds, and later runs reuse them."
+            )
+
+    def on_end(self, ended: event.Event) -> None:
+        """Nothing is said when compiling ends."""
+
+
+event.register("numba:compile", _CompileNotice())

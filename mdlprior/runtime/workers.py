@@ -1,0 +1,100 @@
+"""Runs short chunks of work on threads or on a user's executor, with a progress bar.
+
+Each call makes its own pool, so calls from several threads, and after a fork, are safe. Results
+come back in order, so they do not depend on the number of workers. The calling thread only ever
+waits for one short chunk, so Ctrl-C stops a run promptly.
+"""
+
+import os
+import sys
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numba
+
+from mdlprior.messages import check_integer
+
+Chunk = TypeVar("Chunk")
+Result = TypeVar("Result")
+
+_QUIET_SECONDS = 2.0
+_EXECUTOR_BACKLOG = 256
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Where chunks run, and whether their progress shows."""
+
+    n_jobs: int | None = None
+    executor: Executor | None = None
+    progress: bool | str = "auto"
+
+    def __post_init__(self) -> None:
+        if self.n_jobs not in (None, -1):
+            check_integer("n_jobs", self.n_jobs, 1)
+        if self.executor is not None and not hasattr(self.executor, "submit"):
+            raise TypeError(f"executor must be a concurrent.futures.Executor: {self.executor!r}.")
+        if self.progress not in ("auto", True, False):
+            raise ValueError(f"progress must be 'auto', True or False, not {self.progress!r}.")
+
+    def local(self) -> "Workers":
+        """The same settings without the executor, for work whose data should not travel."""
+        return Workers(self.n_jobs, None, self.progress)
+
+    def map(
+        self, work: Callable[[Chunk], Result], chunks: Iterable[Chunk], total: int, label: str
+    ) -> Iterator[Result]:
+        """`work(chunk)` for each of about `total` chunks, in order."""
+        with ExitStack() as cleanup:
+            threads = min(self._threads(), total)
+            if self.executor is not None:
+                results = _in_order(self.executor, work, chunks, _EXECUTOR_BACKLOG)
+            elif threads > 1:
+                pool = cleanup.enter_context(ThreadPoolExecutor(threads))
+                results = _in_order(pool, work, chunks, 4 * threads)
+            else:
+                results = (work(chunk) for chunk in chunks)
+            cleanup.enter_context(closing(results))  # type: ignore[type-var]
+            yield from self.track(results, total, label)
+
+    def track(self, steps: Iterator[Result], total: int | None, label: str) -> Iterator[Result]:
+        """Pass steps on, under a bar once one is due."""
+        due = time.monotonic() + (_QUIET_SECONDS if self.progress == "auto" else 0)
+        watched = _is_watched() if self.progress == "auto" else self.progress and total != 1
+        for done, step in enumerate(steps, start=1):
+            yield step
+            if watched and time.monotonic() >= due:
+                from tqdm.auto import tqdm
+
+                yield from tqdm(steps, label, total, leave=False, initial=done, unit="chunk")
+
+    def _threads(self) -> int:
+        if self.n_jobs is None or self.n_jobs == -1:
+            return min(numba.config.NUMBA_NUM_THREADS, os.cpu_count() or 1)
+        return self.n_jobs
+
+
+def _in_order(
+    executor: Executor, work: Callable[[Chunk], Result], chunks: Iterable[Chunk], backlog: int
+) -> Iterator[Result]:
+    """Like `Executor.map`, but with a bounded number of chunks submitted at a time."""
+    pending: deque[Future[Result]] = deque()
+    try:
+        for chunk in chunks:
+            pending.append(executor.submit(work, chunk))
+            if len(pending) >= backlog:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+def _is_watched() -> bool:
+    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())

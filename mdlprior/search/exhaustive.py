@@ -1,0 +1,52 @@
+"""Weighs every model of the list."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from mdlprior.fitting.problem import Problem
+from mdlprior.runtime.arrays import tidy
+from mdlprior.search import listing, tree
+from mdlprior.search.findings import Findings, Request, SearchReport, check_any_weight, readable
+from mdlprior.search.tally import sample_rate
+
+_MOST_WORK = 1e12  # About a quarter of an hour on one core.
+
+
+@dataclass(frozen=True)
+class Exhaustive:
+    """Weigh every model, so that the weights are exact."""
+
+    name: ClassVar[str] = "exhaustive"
+
+    @staticmethod
+    def work(problem: Problem) -> float:
+        """The cost, in the nanoseconds of a typical core."""
+        return min(listing.work(problem), tree.work(problem) if tree.applies(problem) else np.inf)
+
+    def run(self, problem: Problem, request: Request) -> Findings:
+        space, work = problem.space, self.work(problem)
+        if work > _MOST_WORK:
+            raise ValueError(
+                f"The list has {readable(space.n_models)} models, too many to enumerate. Shorten "
+                "it with Linear(max_terms=...) or Linear(always=...)."
+            )
+        walker = tree if work < listing.work(problem) else listing
+        rate, total = sample_rate(space.n_models), None
+        for tally in walker.tallies(problem, request):
+            if tally is not None:
+                total = tally if total is None else total.merge(tally, request.top, rate)
+        check_any_weight(-np.inf if total is None else total.log_total)
+        assert total is not None
+        best = total.best.heaviest(request.top)
+        n_skipped = space.n_models - total.n_scored
+        return Findings(
+            SearchReport(self.name, True, True, space.n_models, space.n_models, n_skipped),
+            best._replace(models=tidy(best.models)),
+            total.log_total,
+            np.minimum(total.inclusion, 1),
+            np.zeros(space.n_terms),
+            total.moments,
+            total.ensemble(rate),
+        )

@@ -1,0 +1,127 @@
+"""What a search hands back."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import NamedTuple
+
+import numpy as np
+
+from mdlprior.fitting.posterior import Moments
+from mdlprior.fitting.problem import Problem
+from mdlprior.runtime.arrays import Floats, Ints, distinct, stack, tidy
+from mdlprior.runtime.workers import Workers
+
+
+class Request(NamedTuple):
+    """What the user asked of any search."""
+
+    top: int
+    seed: int
+    workers: Workers
+
+
+@dataclass(frozen=True, repr=False)
+class SearchReport:
+    """Which search ran, and how far its answer can be trusted."""
+
+    method: str
+    exact: bool
+    """Whether the weights are exact shares of the whole list."""
+    map_is_proven: bool
+    n_models: int
+    """The size of the list."""
+    n_evaluated: int
+    """The models that the search weighed, singly or under a bound."""
+    n_skipped: int = 0
+    """Those of them that it showed to have no weight without scoring each one."""
+
+    def __repr__(self) -> str:
+        fields = {**vars(self), "n_models": readable(self.n_models)}
+        return f"SearchReport({', '.join(f'{name}={value}' for name, value in fields.items())})"
+
+
+def readable(count: int) -> str:
+    """A count of any size."""
+    return f"{count:,}" if count < 10**12 else f"{Decimal(count):.2e}"
+
+
+class Scored(NamedTuple):
+    models: Ints
+    log_weights: Floats
+
+    def take(self, rows: Ints) -> "Scored":
+        return Scored(self.models[rows], self.log_weights[rows])
+
+    def join(self, other: "Scored") -> "Scored":
+        return Scored(
+            stack([self.models, other.models]), np.append(self.log_weights, other.log_weights)
+        )
+
+    def heaviest(self, count: int) -> "Scored":
+        """At most `count` models that have any weight, heaviest first."""
+        order = np.argsort(-self.log_weights, kind="stable")[:count]
+        return self.take(order[self.log_weights[order] > -np.inf])
+
+    def distinct(self) -> "Scored":
+        models = tidy(self.models)
+        return Scored(models, self.log_weights).take(distinct(models)[0])
+
+    @property
+    def log_total(self) -> float:
+        peak = self.log_weights.max(initial=-np.inf)
+        return float(peak + np.log(np.exp(self.log_weights - peak).sum()) if peak > -np.inf else peak)
+
+
+class Ensemble(NamedTuple):
+    """Models, and weights summing to 1, that stand for the whole list."""
+
+    models: Ints
+    weights: Floats
+
+    def thinned(self, size: int) -> "Ensemble":
+        """About `size` of them: the heavy ones as they are, and an even sample of the rest."""
+        if len(self.weights) <= size:
+            return self
+        ordered = np.sort(self.weights)[::-1]
+        cuts = np.cumsum(ordered[::-1])[::-1][:size] / np.arange(size, 0, -1)
+        cut = cuts[np.argmax(ordered[:size] <= cuts)]
+        chances = np.minimum(self.weights / cut, 1)
+        picked = np.diff(np.floor(np.cumsum(chances) + 0.5), prepend=0) > 0
+        weights = np.maximum(self.weights[picked], cut)
+        return Ensemble(self.models[picked], weights / weights.sum())
+
+
+@dataclass(frozen=True)
+class Findings:
+    report: SearchReport
+    best: Scored
+    log_total: float
+    """ln of the weight that the models' weights are shares of."""
+    inclusion: Floats
+    """Over the terms, then the inputs."""
+    inclusion_error: Floats
+    moments: Moments
+    ensemble: Ensemble
+
+    @classmethod
+    def of_kept(cls, problem: Problem, kept: Scored, report: SearchReport) -> "Findings":
+        """Averages over just these models."""
+        check_any_weight(kept.log_total)
+        weights = np.exp(kept.log_weights - kept.log_total)
+        return cls(
+            report,
+            kept,
+            kept.log_total,
+            problem.space.inclusion(kept.models, weights),
+            np.full(problem.space.n_terms, np.nan),
+            problem.moments(kept.models, weights),
+            Ensemble(kept.models[weights > 0], weights[weights > 0]),
+        )
+
+
+def check_any_weight(log_total: float) -> None:
+    if log_total == -np.inf:
+        raise ValueError(
+            "No model in the list can be fitted. In each, the terms that `always`, `subsets` or "
+            "the prior demand have dependent columns, or there are too few rows for them."
+        )

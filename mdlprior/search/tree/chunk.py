@@ -1,0 +1,156 @@
+"""One chunk of the tree: from a choice of the outer terms to its tally."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from mdlprior.fitting.posterior import Moments
+from mdlprior.fitting.problem import Problem
+from mdlprior.fitting.reduction import DEPENDENT
+from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints
+from mdlprior.runtime.heap import KEY, TAG, VALUE, new_heap, occupied
+from mdlprior.search.findings import Scored
+from mdlprior.search.tally import ENSEMBLE_SIZE, Tally
+from mdlprior.search.tree.lanes import COST, NOISE, RSS, SLOPE_NOISE, WEIGHT, moment_row
+from mdlprior.search.tree.walk import (
+    GROUPS,
+    LANE_COLUMNS,
+    LANE_DRAWS,
+    ONES,
+    PATH_FIELDS,
+    REFERENCE,
+    SCORED,
+    SIZE,
+    WIDTH,
+    Chunk,
+    Tree,
+    walk,
+)
+
+
+class Plan(NamedTuple):
+    problem: Problem
+    tree: Tree
+    terms: Ints
+    """The terms within a chunk, in the order of their bits."""
+    group_of_event: Ints
+    draws: Floats
+    n_best: int
+    least_best: float
+    """A log weight that at least `n_best` models are known to exceed."""
+    known_log_total: float
+
+
+def tally_chunk(plan: Plan, held: Ints) -> Tally | None:
+    """Weigh the models whose forced and outer terms are `held`."""
+    space, reduction = plan.problem.space, plan.problem.reduction
+    columns = space.columns.take(np.append(held, plan.terms)).items
+    n_held = len(columns) - plan.tree.remaining[0]
+    if n_held > plan.problem.evidence.max_columns:
+        return None
+    upper = np.linalg.qr(np.vstack([reduction.columns[columns], reduction.response]).T, mode="r")
+    factor = np.zeros((len(columns) + 1, len(columns) + 1))
+    factor[: len(upper)] = upper
+    if np.any(np.abs(np.diagonal(factor)[:n_held]) <= DEPENDENT):
+        return None
+
+    chunk = _set_up(plan, held, n_held, factor[n_held:, n_held:])
+    if not walk(plan.tree, plan.problem.evidence, chunk):
+        return None
+    weights = chunk.work[plan.tree.moments[0] + WEIGHT]
+    best, sample = occupied(chunk.best), occupied(chunk.sample)
+    return Tally(
+        chunk.sums[REFERENCE] + math.log(weights.sum()),
+        _inclusion(plan, held, chunk.work, weights),
+        _moments(plan, columns, factor[:n_held], chunk.work[plan.tree.moments[0] :]),
+        _unpack(plan, held, best),
+        _unpack(plan, held, sample),
+        sample[:, KEY],
+        int(chunk.sums[SCORED]),
+    )
+
+
+def _has_bits(masks: Ints, count: int) -> Flags:
+    return (masks[:, None] >> np.arange(count) & 1).astype(bool)
+
+
+def _set_up(plan: Plan, held: Ints, n_held: int, factor: Floats) -> Chunk:
+    space, tree = plan.problem.space, plan.tree
+    lanes = np.arange(2**tree.n_lane_terms)
+    lane_terms = plan.terms[: tree.n_lane_terms]
+    in_lane = _has_bits(lanes, len(lane_terms))
+    work = np.empty((tree.spare + len(factor) + 2, len(lanes)))
+    work[ONES] = 1
+    work[LANE_COLUMNS] = in_lane @ space.columns.lengths[lane_terms]
+    work[LANE_DRAWS] = in_lane @ plan.draws[lane_terms] + plan.draws[held].sum() + 0.5
+    work[GROUPS : GROUPS + len(tree.groups)] = 0
+
+    lower = factor[::-1, ::-1].copy()
+    lower[0, 0] **= 2
+    pivots = np.einsum("ii->i", lower)[1:]
+    pivots[np.abs(pivots) < 1e-100] = 1e-100  # A rotation divides by them.
+    packed = lower[np.tri(len(lower), dtype=bool)]
+    work[tree.factors[0] + RSS :][: len(packed)] = packed[:, None]
+
+    barred, required = _heredity(plan, held)
+    needed = np.bitwise_or.reduce(in_lane * tree.needs[: len(lane_terms)], axis=1) | required
+    forbidden = (lanes & barred) | (needed & ~lanes & lanes[-1])
+    costs = in_lane @ space.term_costs[lane_terms] + space.term_costs[held].sum()
+    work[tree.factors[0] + COST] = np.where(forbidden, np.inf, costs)
+
+    path = np.zeros((len(plan.terms) + 1, PATH_FIELDS), dtype=int)
+    path[:, SIZE], path[:, WIDTH] = len(held), n_held
+    sums = np.array([-np.inf, 0, plan.known_log_total, 0])
+    most = 2 ** len(plan.terms)
+    best = new_heap(min(plan.n_best, most), plan.least_best)
+    sample = new_heap(min(ENSEMBLE_SIZE * 3 // 2, most), -np.inf)
+    return Chunk(work, path, sums, best, sample, barred, required)
+
+
+def _heredity(plan: Plan, held: Ints) -> tuple[int, int]:
+    """The masks of the chunk's terms that lack an outer parent, and that a held term needs."""
+    space = plan.problem.space
+    if not len(space.parents.items):
+        return 0, 0
+    absent = np.setdiff1d(np.arange(space.n_terms), np.append(held, plan.terms))
+    bits = 1 << np.arange(len(plan.terms))
+    barred = np.isin(plan.terms, space.children.take(absent).items)
+    required = np.isin(plan.terms, space.parents.take(held).items)
+    return int(bits[barred].sum()), int(bits[required].sum())
+
+
+def _unpack(plan: Plan, held: Ints, rows: Floats) -> Scored:
+    inside = np.where(_has_bits(rows[:, TAG].astype(int), len(plan.terms)), plan.terms, PAD)
+    models = np.hstack([np.broadcast_to(held, (len(rows), len(held))), inside])
+    return Scored(models, rows[:, VALUE])
+
+
+def _inclusion(plan: Plan, held: Ints, work: Floats, weights: Floats) -> Floats:
+    groups = plan.tree.groups
+    by_lane = np.where(groups[:, None] & np.arange(len(weights)), weights, work[GROUPS:][: len(groups)])
+    inclusion = by_lane.sum(axis=1)[plan.group_of_event] / weights.sum()
+    inclusion[plan.problem.space.groups.take(held).items] = 1
+    return inclusion
+
+
+def _moments(plan: Plan, columns: Ints, held_rows: Floats, root: Floats) -> Moments:
+    """Pool the lanes, then solve for the held columns."""
+    n_held, size = len(held_rows), plan.tree.remaining[0] + 1
+    shares = root[WEIGHT] / root[WEIGHT].sum()
+    pooled = root[: moment_row(size)] @ shares
+    starts, order = moment_row(np.arange(size)), np.arange(size)[::-1]
+    mean = pooled[starts[order]]
+    gaps = root[starts[order]] - mean[:, None]
+    places = starts[np.maximum.outer(order, order)] + 1 + np.minimum.outer(order, order)
+    covariance = pooled[places] + (gaps * shares) @ gaps.T
+
+    origin = plan.problem.reduction.origin
+    inverse = np.linalg.inv(held_rows[:, :n_held])
+    placing = np.zeros((len(origin) + 1, len(columns)))
+    placing[columns, np.arange(len(columns))] = 1
+    placing[-1] = origin[columns]
+    solving = placing @ np.vstack([-inverse @ held_rows[:, n_held:], np.eye(size - 1, size)])
+    own = placing[:, :n_held] @ inverse
+    spread = solving @ covariance @ solving.T + pooled[SLOPE_NOISE] * own @ own.T
+    return Moments(solving @ mean, spread, pooled[NOISE])

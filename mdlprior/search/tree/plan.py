@@ -1,0 +1,153 @@
+"""Divides the terms among chunks, lanes and the inner tree, and lays out the kernel's arrays."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from mdlprior.fitting.problem import Problem
+from mdlprior.models.counting import log_counts
+from mdlprior.models.space import Space
+from mdlprior.runtime.arrays import PAD, Floats, Ints, indicators
+from mdlprior.search.findings import Request, Scored
+from mdlprior.search.greedy import climb
+from mdlprior.search.tally import Tally, sample_rate
+from mdlprior.search.tree.chunk import Plan, tally_chunk
+from mdlprior.search.tree.lanes import WEIGHT, factor_row, moment_row
+from mdlprior.search.tree.walk import GROUPS, Tree
+
+_LANE_TERMS = 8
+_CHUNK_TERMS = 21
+_CHUNK_COLUMNS = 64
+_SCOUTED_MODELS = 2**20  # Longer lists repay a greedy search that says what is negligible.
+
+
+def applies(problem: Problem) -> bool:
+    space = problem.space
+    return problem.grids is None and space.listed is None and not space.shares_columns
+
+
+def work(problem: Problem) -> float:
+    """The cost if no subtree could be skipped, in the nanoseconds of a typical core."""
+    space = problem.space
+    if space.n_models > 2**60:
+        return math.inf
+    inside, outer = _divide(space, np.zeros(space.n_terms))
+    n_chunks = _count_chunks(space, outer)
+    leaves = min(n_chunks * 2.0 ** len(inside), space.n_models * 2.0**_LANE_TERMS)
+    width = space.columns.lengths[inside].mean() if len(inside) else 1
+    rows, columns = problem.reduction.columns.T.shape
+    setting_up = 4e5 + 0.3 * rows * min(columns, problem.column_range.stop + _CHUNK_COLUMNS) ** 2
+    return n_chunks * setting_up + leaves * (2 + 2 * width**2.5)
+
+
+def tallies(problem: Problem, request: Request) -> Iterator[Tally | None]:
+    space = problem.space
+    strengths = np.zeros(space.n_terms)
+    scouted = Scored(space.smallest[:0], np.empty(0))
+    if space.n_models > _SCOUTED_MODELS:
+        scouted = climb(problem, request.top)[0]
+        strengths = _strengths(problem, scouted)
+    inside, outer = _divide(space, strengths)
+
+    problem = problem.tabulated(_least_rho(problem), space.n_models)
+    n_best = min(request.top, space.n_models)
+    least_best = scouted.log_weights[n_best - 1] if len(scouted.models) >= n_best else -np.inf
+    # The table and the rotations round differently from the scout's own arithmetic.
+    least_best -= 1 + 1e-9 * abs(least_best)
+    draws = np.random.default_rng(0).random(space.n_terms)
+    tree, groups = _lay_out(space, inside, draws)
+    plan = Plan(problem, tree, inside, groups, draws, n_best, least_best, scouted.log_total)
+    prefixes = (model[model != PAD] for batch in space.batches(1024, outer) for model in batch)
+    n_chunks = round(_count_chunks(space, outer))
+    return request.workers.map(partial(tally_chunk, plan), prefixes, n_chunks, "Weighing models")
+
+
+def _strengths(problem: Problem, scouted: Scored) -> Floats:
+    """How much weight hangs on each term, judged by the models near the scout's best."""
+    space = problem.space
+    if not len(scouted.models):
+        return np.zeros(space.n_terms)
+    best = scouted.models[0][scouted.models[0] != PAD]
+    near = space.neighbours(best, np.flatnonzero(space.free))
+    changed = indicators(near, space.n_terms) != np.isin(np.arange(space.n_terms), best)
+    values = np.where(changed, problem.log_weights(near)[:, None], -np.inf)
+    return scouted.log_weights[0] - values.max(axis=0, initial=-np.inf)
+
+
+def _divide(space: Space, strengths: Floats) -> tuple[Ints, Ints]:
+    """The terms within a chunk, lanes first, and the outer terms.
+
+    Strong terms are decided first, so that bounds can skip most of the tree. So are parents, which
+    leaves few lanes idle, and wide factors, which are dear near the leaves.
+    """
+    free = np.flatnonzero(space.free)
+    widths = space.columns.lengths[free]
+    keys = (strengths[free], space.children.lengths[free], np.log2(widths).astype(int))
+    weakest_first = free[np.lexsort(keys)]
+    within = np.cumsum(space.columns.lengths[weakest_first]) <= _CHUNK_COLUMNS
+    inside, outer = np.split(weakest_first, [min(int(within.sum()), _CHUNK_TERMS)])
+    if widths.max(initial=0) > 1:  # The lanes take the widest, which they decide only once.
+        return inside[::-1], outer
+    return np.append(inside[:_LANE_TERMS], inside[_LANE_TERMS:][::-1]), outer
+
+
+def _count_chunks(space: Space, outer: Ints) -> float:
+    chosen = np.isin(np.arange(space.n_terms), outer)
+    ties = space.parents.take(np.flatnonzero(chosen)).among(chosen)
+    most = min(space.max_terms - space.smallest.shape[1], len(outer))
+    return math.exp(min(np.logaddexp.reduce(log_counts(ties, np.zeros(len(outer)), most)), 100))
+
+
+def _least_rho(problem: Problem) -> float:
+    """No model fits better than all the columns together."""
+    reduction = problem.reduction
+    return float(reduction.response[-1] ** 2) if reduction.is_triangular else 0.0
+
+
+def _lay_out(space: Space, inside: Ints, draws: Floats) -> tuple[Tree, Ints]:
+    """The tree, and which of its groups stands for each term and input."""
+    n_lane_terms = min(len(inside), _LANE_TERMS)
+    bits = np.zeros(space.n_terms, dtype=int)
+    bits[inside] = 1 << np.arange(len(inside))
+
+    def masks(owners: Ints, members: Ints, count: int) -> Ints:
+        return np.bincount(owners, bits[members], count).astype(int)
+
+    events = masks(space.groups.items, space.groups.owners, space.n_terms + space.n_inputs)
+    groups, group_of_event = np.unique(events, return_inverse=True)
+    remaining = np.append(np.cumsum(space.columns.lengths[inside][::-1])[::-1], 0)
+    costs = space.term_costs[inside]
+
+    lane_sizes = np.bitwise_count(np.arange(2**n_lane_terms)).astype(int)
+    sizes = np.arange(space.max_terms + 2)[:, None] + lane_sizes
+    size_costs = np.append(space.size_costs, np.full(n_lane_terms + 1, np.inf))
+    least_size_costs = np.minimum.accumulate(size_costs[::-1])[::-1]
+
+    # Depth 0 is the root. The lane terms work on it in place, and need no room of their own.
+    has_room = np.arange(len(remaining)) > n_lane_terms
+    has_room[0] = True
+    factor_rows = factor_row(remaining + 1) * has_room
+    moment_rows = moment_row(np.append(remaining[0], remaining[:-1]) + 1) * has_room
+    starts = np.cumsum(np.concatenate([[GROUPS + len(groups)], factor_rows, moment_rows]))
+    factors, moments = np.split(starts[:-1], 2)
+    tree = Tree(
+        n_lane_terms,
+        remaining,
+        masks(space.parents.owners, space.parents.items, space.n_terms)[inside],
+        masks(space.parents.items, space.parents.owners, space.n_terms)[inside],
+        costs,
+        np.append(np.cumsum(np.maximum(-costs, 0)[::-1])[::-1], 0),
+        size_costs[sizes],
+        least_size_costs[sizes],
+        draws[inside],
+        groups,
+        factors,
+        moments,
+        np.append(GROUPS + np.arange(len(groups)), moments[has_room] + WEIGHT),
+        int(starts[-1]),
+        math.log(space.n_models) + 40,
+        sample_rate(space.n_models),
+    )
+    return tree, group_of_event

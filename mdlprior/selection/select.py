@@ -1,0 +1,115 @@
+"""`select`: from a table to a weighed list of regression models."""
+
+import sys
+from collections import ChainMap
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from typing import Any
+
+from mdlprior import distortions
+from mdlprior import search as searches
+from mdlprior.codes.prior import Prior
+from mdlprior.data.table import read_table
+from mdlprior.fitting.reduction import informative_columns, reduce_table
+from mdlprior.messages import DroppedTermWarning, quoted, warn
+from mdlprior.models.linear import Linear
+from mdlprior.results.estimates import Units
+from mdlprior.runtime.workers import Workers
+from mdlprior.search.findings import Request
+from mdlprior.selection.options import Options, model_list
+from mdlprior.selection.selection import Selection, Training
+
+
+def select(
+    X: Any,
+    y: Any = None,
+    *,
+    data: Any = None,
+    models: Linear | Sequence[Linear] | None = None,
+    distortion: str = "auto",
+    criterion: str = "mdl",
+    prior: Prior | None = None,
+    lam: float | None = None,
+    integration: str = "auto",
+    search: str | searches.Search = "auto",
+    sample_weight: Any = None,
+    offset: Any = None,
+    top: int = 100,
+    seed: int = 0,
+    n_jobs: int | None = None,
+    executor: Executor | None = None,
+    progress: bool | str = "auto",
+) -> Selection:
+    """Weigh a list of regression models by description length.
+
+    Parameters
+    ----------
+    X
+        A formula such as `"y ~ ."`, with `data`; or the predictors, as an array, a pandas or
+        Polars frame, or an xarray object. A text or categorical column is one term.
+    y
+        The response, or the name of its column in `X`. Leave it out with a formula.
+    data
+        The table that a formula refers to.
+    models
+        The list of models. The default is `Linear()`, every subset of the terms.
+    distortion
+        `"gaussian"`, which `"auto"` picks unless the response has just two values.
+    criterion
+        `"mdl"`; or `"bic"` or `"aic"`, which weigh by exp(−criterion/2), use least-squares
+        estimates, and have a uniform model prior unless `prior` is given.
+    prior
+        The codes for models and coefficients. The default is `Prior("sparse", "mixture")`.
+    lam
+        λ, the price of a nat of complexity in nats of loss. The default, 1, is Bayes' rule.
+    integration
+        `"auto"` sums each model's grid in closed form. `"grid"` sums the grid points themselves.
+    search
+        `"auto"` or `"exhaustive"`.
+    sample_weight
+        Frequencies, or the name of their column: weight 3 is the row three times.
+    offset
+        A known part of the prediction, or the name of its column.
+    top
+        How many models `models` lists.
+    seed
+        One seed gives one answer, whatever `n_jobs` is.
+    n_jobs
+        The number of threads. `None` uses the cores available.
+    executor
+        A `concurrent.futures.Executor` to run the chunks of work in their place.
+    progress
+        `"auto"` shows a bar, in a terminal or notebook, once work has lasted two seconds.
+    """
+    workers = Workers(n_jobs, executor, progress)
+    options = Options(
+        model_list(models),
+        criterion,
+        prior,
+        1.0 if lam is None else lam,
+        integration,
+        searches.choose(search),
+        Request(top, seed, workers),
+    )
+    options.check()
+
+    caller = sys._getframe(1)  # A formula may call the caller's own functions.
+    table = read_table(X, y, data, sample_weight, offset, ChainMap(caller.f_locals, caller.f_globals))
+    loss = distortions.choose(distortion, table.response, table.response_name)
+    reduction = reduce_table(table, workers)
+    kept = informative_columns(reduction, table.terms, options.models.needs_parents)
+    terms = table.terms.keeping(kept)
+    if terms.left_out:
+        warn(
+            f"Left out {quoted(terms.left_out)}: constant, or adding nothing to lower-order terms.",
+            DroppedTermWarning,
+        )
+    training = Training(
+        Units(terms, reduction.keeping(kept), kept),
+        table.encoder,
+        loss,
+        table.response_name,
+        table.columns.n_rows,
+        table.n_dropped,
+    )
+    return Selection(training, options)
