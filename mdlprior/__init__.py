@@ -2,21 +2,25 @@
 
 from mdlprior import codes
 from mdlprior.codes.prior import Prior
-from mdlprior.messages import DroppedRowsWarning, DroppedTermWarning, MDLWarning
+from mdlprior.messages import DroppedRowsWarning, DroppedTermWarning, MDLWarning, SearchWarning
 from mdlprior.models.linear import Linear
-from mdlprior.search.exhaustive import Exhaustive
+from mdlprior.search import BranchAndBound, Exhaustive, Greedy, Sampling
 from mdlprior.selection.select import select
 from mdlprior.selection.selection import Selection
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "BranchAndBound",
     "DroppedRowsWarning",
     "DroppedTermWarning",
     "Exhaustive",
+    "Greedy",
     "Linear",
     "MDLWarning",
     "Prior",
+    "Sampling",
+    "SearchWarning",
     "Selection",
     "codes",
     "select",

@@ -19,6 +19,10 @@ class DroppedTermWarning(MDLWarning):
     """Terms that carry no information were left out."""
 
 
+class SearchWarning(MDLWarning):
+    """A search's budget ended before it reached its goal."""
+
+
 def warn(message: str, category: type[MDLWarning]) -> None:
     """Warn, pointing at the user's own line."""
     frame, level = inspect.currentframe(), 1

@@ -15,7 +15,7 @@ def enumerator(request, monkeypatch):
     """Force one enumerator. The split tree has outer, lane and inner terms on a short list."""
     monkeypatch.setattr(listing if request.param == "listing" else tree, "work", lambda _: 0)
     if request.param == "split tree":
-        for name, value in {"_LANE_TERMS": 1, "_CHUNK_TERMS": 6, "_SCOUTED_MODELS": 0}.items():
+        for name, value in {"_LANE_TERMS": 1, "_CHUNK_TERMS": 7, "_SCOUTED_MODELS": 0}.items():
             monkeypatch.setattr(plan, name, value)
 
 
@@ -94,7 +94,7 @@ def test_inputs_count_any_use():
     assert fit.inputs["inclusion"].sel(input="a") == pytest.approx(uses)
 
 
-@pytest.mark.parametrize("slopes", [[], [3, -2, 0, 0.2], [2] * 16])
+@pytest.mark.parametrize("slopes", [[], [3, -2, 0, 0.2, 3, 3], [2] * 16])
 def test_tree_agrees_with_listing_on_a_long_list(slopes, monkeypatch):
     """Here the table, the bounds and the sampled ensemble are all in use."""
     frame = correlated(300, 16, slopes, seed=5)
@@ -114,7 +114,7 @@ def test_tree_agrees_with_listing_on_a_long_list(slopes, monkeypatch):
 def test_top_changes_nothing_else():
     frame = correlated(100, 15, [0.3, 0.3])
     few, many = (mp.select("y ~ .", data=frame, top=top) for top in (1, 5000))
-    assert few.models["weight"][0] == pytest.approx(many.models["weight"][0], rel=1e-12)
+    assert few.models["weight"].values[0] == pytest.approx(many.models["weight"].values[0], rel=1e-12)
     np.testing.assert_allclose(few.predict(frame), many.predict(frame), rtol=1e-12)
     np.testing.assert_allclose(few.coefficients.to_dataarray(), many.coefficients.to_dataarray(), atol=1e-10)
     assert few.quantized.bits == many.quantized.bits

@@ -15,7 +15,7 @@ CASES = [
 
 
 def select(table, **options):
-    formula = f"{REFERENCE[table]['response']} ~ ."
+    formula = f"{REFERENCE[table]['response']} ~ " + " + ".join(REFERENCE[table]["bic, uniform"]["inclusion"])
     return mp.select(formula, data=load(table).dropna(), **options)
 
 

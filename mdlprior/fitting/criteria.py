@@ -22,6 +22,16 @@ def penalty(criterion: str, n: float) -> float:
     return math.log(n) if criterion == "bic" else 2.0
 
 
+def size_cap(n: float, n_columns: int) -> int | None:
+    """The most columns that BIC and AIC may choose, where a fit on all would nearly interpolate.
+
+    The likelihood grows without limit near interpolation, and a fixed penalty cannot hold it back.
+    """
+    if n_columns <= 0.75 * n:
+        return None
+    return math.floor(n / 2 if n_columns < n else min(n / 2, n / math.log(n)))
+
+
 @dataclass(frozen=True)
 class DescriptionLength:
     """The limit of the sum of exp(−loss/λ − C) over a model's grid."""
@@ -31,6 +41,7 @@ class DescriptionLength:
     g: str | float
 
     name = "mdl"
+    size_cap = None
 
     def __post_init__(self) -> None:
         if self.reduction.n <= 3 * self.lam:
@@ -105,6 +116,7 @@ class PenalisedLikelihood:
 
     reduction: Reduction
     name: str
+    size_cap: int | None = None
 
     lam = 1.0
     t_scale = 1.0
@@ -116,7 +128,8 @@ class PenalisedLikelihood:
     def evidence(self) -> Evidence:
         data = self.reduction
         costs, zero = np.array([penalty(self.name, data.n) / 2]), np.zeros(1)
-        return Evidence(data.n / 2, zero, costs, zero, data.floor, _max_columns(data), data.n - 1, 1.0)
+        most = _max_columns(data) if self.size_cap is None else self.size_cap
+        return Evidence(data.n / 2, zero, costs, zero, data.floor, most, data.n - 1, 1.0)
 
     @cached_property
     def constant(self) -> float:

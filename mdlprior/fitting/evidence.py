@@ -11,15 +11,24 @@ t = 1/(1 + g/λ). BIC and AIC have one component, with t = 0.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 
 from mdlprior.runtime.arithmetic import MANTISSA_BITS, exp, log
 from mdlprior.runtime.arrays import Floats, Ints
-from mdlprior.runtime.jit import kernel, routine
+from mdlprior.runtime.jit import anywhere, inlined, kernel, routine
+from mdlprior.runtime.vectors import (
+    LANES,
+    as_bits,
+    count,
+    load,
+    load_four,
+    store,
+    to_float,
+    where,
+)
 
-# The rows of a sheet, which holds one model in each column. The caller fills the first two.
-COLUMNS, RHO, LOG_WEIGHT, SHRINK, SHRINK_VARIANCE, _TOTAL, _ODDS = range(7)
-SHEET_ROWS = 7
+# The rows of a sheet, which holds one model in each lane. The caller fills the first two.
+COLUMNS, RHO, LOG_WEIGHT, SHRINK, SHRINK_VARIANCE = range(5)
+SHEET_ROWS = 5
 
 _F_SHIFT = 32.0  # The table's cells are evenly spaced in each octave of F + _F_SHIFT.
 _FIRST_CELL_BITS = int(np.float64(_F_SHIFT).view(np.int64))
@@ -38,17 +47,42 @@ class Evidence(NamedTuple):
     dof: float
     dof_per_column: float
     """Sums of squares become variances on division by dof − m·dof_per_column."""
-    table: Floats = np.empty((0, 0, 3 * _NODES))
-    """Polynomials for the log weight, E[t] and Var[t], over (m − table_start, cell of F)."""
-    table_start: int = 0
+    table: Floats = np.zeros((_NODES, 4))
+    """Polynomials for the log weight, E[t] and Var[t]: a row for each m, cell of F and power."""
+    first_size: int = 0
+    n_sizes: int = 0
+    n_cells: int = 0
     cell_shift: int = 0
 
     def weigh(self, n_columns: Ints, rho: Floats) -> Floats:
-        """The filled sheet for these models."""
-        sheet = np.empty((SHEET_ROWS, len(rho)))
-        sheet[COLUMNS], sheet[RHO] = n_columns, rho
-        fill_sheet(self, sheet, len(rho))
-        return sheet
+        """The rows of a filled sheet, for any number of models."""
+        n_sheets = -(-len(rho) // LANES)
+        given = np.full((2, n_sheets * LANES), np.inf)
+        given[COLUMNS, : len(rho)], given[RHO, : len(rho)] = n_columns, rho
+        sheets = np.empty((n_sheets, SHEET_ROWS, LANES))
+        sheets[:, :2] = given.reshape(2, n_sheets, LANES).swapaxes(0, 1)
+        _fill_sheets(self, sheets)
+        return sheets.swapaxes(0, 1).reshape(SHEET_ROWS, -1)[:, : len(rho)]
+
+    def largest_rho(self, n_columns: Ints, log_weights: Floats) -> Floats:
+        """For each number of columns, a ρ from which on no model exceeds the given log weight.
+
+        Past ρ = 1 it goes on growing as exp(−log weight/power), the fastest that it ever does.
+        """
+        ends = self.weigh(np.repeat(n_columns, 2), np.tile([0.0, 1.0], len(n_columns)))[LOG_WEIGHT]
+        most, least = ends.reshape(-1, 2).T - log_weights
+        beyond = np.exp(np.minimum(least / self.power, 200))
+        if len(self.shrinks) == 1:
+            within = (beyond - self.shrinks[0]) / (1 - self.shrinks[0])
+        else:
+            low, width = np.full(len(n_columns), np.log(self.floor)), -np.log(self.floor)
+            while width * self.power > 0.02:
+                width /= 8
+                trials = np.exp(low[:, None] + width * np.arange(1, 8))
+                values = self.weigh(np.repeat(n_columns, 7), trials.ravel())[LOG_WEIGHT]
+                low += width * (values.reshape(-1, 7) > log_weights[:, None]).sum(axis=1)
+            within = np.exp(low + width)
+        return np.where(least > 0, beyond, np.maximum(within, 0) * (most > 0))
 
     def tabulated(self, sizes: range, least_rho: float, uses: int) -> "Evidence":
         """The same function with a table, accurate to about 1e-9, if `uses` calls repay one."""
@@ -65,97 +99,94 @@ class Evidence(NamedTuple):
         nodes = (1 - np.cos(np.pi * (np.arange(_NODES) + 0.5) / _NODES)) / 2
         f_values = (edges[:-1, None] + np.diff(edges)[:, None] * nodes).ravel() - _F_SHIFT
         rho = 1 / (1 + f_values / (2 * self.power))
-        unfloored = self._replace(floor=0.0)
-        values = np.stack([unfloored.weigh(np.full(len(rho), m), rho) for m in sizes])
-        values = values[:, LOG_WEIGHT : SHRINK_VARIANCE + 1]
-        values[:, 0] += self.power * np.log(rho)
-        polynomials = values.reshape(len(sizes), 3, n_cells, _NODES) @ np.linalg.inv(np.vander(nodes)).T
-        table = np.ascontiguousarray(polynomials.transpose(0, 2, 1, 3)).reshape(len(sizes), n_cells, -1)
-        return self._replace(table=table, table_start=sizes.start, cell_shift=shift)
+        values = self._replace(floor=0.0).weigh(np.repeat(sizes, len(rho)), np.tile(rho, len(sizes)))
+        values[LOG_WEIGHT] += self.power * np.log(values[RHO])
+        polynomials = values[LOG_WEIGHT:].reshape(3, -1, _NODES) @ np.linalg.inv(np.vander(nodes)).T
+        table = np.zeros((polynomials[0].size, 4))
+        table[:, :3] = polynomials.reshape(3, -1).T
+        return self._replace(
+            table=table, first_size=sizes.start, n_sizes=len(sizes), n_cells=n_cells, cell_shift=shift
+        )
 
 
 @kernel
-def fill_sheet(evidence: Evidence, sheet: Floats, count: int) -> None:
-    """Weigh the first `count` models on the sheet.
+def _fill_sheets(evidence: Evidence, sheets: Floats) -> None:
+    for i in range(len(sheets)):
+        fill_sheet(evidence, sheets[i])
 
-    ρ is floored in place. A model with infinite ρ or too many columns gets log weight −∞.
-    """
-    columns, rho, odds = sheet[COLUMNS], sheet[RHO], sheet[_ODDS]
-    log_weight = sheet[LOG_WEIGHT]
-    floor, most, twice_power = evidence.floor, evidence.max_columns, 2 * evidence.power
-    n_sizes, n_cells = evidence.table.shape[0], evidence.table.shape[1]
-    last_edge = np.int64(_FIRST_CELL_BITS + (n_cells << evidence.cell_shift)).view(np.float64)
-    first, outside = evidence.table_start, 0
-    for i in range(count):
-        value = rho[i] if rho[i] > floor else floor
-        allowed = (rho[i] < np.inf) & (columns[i] <= most)
-        rho[i] = value = value if value < 1.0 and allowed else 1.0
-        columns[i] = columns[i] if allowed else -1.0
-        odds[i] = (1.0 - value) / value
-        beyond = (columns[i] < first) | (columns[i] >= first + n_sizes)
-        outside += allowed & (beyond | (odds[i] * twice_power + _F_SHIFT >= last_edge))
 
-    # Each way leaves out −power·ln(ρ + t·(1 − ρ)), where t is 0 in a mixture.
+@routine
+def fill_sheet(evidence: Evidence, sheet: Floats) -> None:
+    """Weigh a sheet's models. One with infinite ρ or too many columns gets log weight −∞."""
+    columns, rho = load(sheet, COLUMNS), load(sheet, RHO)
+    allowed = (rho < np.inf) & (columns <= evidence.max_columns)
+    columns = where(allowed, columns, evidence.first_size)
+    rho = where(allowed & (rho < 1.0), where(rho > evidence.floor, rho, evidence.floor), 1.0)
+    store(sheet, COLUMNS, columns)
+    store(sheet, RHO, rho)
+
+    # Each branch leaves out −power·ln(ρ + t·(1 − ρ)), where t is 0 for a mixture.
     t = 0.0
     if len(evidence.shrinks) == 1:
         t = evidence.shrinks[0]
-        for i in range(count):
-            log_weight[i] = evidence.log_priors[0] - evidence.column_costs[0] * columns[i]
-            sheet[SHRINK, i], sheet[SHRINK_VARIANCE, i] = t, 0.0
-    elif outside or not n_sizes:
-        _sum_components(evidence, sheet, count)
+        store(sheet, LOG_WEIGHT, evidence.log_priors[0] - evidence.column_costs[0] * columns)
+        store(sheet, SHRINK, t)
+        store(sheet, SHRINK_VARIANCE, 0.0)
     else:
-        _look_up(evidence, sheet, count)
-    for i in range(count):
-        value = log_weight[i] - evidence.power * log(rho[i] + t * (1.0 - rho[i]))
-        log_weight[i] = value if columns[i] >= 0 else -np.inf
+        odds = (1.0 - rho) / rho
+        bits = as_bits(odds * (2 * evidence.power) + _F_SHIFT) - _FIRST_CELL_BITS
+        cell, size = to_float(bits) * (1.0 / (1 << evidence.cell_shift)), columns - evidence.first_size
+        if count((cell < evidence.n_cells) & (size >= 0.0) & (size < evidence.n_sizes)) == LANES:
+            store(sheet, LOG_WEIGHT, size * evidence.n_cells + cell)
+            _look_up(evidence.table, sheet)
+        else:
+            store(sheet, SHRINK, odds)
+            store(sheet, LOG_WEIGHT, where(allowed, -np.inf, 0.0))
+            _sum_components(evidence, sheet)
+    rho = load(sheet, RHO)
+    log_weight = load(sheet, LOG_WEIGHT) - evidence.power * log(rho + t * (1.0 - rho))
+    store(sheet, LOG_WEIGHT, where(allowed, log_weight, -np.inf))
 
 
-@routine
-def _sum_components(evidence: Evidence, sheet: Floats, count: int) -> None:
-    columns, odds, total = sheet[COLUMNS], sheet[_ODDS], sheet[_TOTAL]
-    peak, first = sheet[LOG_WEIGHT], sheet[SHRINK]
-    second = sheet[SHRINK_VARIANCE]
-    for i in range(count):
-        peak[i], total[i], first[i], second[i] = -np.inf, 0.0, 0.0, 0.0
+@inlined
+def _sum_components(evidence: Evidence, sheet: Floats) -> None:
+    """On entry, SHRINK holds (1 − ρ)/ρ, and LOG_WEIGHT is 0 in the lanes that do not matter."""
+    columns, odds, peak = load(sheet, COLUMNS), load(sheet, SHRINK), load(sheet, LOG_WEIGHT)
+    wanted = peak < 0.0
+    mass = first = second = columns * 0.0
     for j in range(len(evidence.shrinks)):
-        t, log_prior, cost = evidence.shrinks[j], evidence.log_priors[j], evidence.column_costs[j]
-        alive = 0
-        for i in range(count):
-            value = log_prior - abs(columns[i]) * cost - evidence.power * log(1.0 + t * odds[i])
-            gap = value - peak[i]
-            ratio = exp(-abs(gap))
-            old, new = (ratio, 1.0) if gap > 0 else (1.0, ratio)
-            peak[i] = value if gap > 0 else peak[i]
-            total[i] = total[i] * old + new
-            first[i] = first[i] * old + new * t
-            second[i] = second[i] * old + new * t * t
-            alive += (gap > -_NEGLIGIBLE) & (columns[i] >= 0)
-        if not alive:  # The likelihood has one peak in g, and every model is well past it.
-            break
-    for i in range(count):
-        peak[i] += log(total[i])
-        first[i] /= total[i]
-        second[i] = second[i] / total[i] - first[i] * first[i]
+        t, cost = evidence.shrinks[j], evidence.column_costs[j]
+        value = evidence.log_priors[j] - columns * cost - evidence.power * log(1.0 + t * odds)
+        gap = value - peak
+        ratio = exp(0.0 - abs(gap))
+        old, new = where(gap > 0.0, ratio, 1.0), where(gap > 0.0, 1.0, ratio)
+        peak = where(gap > 0.0, value, peak)
+        mass = mass * old + new
+        first = first * old + new * t
+        second = second * old + new * (t * t)
+        if not count(wanted & (gap > -_NEGLIGIBLE)):
+            break  # The likelihood has one peak in g, and every model is well past it.
+    mass = where(wanted, mass, 1.0)
+    first = first / mass
+    store(sheet, LOG_WEIGHT, peak + log(mass))
+    store(sheet, SHRINK, first)
+    store(sheet, SHRINK_VARIANCE, second / mass - first * first)
 
 
-@routine
-def _look_up(evidence: Evidence, sheet: Floats, count: int) -> None:
-    table, shift = evidence.table, evidence.cell_shift
-    within, cell_width = (1 << shift) - 1, 1.0 / (1 << shift)
-    for i in range(count):
-        shifted = sheet[_ODDS, i] * 2 * evidence.power + _F_SHIFT
-        bits = np.float64(shifted).view(np.int64) - _FIRST_CELL_BITS
-        size = max(int(sheet[COLUMNS, i]) - evidence.table_start, 0)
-        cell, x = table[np.uint64(size), np.uint64(bits >> shift)], (bits & within) * cell_width
+@inlined
+def _look_up(table: Floats, sheet: Floats) -> None:
+    """On entry, LOG_WEIGHT holds each model's place in the table, in cells."""
+    for lane in range(LANES):
+        place = sheet[LOG_WEIGHT, lane]
+        cell = int(place)
+        values = load_four(table, cell * _NODES)
+        for node in range(1, _NODES):
+            values = values * (place - cell) + load_four(table, cell * _NODES + node)
         for k in range(3):
-            value = cell[k * _NODES]
-            for node in range(1, _NODES):
-                value = value * x + cell[k * _NODES + node]
-            sheet[LOG_WEIGHT + k, i] = value
+            sheet[LOG_WEIGHT + k, lane] = values[k]
 
 
-@register_jitable(forceinline=True, error_model="numpy")
+@anywhere
 def variances(evidence: Evidence, m: Any, rho: Any, t: Any, t_variance: Any) -> tuple[Any, Any]:
     """Posterior means of the factors on (XᵀX)⁻¹ and on 1/n, as shares of TSS.
 

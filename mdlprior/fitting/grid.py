@@ -11,9 +11,9 @@ from mdlprior.codes.grids import INTERCEPT_REACH, GaussianCode, grid_bits
 from mdlprior.distortions.gaussian import Gaussian
 from mdlprior.fitting.least_squares import solve
 from mdlprior.fitting.reduction import Reduction
-from mdlprior.runtime.arithmetic import LN2, exp
+from mdlprior.runtime.arithmetic import LN2
 from mdlprior.runtime.arrays import PAD, Floats, Ints
-from mdlprior.runtime.jit import inlined, kernel
+from mdlprior.runtime.jit import kernel, routine
 
 _NEGLIGIBLE = 25.0
 _WORST_ROUNDING = 0.625  # The most nats that rounding one coordinate can cost.
@@ -156,15 +156,15 @@ def _scan(
                 for i in range(m):
                     value += _line(coordinates[model, i] * scale, variance, np.inf, summing)
                 if value > best:
-                    total = total * exp(best - value) + 1.0
+                    total = total * math.exp(best - value) + 1.0
                     best, scan.g_index[model], scan.sigma_index[model] = value, g, s
                 elif value > -np.inf:
-                    total += exp(value - best)
+                    total += math.exp(value - best)
                 s += 1
         scan.log_mass[model] = best + math.log(total) if summing else best
 
 
-@inlined
+@routine
 def _likeliest_sigma(lattice: _Lattice, rho: float, g: int) -> int:
     variance = (rho + lattice.shrinks[g] * (1 - rho)) / (lattice.lam * lattice.nu)
     first, second = lattice.sigmas[0], lattice.sigmas[1]
@@ -172,22 +172,22 @@ def _likeliest_sigma(lattice: _Lattice, rho: float, g: int) -> int:
     return min(max(int(steps + 0.5), 0), len(lattice.sigmas) - 1)
 
 
-@inlined
+@routine
 def _smooth_part(lattice: _Lattice, m: int, rho: float, g: int, s: int) -> float:
     """The log mass that a point would have if the slopes and the level needed no rounding."""
     squares = (rho + lattice.shrinks[g] * (1 - rho)) / (2 * lattice.lam * lattice.sigmas[s] ** 2)
     return -(lattice.g_costs[g] + m * lattice.zero_costs[g] + lattice.sigma_costs[s] + squares)
 
 
-@inlined
+@routine
 def _line(centre: float, variance: float, limit: float, summing: bool) -> float:
     """ln Σ exp(−(k − centre)²/(2·variance)) over integers |k| ≤ limit, or its largest term."""
     nearest = np.floor(centre + 0.5)
     miss = nearest - centre
     if not summing:
         return -(miss**2) / (2 * variance) if abs(nearest) <= limit else -np.inf
-    total = 0.0
-    for step in range(-8, 8):
-        term = exp(-((miss + step) ** 2) / (2 * variance))
+    total, reach = 0.0, int(7 * math.sqrt(variance) + 0.5)
+    for step in range(-reach, reach + 1):
+        term = math.exp(-((miss + step) ** 2) / (2 * variance))
         total += term if abs(nearest + step) <= limit else 0.0
     return math.log(total) if total > 0 else -np.inf

@@ -7,7 +7,7 @@ import numpy as np
 
 from mdlprior.fitting.reduction import DEPENDENT, Reduction
 from mdlprior.runtime.arrays import PAD, Floats, Ints
-from mdlprior.runtime.jit import inlined, kernel
+from mdlprior.runtime.jit import kernel, routine
 
 
 class Fits(NamedTuple):
@@ -54,7 +54,7 @@ class _Work(NamedTuple):
     inverse: Floats
 
 
-@inlined
+@routine
 def dot(first: Floats, i: int, second: Floats, j: int, length: int) -> float:
     total = 0.0
     for k in range(length):

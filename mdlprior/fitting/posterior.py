@@ -17,9 +17,11 @@ class Moments(NamedTuple):
     noise: float
     """n times the variance of the mean level, which is λσ²."""
 
-    @property
-    def variance(self) -> Floats:
-        return np.maximum(np.diagonal(self.spread) if self.spread.ndim == 2 else self.spread, 0)
+    def variances(self, n: float) -> Floats:
+        """Those of the slopes, then of the whole fit at x = 0."""
+        values = np.maximum(np.diagonal(self.spread) if self.spread.ndim == 2 else self.spread, 0)
+        values[-1] += self.noise / n
+        return values
 
     def blend(self, other: "Moments", share: float, rest: float) -> "Moments":
         """The mixture with `other`, which has weight `share` against this one's `rest`."""

@@ -55,12 +55,17 @@ class Reduction:
     def correlations(self) -> Floats:
         return self.columns @ self.response
 
+    @property
+    def least_rho(self) -> float:
+        """No model leaves a smaller share of the variance than this."""
+        return float(self.response[-1] ** 2) if self.is_triangular else 0.0
+
     @cached_property
     def floor(self) -> float:
         """The share of variance that rounding alone leaves, in the data and in the arithmetic."""
         slopes = self.correlations
         if self.is_triangular:
-            if abs(self.response[-1]) < 1e-4:
+            if self.least_rho < 1e-8:
                 slopes = np.linalg.lstsq(self.columns.T, self.response, rcond=DEPENDENT)[0]
             else:  # No fit is near exact.
                 slopes = np.zeros_like(slopes)

@@ -20,10 +20,8 @@ from mdlprior.runtime.arrays import (
     Floats,
     Ints,
     Ragged,
-    distinct,
     indicators,
     lookup,
-    tidy,
 )
 
 
@@ -110,9 +108,8 @@ class Linear:
 
     def _listed(self, terms: Terms, forced: Flags, free: Flags, most: int) -> Ints:
         always = np.flatnonzero(forced).tolist()
-        named = Ragged.of(always + terms.find(subset, "subsets") for subset in self.subsets or ())
-        models = tidy(named.padded())
-        models = models[distinct(models)[0]]
+        named = (always + terms.find(subset, "subsets") for subset in self.subsets or ())
+        models = Ragged.of(sorted({tuple(sorted(set(model))) for model in named})).padded()
         held = indicators(models, len(free))
         allowed = (held[:, free].sum(axis=1) <= most) & ~held[:, ~forced & ~free].any(axis=1)
         if not allowed.any():

@@ -65,6 +65,15 @@ class Space:
         return bool(np.bincount(self.columns.items).max(initial=0) > 1)
 
     @cached_property
+    def column_terms(self) -> Ints:
+        """For each column, the first free term that has it, or else PAD."""
+        items, owners = self.columns.items[::-1], self.columns.owners[::-1]
+        terms = np.full(items.max(initial=-1) + 1, PAD)
+        terms[items[self.free[owners]]] = owners[self.free[owners]]
+        terms[self.model_columns(self.smallest)[0]] = PAD
+        return terms
+
+    @cached_property
     def children(self) -> Ragged:
         return self.parents.inverse(self.n_terms)
 
@@ -74,6 +83,16 @@ class Space:
         own = np.arange(self.n_terms)
         items = np.insert(self.inputs.items + self.n_terms, self.inputs.starts[:-1], own)
         return Ragged.split(items, self.inputs.lengths + 1)
+
+    @cached_property
+    def _term_keys(self) -> Ints:
+        keys = np.random.default_rng(0).integers(-(2**63), 2**63, self.n_terms + 1)
+        keys[PAD] = 0
+        return keys
+
+    def keys(self, models: Ints) -> Ints:
+        """A 64-bit fingerprint of each model, whatever its order and padding."""
+        return self._term_keys[models].sum(axis=1)
 
     def costs(self, models: Ints) -> Floats:
         """The code length of each model, in nats."""
@@ -130,24 +149,32 @@ class Space:
         held = (needed[:, :, None] == models[:, None, :]).any(axis=2)
         return (held | ~np.isin(needed, among)).all(axis=1)
 
-    def neighbours(self, model: Ints, entering: Ints) -> Ints:
-        """The models that drop one term, add one of `entering`, or do both.
+    def changed(self, model: Ints, leaving: Ints, entering: Ints) -> Ints:
+        """The model after each change, if the list has it. Both are padded rows of terms.
 
-        A term enters with its parents, and leaves with its children.
+        A term leaves with its children, and enters with its parents.
         """
-        entering = entering[self.free[entering] & ~np.isin(entering, model)]
-        leaving = model[self.free[model]]
-        gone = np.column_stack([leaving, self.children.take(leaving).padded()])
-        smaller = np.where((model[None, :, None] == gone[:, None, :]).any(axis=2), PAD, model)
-        bases = np.vstack([model, smaller])
-        added = np.column_stack([entering, self.parents.take(entering).padded()])
-        larger = np.hstack([np.repeat(bases, len(added), axis=0), np.tile(added, (len(bases), 1))])
-        models = tidy(stack([smaller, larger]))
+        gone = np.hstack([leaving, _unions(self.children, leaving)])
+        kept = np.where((model[None, :, None] == gone[:, None, :]).any(axis=2), PAD, model)
+        models = self.closed(np.hstack([kept, entering]))
         return models[(models != PAD).sum(axis=1) <= self.max_terms]
+
+    def closed(self, models: Ints) -> Ints:
+        """These sets of terms with their parents and the forced terms."""
+        forced = np.broadcast_to(self.smallest, (len(models), self.smallest.shape[1]))
+        return tidy(np.hstack([forced, models, _unions(self.parents, models)]))
+
+    def flips(self, model: Ints) -> Ints:
+        """The models that add or drop one term."""
+        terms = np.flatnonzero(self.free)[:, None]
+        held = np.isin(terms, model)
+        return self.changed(model, np.where(held, terms, PAD), np.where(held, PAD, terms))
 
 
 def _unions(lists: Ragged, rows: Ints) -> Ints:
     """For each padded row, the union of the lists that it names."""
+    if not len(lists.items):
+        return rows[:, :0]
     if (lists.lengths == 1).all():
         return tidy(lookup(lists.items, rows, PAD))
     named = rows != PAD

@@ -1,112 +1,124 @@
 """Central intervals of the averaged posterior, in standard units.
 
-Means and variances come from the whole list. The posterior's shape comes from the ensemble, which
-is the whole list if that is short. Its quantiles are moved to agree with the exact mean.
+The posterior's shape comes from the ensemble, which is the whole list if that is short. Its
+quantiles are then shifted and stretched to agree with the whole list's mean and variance.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from mdlprior.fitting.posterior import Posteriors
 from mdlprior.fitting.problem import Problem
 from mdlprior.results.student import Mixtures
 from mdlprior.runtime.arrays import PAD, Floats, Ints
-from mdlprior.search.findings import Ensemble, Findings
+from mdlprior.search.findings import Findings
 
-_PREDICTIVE_MODELS = 1024
-_BLOCK_CELLS = 2**18
-CAL = True
+# The noise makes every model's predictive distribution much alike, so fewer models serve for it.
+PREDICTIVE_MODELS = {"observation": 512, "mean": 4096}
+_BLOCK_CELLS = 2**20
+_MOST_STRETCH = 1.05
 
 
-@dataclass(frozen=True)
-class Intervals:
-    problem: Problem
-    findings: Findings
+def coefficient_ends(problem: Problem, findings: Findings, level: float) -> tuple[Floats, Floats]:
+    """The lower and upper ends for each slope, then for the fit at x = 0.
 
-    def coefficients(self, level: float) -> tuple[Floats, Floats]:
-        """The lower and upper ends for each slope, then for the fit at x = 0."""
-        ensemble, reduction = self.findings.ensemble, self.problem.reduction
-        dofs, parts = [], []
-        for rows, batch in self.problem.posteriors(ensemble.models):
-            places, means, variances = batch.coefficients(reduction.origin)
-            variances[:, -1] += batch.noise / reduction.n
-            held = places != PAD
-            parts.append((np.nonzero(held)[0] + rows.start, places[held], means[held], variances[held]))
-            dofs.append(batch.dof)
-        owners, places, means, variances = map(np.concatenate, zip(*parts, strict=True))
-        order = np.argsort(places.astype(np.min_scalar_type(len(reduction.means))), kind="stable")
-        owners, places, means, variances = (a[order] for a in (owners, places, means, variances))
+    A slope is 0 with the weight of the models that lack it, and otherwise a mixture of t.
+    """
+    places, weights, means, variances, dofs = _components(problem, findings)
+    moments, size = findings.moments, len(problem.reduction.means) + 1
+    sampled = np.bincount(places, weights, size)
+    held = np.where(sampled > 0, _column_inclusion(problem, findings, sampled), 0)
+    reciprocal = 1 / np.maximum(held, 1e-100)
+    weights /= sampled[places]
+    means -= np.bincount(places, weights * means, size)[places]
 
-        # Each slope is 0 with the weight of the models that lack it, and else a mixture of t.
-        size = len(reduction.means) + 1
-        weights = ensemble.weights[owners]
-        sampled = np.bincount(places, weights, size)
-        held = np.where(sampled > 0, self._column_inclusion(sampled), 0)
-        weights /= sampled[places]
-        reciprocal = 1 / np.maximum(held, 1e-100)
-        moments = self.findings.moments
-        exact = moments.mean * reciprocal
-        means -= np.bincount(places, weights * means, size)[places]
-        ratio = np.ones(size)
-        if CAL:
-            var = moments.variance.copy(); var[-1] += moments.noise / reduction.n
-            ev = var * reciprocal - exact**2 * (1 - held)
-            sv = np.bincount(places, weights * (means**2 + variances), size)
-            ratio = np.sqrt(np.maximum(ev, 0) / np.maximum(sv, 1e-300))
-        starts = np.searchsorted(places, np.arange(size + 1))
-        distinct_dofs, shapes = np.unique(np.concatenate(dofs), return_inverse=True)
-        scales = np.sqrt(variances * self.problem.criterion.t_scale)
-        tail, ends = (1 - level) / 2, []
-        for sign in (1, -1):
-            mixtures = Mixtures(starts, weights, sign * means, scales, shapes[owners])
-            if_negative, if_positive = (
-                sign * exact + ratio * mixtures.quantiles(distinct_dofs, below * reciprocal)
-                for below in (tail, tail - (1 - held))
-            )
-            ends.append(sign * np.where(if_negative < 0, if_negative, np.maximum(if_positive, 0)) + 0)
-        return ends[0], ends[1]
+    centres = moments.mean * reciprocal
+    exact = moments.variances(problem.reduction.n) * reciprocal - centres**2 * (1 - held)
+    approximate = np.bincount(places, weights * (means**2 + variances), size)
+    is_resolved = approximate > 1e-9 * centres**2  # Else rounding in 1 − held swamps `exact`.
+    stretch = _stretch(np.where(is_resolved, exact, approximate), approximate)
 
-    def _column_inclusion(self, sampled: Floats) -> Floats:
-        """The weight of the models with each column: their term's, where no other term has it."""
-        columns, inclusion = self.problem.space.columns, sampled.copy()
-        alone = np.bincount(columns.items)[columns.items] == 1
-        inclusion[columns.items[alone]] = self.findings.inclusion[columns.owners[alone]]
-        return inclusion
+    scales = np.sqrt(variances * problem.criterion.t_scale)
+    mixtures = Mixtures(np.searchsorted(places, np.arange(size + 1)), weights, means, scales, *dofs)
 
-    @cached_property
-    def _members(self) -> tuple[Ensemble, list[Posteriors]]:
-        ensemble = self.findings.ensemble.thinned(_PREDICTIVE_MODELS)
-        return ensemble, [batch for _, batch in self.problem.posteriors(ensemble.models)]
+    def end(below: float) -> Floats:
+        if_negative = centres + stretch * mixtures.quantiles(below * reciprocal)
+        chances = np.where(if_negative < 0, 0, (below - (1 - held)) * reciprocal)
+        if_positive = centres + stretch * mixtures.quantiles(chances)
+        return np.where(if_negative < 0, if_negative, np.maximum(if_positive, 0))
 
-    @property
-    def block_rows(self) -> int:
-        """How many points to pass to `predictions` at a time."""
-        cells = max(batch.slopes.size for batch in self._members[1])
-        return max(4 * _BLOCK_CELLS // (cells + len(self.problem.reduction.means) + 1), 8)
+    return end((1 - level) / 2), end((1 + level) / 2)
 
-    def predictions(self, points: Floats, level: float, with_noise: bool) -> Floats:
+
+def _components(
+    problem: Problem, findings: Findings
+) -> tuple[Ints, Floats, Floats, Floats, tuple[Ints, Floats]]:
+    """For each coefficient in each model, by coefficient: place, weight, mean, variance and dof."""
+    reduction, dofs, parts = problem.reduction, [], []
+    for rows, batch in problem.posteriors(findings.ensemble.models):
+        places, means, variances = batch.coefficients(reduction.origin)
+        variances[:, -1] += batch.noise / reduction.n
+        held = places != PAD
+        parts.append((np.nonzero(held)[0] + rows.start, places[held], means[held], variances[held]))
+        dofs.append(batch.dof)
+    owners, places, means, variances = map(np.concatenate, zip(*parts, strict=True))
+    order = np.argsort(places.astype(np.min_scalar_type(len(reduction.means))), kind="stable")
+    owners = owners[order]
+    shapes, distinct = _shapes(np.concatenate(dofs))
+    weights = findings.ensemble.weights[owners]
+    return places[order], weights, means[order], variances[order], (shapes[owners], distinct)
+
+
+def _column_inclusion(problem: Problem, findings: Findings, sampled: Floats) -> Floats:
+    """The weight of the models with each column: their term's, where no other term has it."""
+    columns, inclusion = problem.space.columns, sampled.copy()
+    alone = np.bincount(columns.items)[columns.items] == 1
+    inclusion[columns.items[alone]] = findings.inclusion[columns.owners[alone]]
+    return inclusion
+
+
+def _shapes(dofs: Floats) -> tuple[Ints, Floats]:
+    distinct = np.unique(dofs)
+    return np.searchsorted(distinct, dofs), distinct
+
+
+def _stretch(exact: Floats, approximate: Floats) -> Floats:
+    """A larger gap in variance comes from a few wild models, which do not move the quantiles."""
+    ratio = np.sqrt(np.maximum(exact, 0) / np.maximum(approximate, 1e-300))
+    return np.clip(ratio, 1 / _MOST_STRETCH, _MOST_STRETCH)
+
+
+class Predictive:
+    """The distribution of a new observation, or of its mean."""
+
+    def __init__(self, problem: Problem, findings: Findings, kind: str) -> None:
+        ensemble = findings.ensemble.thinned(PREDICTIVE_MODELS[kind])
+        self.weights, self.moments = ensemble.weights, findings.moments
+        self.batches = [batch for _, batch in problem.posteriors(ensemble.models)]
+        self.t_scale = problem.criterion.t_scale
+        self.noise_share = 1 / problem.reduction.n + (kind == "observation") / problem.criterion.lam
+        self.noises = self.noise_share * np.concatenate([batch.noise for batch in self.batches])
+        self.shapes, self.dofs = _shapes(np.concatenate([batch.dof for batch in self.batches]))
+        cells = max(batch.slopes.size for batch in self.batches) + len(self.moments.mean)
+        self.block_rows = max(_BLOCK_CELLS // (cells + len(self.weights)), 8)
+
+    def ends(self, points: Floats, level: float) -> Floats:
         """The lower and upper ends at each point, given over (column, point)."""
-        ensemble, batches = self._members
-        criterion, n_points = self.problem.criterion, points.shape[1]
-        noise_share = 1 / self.problem.reduction.n + with_noise / criterion.lam
-        means, variances = map(np.vstack, zip(*(batch.at(points) for batch in batches), strict=True))
-        variances += noise_share * np.concatenate([batch.noise for batch in batches])[:, None]
-        means -= ensemble.weights @ means
-        moments = self.findings.moments
-        exact = moments.mean[:-1] @ points
-        ratio = 1
-        if CAL and moments.spread.ndim == 2:
-            ev = np.einsum("cp,cp->p", moments.spread[:-1, :-1] @ points, points) + noise_share * moments.noise
-            ratio = np.sqrt(ev / (ensemble.weights @ (means**2 + variances)))
-        dofs, shapes = np.unique(np.concatenate([batch.dof for batch in batches]), return_inverse=True)
+        count, moments = points.shape[1], self.moments
+        means, variances = map(np.vstack, zip(*(b.at(points) for b in self.batches), strict=True))
+        variances += self.noises[:, None]
+        means -= self.weights @ means
+        stretch = np.ones(count)
+        if moments.spread.ndim == 2:
+            exact = np.einsum("cp,cp->p", moments.spread[:-1, :-1] @ points, points)
+            approximate = self.weights @ (means**2 + variances)
+            stretch = _stretch(exact + self.noise_share * moments.noise, approximate)
         mixtures = Mixtures(
-            np.arange(n_points + 1) * len(shapes),
-            np.tile(ensemble.weights, n_points),
+            np.arange(count + 1) * len(self.weights),
+            np.tile(self.weights, count),
             means.T.ravel(),
-            np.sqrt(variances.T * criterion.t_scale).ravel(),
-            np.tile(shapes, n_points),
+            np.sqrt(variances.T * self.t_scale).ravel(),
+            np.tile(self.shapes, count),
+            self.dofs,
         )
-        tails = np.full(n_points, (1 - level) / 2)
-        return exact + ratio * np.stack([mixtures.quantiles(dofs, p) for p in (tails, 1 - tails)])
+        ends = [mixtures.quantiles(np.full(count, (1 + side) / 2)) for side in (-level, level)]
+        return moments.mean[:-1] @ points + stretch * np.stack(ends)

@@ -21,12 +21,13 @@ class Mixtures(NamedTuple):
     centres: Floats
     scales: Floats
     shapes: Ints
-    """Positions in a list of degrees of freedom."""
+    """Positions in `dofs`."""
+    dofs: Floats
 
-    def quantiles(self, dofs: Floats, probabilities: Floats) -> Floats:
+    def quantiles(self, probabilities: Floats) -> Floats:
         """One quantile of each mixture. It is infinite for a probability outside (0, 1)."""
         out = np.empty(len(probabilities))
-        _solve(self, np.stack([_tail_table(dof) for dof in dofs]), probabilities, out)
+        _solve(self, np.stack([_tail_table(dof) for dof in self.dofs]), probabilities, out)
         return out
 
 
@@ -39,7 +40,8 @@ def _tail_table(dof: float) -> Floats:
     x = 2 / u - 2
     log_density = -(dof + 1) / 2 * np.log1p(x * x / dof) - special.betaln(dof / 2, 0.5)
     slopes = np.exp(log_density) / math.sqrt(dof) * 2 / u**2 / _CELLS
-    values, slopes = np.append(0, special.stdtr(dof, -x)), np.append(0, slopes)
+    values = np.append(0, special.stdtr(dof, -x))
+    slopes = np.append(max(2 * values[1] - slopes[0], 0), slopes)  # Not 0 for Cauchy tails.
     rises, left, right = np.diff(values), slopes[:-1], slopes[1:]
     cubics = [values[:-1], left, 3 * rises - 2 * left - right, left + right - 2 * rises]
     return np.column_stack(cubics)
@@ -48,7 +50,7 @@ def _tail_table(dof: float) -> Floats:
 @kernel
 def _solve(mixtures: Mixtures, tables: Floats, probabilities: Floats, out: Floats) -> None:
     """Newton's method, kept within the bracket that its own steps reveal."""
-    starts, weights, centres, scales, shapes = mixtures
+    starts, weights, centres, scales, shapes, _ = mixtures
     for i in range(len(out)):
         target, parts = probabilities[i], range(np.uint64(starts[i]), np.uint64(starts[i + 1]))
         if not 0 < target < 1:

@@ -31,6 +31,7 @@ class Facts(NamedTuple):
     n_dropped: int
     terms: Terms
     search: SearchReport
+    size_cap: int | None
     unexplained: float
     """The heaviest model's RSS/TSS."""
     is_exact_fit: bool
@@ -42,6 +43,7 @@ def summarise(
     title = f"{facts.regression} of {facts.response}, with models weighed by "
     blocks: list[str | Table] = [
         f"{_data(facts)} {_search(facts)} {_prior(facts)}",
+        *_cap(facts),
         _best(facts, models),
         _models(models),
         *_terms(facts.terms, models, terms, coefficients),
@@ -62,9 +64,32 @@ def _data(facts: Facts) -> str:
 
 
 def _search(facts: Facts) -> str:
-    size = facts.search.n_models
-    models = "The one model was" if size == 1 else f"All {readable(size)} models were"
-    return f"{models} weighed (exhaustive search), so the weights are exact."
+    report, size = facts.search, readable(facts.search.n_models)
+    if report.exact:
+        models = "The one model was" if report.n_models == 1 else f"All {size} models were"
+        return f"{models} weighed (exhaustive search), so the weights are exact."
+    proof = "is proven the heaviest" if report.map_is_proven else "is not proven the heaviest"
+    if not report.covers_list:
+        how = "A greedy search" if report.method == "greedy" else "Branch and bound"
+        return (
+            f"{how} looked for the best of {size} models; the one it found {proof}. Weights, "
+            "inclusion and averages cover only the models kept, not the whole list."
+        )
+    doubt = "" if report.converged else " Sampling stopped at its budget, short of its goal."
+    return (
+        f"The {size} models were sampled, by {report.chains} chains in {report.sweeps:,} sweeps. "
+        f"Inclusion has a standard error of at most {report.max_error:.2g}, and R-hat is "
+        f"{report.r_hat:.3f} (the chains agree when it is near 1).{doubt} The best model {proof}."
+    )
+
+
+def _cap(facts: Facts) -> list[str]:
+    if facts.size_cap is None:
+        return []
+    return [
+        f"{_CRITERIA[facts.criterion]} breaks down as a fit nears interpolation, so models were "
+        f"capped at {counted(facts.size_cap, 'column')}. Linear(max_terms=...) sets another cap."
+    ]
 
 
 def _prior(facts: Facts) -> str:

@@ -7,7 +7,7 @@ from mdlprior.distortions.gaussian import Gaussian
 from mdlprior.fitting.criteria import SHARED_PARAMETERS, penalty
 from mdlprior.fitting.problem import Problem
 from mdlprior.results.estimates import Units
-from mdlprior.results.intervals import Intervals
+from mdlprior.results.intervals import coefficient_ends
 from mdlprior.runtime.arithmetic import LN2
 from mdlprior.runtime.arrays import PAD, Floats, indicators
 from mdlprior.search.findings import Findings
@@ -70,7 +70,7 @@ def inputs(findings: Findings, units: Units) -> xr.Dataset:
 def families(problem: Problem, findings: Findings, family: str) -> xr.Dataset:
     space = problem.space
     # Weights are shares of the list, or else of just the models that the search kept.
-    members = findings.best.models if np.isnan(findings.inclusion_error).any() else space.listed
+    members = findings.best.models if not findings.report.covers_list else space.listed
     constant_weight = 0.0
     if not space.forced.any() and (members is None or (members == PAD).all(axis=1).any()):
         constant_weight = min(np.exp(problem.log_weights(space.smallest)[0] - findings.log_total), 1)
@@ -78,14 +78,12 @@ def families(problem: Problem, findings: Findings, family: str) -> xr.Dataset:
     return xr.Dataset({"weight": weights}, {"family": [CONSTANT_FAMILY, family]})
 
 
-def coefficients(intervals: Intervals, units: Units) -> xr.Dataset:
-    moments, data = intervals.findings.moments, units.reduction
-    variance = moments.variance
-    variance[-1] += moments.noise / data.n
-    lower, upper = intervals.coefficients(COEFFICIENT_LEVEL)
+def coefficients(problem: Problem, findings: Findings, units: Units) -> xr.Dataset:
+    moments, data = findings.moments, units.reduction
+    lower, upper = coefficient_ends(problem, findings, COEFFICIENT_LEVEL)
     columns = {
         "estimate": units.rescale(moments.mean, data.response_mean),
-        "sd": units.rescale(np.sqrt(variance), 0),
+        "sd": units.rescale(np.sqrt(moments.variances(data.n)), 0),
         "lower": units.rescale(lower, data.response_mean),
         "upper": units.rescale(upper, data.response_mean),
     }

@@ -1,39 +1,42 @@
-"""`exp` and `log` as branch-free arithmetic, which the compiler can vectorise."""
+"""`exp` and `log` of vectors, to within a few units of rounding."""
 
 import math
 
 import numpy as np
 
 from mdlprior.runtime.jit import inlined
+from mdlprior.runtime.vectors import Vector, as_bits, from_bits, to_float, where
 
 LN2 = math.log(2)
 MANTISSA_BITS = 52
 _ROOT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
-_ATANH_SERIES = tuple(2 / k for k in range(19, 0, -2))
-_EXP_SERIES = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
+_ROUNDER = 1.5 * 2**MANTISSA_BITS  # Adding this leaves the nearest integer in the lowest bits.
+_ATANH_SERIES = np.array([2 / k for k in range(19, 0, -2)])
+_EXP_SERIES = np.array([1 / math.factorial(k) for k in range(12, -1, -1)])
 _VANISHING = -300.0
 
 
 @inlined
-def log(x: float) -> float:
-    """The logarithm of a positive, normal number."""
-    bits = np.float64(x).view(np.int64)
-    exponent = (bits - _ROOT_HALF) >> MANTISSA_BITS
-    mantissa = np.int64(bits - (exponent << MANTISSA_BITS)).view(np.float64)
+def log(x: Vector) -> Vector:
+    """The logarithm of positive, normal numbers."""
+    exponent = (as_bits(x) - _ROOT_HALF) >> MANTISSA_BITS
+    mantissa = from_bits(as_bits(x) - (exponent << MANTISSA_BITS))
     ratio = (mantissa - 1.0) / (mantissa + 1.0)
-    square, series = ratio * ratio, 0.0
-    for coefficient in _ATANH_SERIES:
-        series = series * square + coefficient
-    return np.int32(exponent) * LN2 + ratio * series
+    return to_float(exponent) * LN2 + ratio * _polynomial(_ATANH_SERIES, ratio * ratio)
 
 
 @inlined
-def exp(x: float) -> float:
+def exp(x: Vector) -> Vector:
     """e^x for x below 700. It is 0 below −300, which keeps slow subnormals out of products."""
-    clipped = x if x > _VANISHING else _VANISHING
-    exponent = np.floor(clipped * (1 / LN2) + 0.5)
-    rest, series = clipped - exponent * LN2, 0.0
-    for coefficient in _EXP_SERIES:
-        series = series * rest + coefficient
-    power = np.int64((np.int64(np.int32(exponent)) + 1023) << MANTISSA_BITS).view(np.float64)
-    return series * power if x > _VANISHING else 0.0
+    clipped = where(x > _VANISHING, x, _VANISHING)
+    shifted = clipped * (1 / LN2) + _ROUNDER
+    series = _polynomial(_EXP_SERIES, clipped - (shifted - _ROUNDER) * LN2)
+    return where(x > _VANISHING, from_bits(as_bits(series) + (as_bits(shifted) << MANTISSA_BITS)), 0.0)
+
+
+@inlined
+def _polynomial(coefficients: Vector, x: Vector) -> Vector:
+    value = x * coefficients[0] + coefficients[1]
+    for i in range(2, len(coefficients)):
+        value = value * x + coefficients[i]
+    return value

@@ -83,19 +83,12 @@ def tidy(rows: Ints) -> Ints:
 
 def stack(batches: Sequence[Ints]) -> Ints:
     """Batches of padded rows as one."""
-    rows = np.full((sum(map(len, batches)), max(batch.shape[1] for batch in batches)), PAD)
+    rows = np.full((sum(map(len, batches)), max(batch.shape[1] for batch in batches)), PAD, np.result_type(*batches))
     start = 0
     for batch in batches:
         rows[start : start + len(batch), : batch.shape[1]] = batch
         start += len(batch)
     return rows
-
-
-def distinct(rows: Ints) -> tuple[Ints, Ints]:
-    """Where each distinct row first stands, and which of those each row is."""
-    keys = np.ascontiguousarray(np.column_stack([rows, np.zeros(len(rows), int)]), dtype=">i4")
-    as_bytes = keys.view(f"V{4 * keys.shape[1]}").ravel()
-    return np.unique(as_bytes, return_index=True, return_inverse=True)[1:]
 
 
 def indicators(rows: Ints, n_items: int) -> Flags:

@@ -5,13 +5,13 @@ import numpy as np
 from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.jit import routine
 
-KEY, VALUE, TAG = range(3)
+KEY, TAG = range(2)
 _VACANT = -1.0
 
 
 def new_heap(size: int, least: float) -> Floats:
     """Room for `size` rows, whose keys must exceed `least`."""
-    return np.tile([least, 0.0, _VACANT], (size, 1))
+    return np.tile([least, _VACANT], (size, 1))
 
 
 def occupied(heap: Floats) -> Floats:
@@ -19,10 +19,8 @@ def occupied(heap: Floats) -> Floats:
 
 
 @routine
-def offer(heap: Floats, key: float, value: float, tag: float) -> None:
-    """Put a row in the place of the least one, if its key is larger."""
-    if not key > heap[0, KEY]:
-        return
+def offer(heap: Floats, key: float, tag: float) -> None:
+    """Put a row in the place of the least one, whose key it must exceed."""
     place = 0
     while 2 * place + 1 < len(heap):
         child = 2 * place + 1
@@ -30,7 +28,6 @@ def offer(heap: Floats, key: float, value: float, tag: float) -> None:
             child += heap[child + 1, KEY] < heap[child, KEY]
         if heap[child, KEY] >= key:
             break
-        for field in range(3):
-            heap[place, field] = heap[child, field]
+        heap[place, KEY], heap[place, TAG] = heap[child, KEY], heap[child, TAG]
         place = child
-    heap[place, KEY], heap[place, VALUE], heap[place, TAG] = key, value, tag
+    heap[place, KEY], heap[place, TAG] = key, tag

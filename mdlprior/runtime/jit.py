@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -36,9 +37,13 @@ def routine(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """Compile a small routine into its callers, so that their loops still vectorise."""
-    compiler = numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
-    return cast(Function, compiler(function))
+    """Paste a routine into its callers. Nested routines are compiled again at every level."""
+    return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
+
+
+def anywhere(function: Function) -> Function:
+    """Leave a formula as plain Python, for arrays, and let kernels use it too."""
+    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
 class _CompileNotice(event.Listener):

@@ -56,7 +56,7 @@ class Workers:
                 results = _in_order(self.executor, work, chunks, _EXECUTOR_BACKLOG)
             elif threads > 1:
                 pool = cleanup.enter_context(ThreadPoolExecutor(threads))
-                results = _in_order(pool, work, chunks, 4 * threads)
+                results = _in_order(pool, work, chunks, 3 * threads)
             else:
                 results = (work(chunk) for chunk in chunks)
             cleanup.enter_context(closing(results))  # type: ignore[type-var]

@@ -1,6 +1,5 @@
 """Finds the paper's estimator: the one grid point, in any model, with the least criterion."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -9,27 +8,30 @@ from mdlprior.fitting.criteria import DescriptionLength
 from mdlprior.fitting.grid import Grids
 from mdlprior.fitting.problem import Problem
 from mdlprior.runtime.arrays import Ints, slices
-from mdlprior.search.findings import Scored
+from mdlprior.search.bounding import prove
+from mdlprior.search.exhaustive import Exhaustive
+from mdlprior.search.findings import Findings, Request, Scored
+from mdlprior.search.greedy import climb
 
 _SHORTLISTS = (2**9, 2**13, 2**17)
+_PROOF_NODES = 10**7
 
 
-def best_point_model(
-    problem: Problem, shortlist: Callable[[Problem, int], tuple[Scored, bool]]
-) -> tuple[Ints, bool]:
+def best_point_model(findings: Findings, request: Request) -> tuple[Ints, bool]:
     """The model that holds the best point, and whether that is proven.
 
-    `shortlist` ranks the models by a bound on their best point, and says if its ranking is proven.
-    Their grids are then scanned in turn, until the bound falls below the best point found.
+    Models are ranked by a bound on their best point. Their grids are then scanned in turn, until
+    the bound falls below the best point found.
     """
+    problem = findings.problem
     criterion, space = problem.criterion, problem.space
     assert isinstance(criterion, DescriptionLength)
     grids = Grids(criterion.reduction, criterion.code)
     bounding = replace(problem, evidence=criterion.peak_evidence, grids=None)
-    winner, best = space.smallest[0], -np.inf
+    winner, best = findings.best.models[0], -np.inf
+    step = min(problem.batch_size(findings.best.models.shape[1]), 64)
     for length in _SHORTLISTS:
-        ranked, is_proven = shortlist(bounding, length)
-        step = min(problem.batch_size(problem.column_range.stop), 64)
+        ranked, is_proven = _shortlist(bounding, findings, request._replace(top=length))
         for rows in slices(len(ranked.models), step):
             if ranked.log_weights[rows.start] <= best:
                 return winner, is_proven
@@ -41,3 +43,16 @@ def best_point_model(
         if len(ranked.models) < length or not is_proven:
             return winner, is_proven
     return winner, False
+
+
+def _shortlist(bounding: Problem, findings: Findings, request: Request) -> tuple[Scored, bool]:
+    """The models with the highest bounds, proven so if the search proved its own best model."""
+    if findings.report.exact:
+        return Exhaustive().run(bounding, request).best, True
+    known = findings.best.models
+    ranked = climb(bounding, request.top)[0].join(Scored(known, bounding.log_weights(known)))
+    ranked = ranked.distinct(bounding.space).heaviest(request.top)
+    if not findings.report.map_is_proven:
+        return ranked, False
+    ranked, _, is_proven = prove(bounding, ranked, request, _PROOF_NODES)
+    return ranked, is_proven

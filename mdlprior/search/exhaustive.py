@@ -9,7 +9,7 @@ from mdlprior.fitting.problem import Problem
 from mdlprior.runtime.arrays import tidy
 from mdlprior.search import listing, tree
 from mdlprior.search.findings import Findings, Request, SearchReport, check_any_weight, readable
-from mdlprior.search.tally import sample_rate
+from mdlprior.search.tally import Ledger
 
 _MOST_WORK = 1e12  # About a quarter of an hour on one core.
 
@@ -29,24 +29,30 @@ class Exhaustive:
         space, work = problem.space, self.work(problem)
         if work > _MOST_WORK:
             raise ValueError(
-                f"The list has {readable(space.n_models)} models, too many to enumerate. Shorten "
-                "it with Linear(max_terms=...) or Linear(always=...)."
+                f"The list has {readable(space.n_models)} models, too many to enumerate. "
+                + (
+                    "Use search='auto', or shorten the list with Linear(max_terms=...)."
+                    if problem.grids is None
+                    else "integration='grid' is for short lists: use integration='auto'."
+                )
             )
         walker = tree if work < listing.work(problem) else listing
-        rate, total = sample_rate(space.n_models), None
-        for tally in walker.tallies(problem, request):
+        ledger = Ledger(space.n_models, request.top)
+        for tally in walker.tallies(problem, request, ledger):
             if tally is not None:
-                total = tally if total is None else total.merge(tally, request.top, rate)
-        check_any_weight(-np.inf if total is None else total.log_total)
+                ledger.add(tally)
+        check_any_weight(ledger.log_total)
+        total = ledger.total
         assert total is not None
         best = total.best.heaviest(request.top)
         n_skipped = space.n_models - total.n_scored
         return Findings(
+            problem,
             SearchReport(self.name, True, True, space.n_models, space.n_models, n_skipped),
             best._replace(models=tidy(best.models)),
             total.log_total,
             np.minimum(total.inclusion, 1),
             np.zeros(space.n_terms),
+            ledger.ensemble(),
             total.moments,
-            total.ensemble(rate),
         )

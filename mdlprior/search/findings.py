@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from mdlprior.fitting.posterior import Moments
 from mdlprior.fitting.problem import Problem
-from mdlprior.runtime.arrays import Floats, Ints, distinct, stack, tidy
+from mdlprior.models.space import Space
+from mdlprior.runtime.arrays import Floats, Ints, stack
 from mdlprior.runtime.workers import Workers
 
 
@@ -33,10 +35,25 @@ class SearchReport:
     n_evaluated: int
     """The models that the search weighed, singly or under a bound."""
     n_skipped: int = 0
-    """Those of them that it showed to have no weight without scoring each one."""
+    """Those of them that an enumeration showed to have no weight without scoring each one."""
+    chains: int = 0
+    sweeps: int = 0
+    """The number of passes over the terms that the estimates rest on, in all chains together."""
+    r_hat: float | None = None
+    """The largest, over the terms, of Gelman and Rubin's ratio. The chains agree when it is near 1."""
+    max_error: float | None = None
+    """The largest standard error of an inclusion probability."""
+    converged: bool = True
+    """False if a budget ended before the search did."""
+
+    @property
+    def covers_list(self) -> bool:
+        """Whether weights are shares of the whole list, and not of just the models kept."""
+        return self.exact or self.chains > 0
 
     def __repr__(self) -> str:
         fields = {**vars(self), "n_models": readable(self.n_models)}
+        fields["n_evaluated"] = readable(self.n_evaluated)
         return f"SearchReport({', '.join(f'{name}={value}' for name, value in fields.items())})"
 
 
@@ -62,9 +79,8 @@ class Scored(NamedTuple):
         order = np.argsort(-self.log_weights, kind="stable")[:count]
         return self.take(order[self.log_weights[order] > -np.inf])
 
-    def distinct(self) -> "Scored":
-        models = tidy(self.models)
-        return Scored(models, self.log_weights).take(distinct(models)[0])
+    def distinct(self, space: Space) -> "Scored":
+        return self.take(np.sort(np.unique(space.keys(self.models), return_index=True)[1]))
 
     @property
     def log_total(self) -> float:
@@ -93,6 +109,7 @@ class Ensemble(NamedTuple):
 
 @dataclass(frozen=True)
 class Findings:
+    problem: Problem
     report: SearchReport
     best: Scored
     log_total: float
@@ -100,8 +117,13 @@ class Findings:
     inclusion: Floats
     """Over the terms, then the inputs."""
     inclusion_error: Floats
-    moments: Moments
     ensemble: Ensemble
+    exact_moments: Moments | None = None
+    """The whole list's moments, where the ensemble is only a sample of a list that was enumerated."""
+
+    @cached_property
+    def moments(self) -> Moments:
+        return self.exact_moments or self.problem.moments(*self.ensemble)
 
     @classmethod
     def of_kept(cls, problem: Problem, kept: Scored, report: SearchReport) -> "Findings":
@@ -109,12 +131,12 @@ class Findings:
         check_any_weight(kept.log_total)
         weights = np.exp(kept.log_weights - kept.log_total)
         return cls(
+            problem,
             report,
             kept,
             kept.log_total,
             problem.space.inclusion(kept.models, weights),
             np.full(problem.space.n_terms, np.nan),
-            problem.moments(kept.models, weights),
             Ensemble(kept.models[weights > 0], weights[weights > 0]),
         )
 

@@ -1,20 +1,96 @@
-"""Climbs to a model that no single addition, removal or swap improves."""
+"""Finds a good model quickly, by adding, dropping and swapping terms."""
+
+from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
+from mdlprior.fitting.neighbourhood import Screen
 from mdlprior.fitting.problem import Problem
-from mdlprior.runtime.arrays import PAD
-from mdlprior.search.findings import Scored
+from mdlprior.messages import check_integer
+from mdlprior.runtime.arrays import PAD, Ints
+from mdlprior.search.findings import Findings, Request, Scored, SearchReport, check_any_weight
+
+_FEWEST_CHANGES, _MOST_CHANGES = 16, 256
+_SPARE_MODELS = 64
 
 
-def climb(problem: Problem, top: int) -> tuple[Scored, int]:
-    """The heaviest models met on the way, and how many were weighed."""
-    space = problem.space
-    kept = Scored(space.smallest, problem.log_weights(space.smallest))
-    count, height = 1, -np.inf
-    while kept.log_weights[0] > height:
-        height, model = kept.log_weights[0], kept.models[0]
-        near = space.neighbours(model[model != PAD], np.flatnonzero(space.free))
-        count += len(near)
-        kept = kept.join(Scored(near, problem.log_weights(near))).distinct().heaviest(top)
-    return kept.heaviest(top), count
+@dataclass(frozen=True)
+class Greedy:
+    """Climb from stepwise fits to a model that no addition, removal or swap improves.
+
+    Parameters
+    ----------
+    patience
+        How many of the next best models to try climbing from, once none is an improvement. By
+        default it is from 2 to 24, and the less the larger the table.
+    """
+
+    patience: int | None = None
+
+    name: ClassVar[str] = "greedy"
+
+    def __post_init__(self) -> None:
+        if self.patience is not None:
+            check_integer("patience", self.patience, 1)
+
+    def run(self, problem: Problem, request: Request) -> Findings:
+        kept, n_evaluated = climb(problem, request.top, self.patience)
+        report = SearchReport(self.name, False, False, problem.space.n_models, n_evaluated)
+        return Findings.of_kept(problem, kept, report)
+
+
+def climb(
+    problem: Problem, top: int, patience: int | None = None, screen: Screen | None = None
+) -> tuple[Scored, int]:
+    """The heaviest models that a best-first search meets, and how many it weighed."""
+    if patience is None:
+        patience = int(np.clip(4e6 / max(problem.reduction.columns.size, 1), 2, 24))
+    search = _Climb(problem, top + _SPARE_MODELS, screen or Screen(problem))
+    check_any_weight(search.weigh(problem.space.smallest).log_total)
+    if problem.space.n_models > 1:
+        for start in [search.weigh(path).heaviest(1) for path in search.screen.paths()]:
+            while len(start.models):
+                near = search.expand(start.models[0], _FEWEST_CHANGES).heaviest(1)
+                start = near.take(near.log_weights > start.log_weights[0])
+        search.explore(patience, int(np.clip(top, _FEWEST_CHANGES, _MOST_CHANGES)))
+    return search.kept.heaviest(top), len(search.log_weights)
+
+
+class _Climb:
+    def __init__(self, problem: Problem, room: int, screen: Screen) -> None:
+        self.problem, self.room, self.screen = problem, room, screen
+        self.kept = Scored(problem.space.smallest[:0], np.empty(0))
+        self.log_weights: dict[int, float] = {}
+        self.expanded: set[tuple[int, int]] = set()
+
+    def weigh(self, models: Ints) -> Scored:
+        """Score these models, fitting only those not met before."""
+        keys = self.problem.space.keys(models).tolist()
+        new = {key: row for row, key in enumerate(keys) if key not in self.log_weights}
+        if new:
+            fresh = models[list(new.values())]
+            scored = Scored(fresh, self.problem.log_weights(fresh))
+            self.log_weights.update(zip(new, scored.log_weights.tolist(), strict=True))
+            self.kept = self.kept.join(scored).heaviest(self.room)
+        return Scored(models, np.array([self.log_weights[key] for key in keys]))
+
+    def expand(self, model: Ints, count: int) -> Scored:
+        """Score a model's neighbours, unless that is done."""
+        mark = (int(self.problem.space.keys(model[None])[0]), count)
+        if mark in self.expanded:
+            return self.kept.take(np.zeros(0, dtype=int))
+        self.expanded.add(mark)
+        return self.weigh(self.screen.neighbours(model[model != PAD], count))
+
+    def explore(self, patience: int, count: int) -> None:
+        """Expand the heaviest unexpanded model, until `patience` in a row improve nothing."""
+        idle = 0
+        while idle < patience:
+            keys = self.problem.space.keys(self.kept.models).tolist()
+            row = next((i for i, key in enumerate(keys) if (key, count) not in self.expanded), None)
+            if row is None:
+                return
+            height = self.kept.log_weights[0]
+            self.expand(self.kept.models[row], count)
+            idle = 0 if self.kept.log_weights[0] > height else idle + 1

@@ -9,7 +9,7 @@ import numpy as np
 from mdlprior.fitting.problem import Problem
 from mdlprior.runtime.arrays import Ints
 from mdlprior.search.findings import Request, Scored
-from mdlprior.search.tally import Tally, sample_rate
+from mdlprior.search.tally import Ledger, Sampled, Tally, sample_rate
 
 _WEIGHTLESS = 1e-40
 
@@ -22,7 +22,7 @@ def work(problem: Problem) -> float:
     return min(problem.space.n_models, 10**100) * (fit + summing)
 
 
-def tallies(problem: Problem, request: Request) -> Iterator[Tally | None]:
+def tallies(problem: Problem, request: Request, ledger: Ledger) -> Iterator[Tally | None]:
     size = problem.batch_size(problem.column_range.stop)
     return request.workers.map(
         partial(_tally, problem, request.top),
@@ -41,13 +41,11 @@ def _tally(problem: Problem, top: int, batch: tuple[int, Ints]) -> Tally | None:
     weights = np.exp(scored.log_weights - log_total)
     weights /= weights.sum()
     priorities = scored.log_weights + np.random.default_rng(number).exponential(size=len(models))
-    sampled = priorities > log_total - math.log(sample_rate(problem.space.n_models))
     return Tally(
         log_total,
         problem.space.inclusion(models, weights),
         problem.moments(models, np.where(weights > _WEIGHTLESS, weights, 0)),
         scored.heaviest(top),
-        scored.take(sampled),
-        priorities[sampled],
+        Sampled(scored, priorities).above(log_total - math.log(sample_rate(problem.space.n_models))),
         int(np.isfinite(scored.log_weights).sum()),
     )

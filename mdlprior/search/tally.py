@@ -6,43 +6,76 @@ from typing import NamedTuple
 import numpy as np
 
 from mdlprior.fitting.posterior import Moments
-from mdlprior.runtime.arrays import Floats
+from mdlprior.runtime.arrays import Floats, stack
 from mdlprior.search.findings import Ensemble, Scored
 
-ENSEMBLE_SIZE = 8192
+WHOLE_ENSEMBLE = 2**13
+LARGEST_RATE = 2**17
 
 
 def sample_rate(n_models: int) -> float:
-    """A model joins the ensemble with chance rate·weight, so a short list joins it whole."""
-    return float(ENSEMBLE_SIZE) if n_models > ENSEMBLE_SIZE else 1e100
+    """A model joins the ensemble with chance rate·weight. A short list joins it whole."""
+    return float(min(n_models, LARGEST_RATE)) if n_models > WHOLE_ENSEMBLE else 1e100
+
+
+class Sampled(NamedTuple):
+    scored: Scored
+    priorities: Floats
+    """ln(weight/u) for each model, where u is uniform on (0, 1)."""
+
+    def above(self, priority: float) -> "Sampled":
+        kept = np.flatnonzero(self.priorities > priority)
+        return Sampled(self.scored.take(kept), self.priorities[kept])
 
 
 class Tally(NamedTuple):
+    """What one chunk of the list adds up to."""
+
     log_total: float
     inclusion: Floats
     moments: Moments
     best: Scored
-    sample: Scored
-    priorities: Floats
-    """ln(weight/u) for each sampled model, where u is uniform on (0, 1)."""
+    sample: Sampled
     n_scored: int
 
-    def merge(self, other: "Tally", top: int, rate: float) -> "Tally":
-        log_total = float(np.logaddexp(self.log_total, other.log_total))
-        rest, share = (math.exp(part.log_total - log_total) for part in (self, other))
+
+class Ledger:
+    """The tallies so far, as one."""
+
+    def __init__(self, n_models: int, top: int) -> None:
+        self.top, self.rate = top, sample_rate(n_models)
+        self.total: Tally | None = None
+        self._samples: list[Sampled] = []
+
+    @property
+    def log_total(self) -> float:
+        return -math.inf if self.total is None else self.total.log_total
+
+    def add(self, tally: Tally) -> None:
+        self.total = tally if self.total is None else self._merge(self.total, tally)
+        self._samples.append(tally.sample)
+        if sum(len(part.priorities) for part in self._samples) > 2 * self.rate or len(self._samples) > 256:
+            self._samples = [self._sample()]
+
+    def ensemble(self) -> Ensemble:
+        models, log_weights = self._sample().scored
+        weights = np.maximum(np.exp(log_weights - self.log_total), 1 / self.rate)
+        return Ensemble(models, weights / weights.sum())
+
+    def _merge(self, first: Tally, second: Tally) -> Tally:
+        log_total = float(np.logaddexp(first.log_total, second.log_total))
+        rest, share = (math.exp(part.log_total - log_total) for part in (first, second))
         rest, share = rest / (rest + share), share / (rest + share)
-        mine, theirs = (part.priorities > log_total - math.log(rate) for part in (self, other))
-        return Tally(
-            log_total,
-            rest * self.inclusion + share * other.inclusion,
-            self.moments.blend(other.moments, share, rest),
-            self.best.join(other.best).heaviest(top),
-            self.sample.take(mine).join(other.sample.take(theirs)),
-            np.append(self.priorities[mine], other.priorities[theirs]),
-            self.n_scored + other.n_scored,
+        return first._replace(
+            log_total=log_total,
+            inclusion=rest * first.inclusion + share * second.inclusion,
+            moments=first.moments.blend(second.moments, share, rest),
+            best=first.best.join(second.best).heaviest(self.top),
+            n_scored=first.n_scored + second.n_scored,
         )
 
-    def ensemble(self, rate: float) -> Ensemble:
-        sample = self.sample.take(self.priorities > self.log_total - math.log(rate))
-        weights = np.maximum(np.exp(sample.log_weights - self.log_total), 1 / rate)
-        return Ensemble(sample.models, weights / weights.sum())
+    def _sample(self) -> Sampled:
+        parts = [part.above(self.log_total - math.log(self.rate)) for part in self._samples]
+        models, log_weights = zip(*(part.scored for part in parts), strict=True)
+        priorities = np.concatenate([part.priorities for part in parts])
+        return Sampled(Scored(stack(models), np.concatenate(log_weights)), priorities)

@@ -4,14 +4,21 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from mdlprior import search as searches
 from mdlprior.codes.prior import Prior
 from mdlprior.data.terms import Terms
-from mdlprior.fitting.criteria import CRITERIA, Criterion, DescriptionLength, PenalisedLikelihood
+from mdlprior.fitting.criteria import (
+    CRITERIA,
+    Criterion,
+    DescriptionLength,
+    PenalisedLikelihood,
+    size_cap,
+)
 from mdlprior.fitting.problem import Problem
 from mdlprior.fitting.reduction import Reduction
 from mdlprior.messages import check_between, check_integer, check_option
 from mdlprior.models.linear import Linear
-from mdlprior.search import Search
+from mdlprior.models.space import Space
 from mdlprior.search.findings import Request
 
 MOST_TOP_CELLS = 10**9
@@ -24,12 +31,13 @@ class Options:
     given_prior: Prior | None
     lam: float
     integration: str
-    search: Search
+    search: str | searches.Search
     request: Request
 
     def check(self) -> None:
         check_option("criterion", self.criterion, CRITERIA)
         check_option("integration", self.integration, ["auto", "grid"])
+        searches.check(self.search)
         check_between("lam", self.lam, 1e-6, math.inf)
         check_integer("top", self.request.top, 1)
         check_integer("seed", self.request.seed, 0)
@@ -44,16 +52,23 @@ class Options:
         return self.given_prior or Prior("sparse" if self.criterion == "mdl" else "uniform")
 
     def problem(self, terms: Terms, reduction: Reduction) -> Problem:
+        space = self.models.space(terms, self.prior)
         criterion: Criterion = (
             DescriptionLength(reduction, float(self.lam), self.prior.g)
             if self.criterion == "mdl"
-            else PenalisedLikelihood(reduction, self.criterion)
+            else PenalisedLikelihood(reduction, self.criterion, self._size_cap(space, reduction))
         )
-        space = self.models.space(terms, self.prior)
         if min(self.request.top, space.n_models) * (space.n_terms + 100) > MOST_TOP_CELLS:
             most = MOST_TOP_CELLS // (space.n_terms + 100)
             raise ValueError(f"top={self.request.top:,} is too many rows: the limit here is {most:,}.")
         return Problem.of(space, criterion, self.integration)
+
+    def _size_cap(self, space: Space, reduction: Reduction) -> int | None:
+        """A cap on the columns, unless the user has set the models' sizes."""
+        cap = size_cap(reduction.n, len(reduction.means))
+        if cap is None or self.models.max_terms is not None or space.listed is not None:
+            return None
+        return min(max(cap, space.model_columns(space.smallest).shape[1]), int(reduction.n - 2))
 
 
 def model_list(models: Any) -> Linear:

@@ -7,7 +7,6 @@ from concurrent.futures import Executor
 from typing import Any
 
 from mdlprior import distortions
-from mdlprior import search as searches
 from mdlprior.codes.prior import Prior
 from mdlprior.data.table import read_table
 from mdlprior.fitting.reduction import informative_columns, reduce_table
@@ -15,6 +14,7 @@ from mdlprior.messages import DroppedTermWarning, quoted, warn
 from mdlprior.models.linear import Linear
 from mdlprior.results.estimates import Units
 from mdlprior.runtime.workers import Workers
+from mdlprior.search import Search
 from mdlprior.search.findings import Request
 from mdlprior.selection.options import Options, model_list
 from mdlprior.selection.selection import Selection, Training
@@ -31,7 +31,7 @@ def select(
     prior: Prior | None = None,
     lam: float | None = None,
     integration: str = "auto",
-    search: str | searches.Search = "auto",
+    search: str | Search = "auto",
     sample_weight: Any = None,
     offset: Any = None,
     top: int = 100,
@@ -65,7 +65,9 @@ def select(
     integration
         `"auto"` sums each model's grid in closed form. `"grid"` sums the grid points themselves.
     search
-        `"auto"` or `"exhaustive"`.
+        `"exhaustive"`, `"branch-and-bound"`, `"sample"` or `"greedy"`, or one of the objects
+        `Exhaustive`, `BranchAndBound`, `Sampling` and `Greedy`, which carry options. `"auto"`
+        enumerates when that takes a few seconds, and otherwise samples.
     sample_weight
         Frequencies, or the name of their column: weight 3 is the row three times.
     offset
@@ -88,7 +90,7 @@ def select(
         prior,
         1.0 if lam is None else lam,
         integration,
-        searches.choose(search),
+        search,
         Request(top, seed, workers),
     )
     options.check()

@@ -8,21 +8,21 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
+from mdlprior import search as searches
 from mdlprior.data.encoder import Encoder
 from mdlprior.distortions.gaussian import Gaussian
 from mdlprior.fitting.criteria import CRITERIA, DescriptionLength
 from mdlprior.fitting.grid import Grids, ModelGrid
-from mdlprior.fitting.problem import Problem
 from mdlprior.messages import check_between, check_integer, check_option
 from mdlprior.results import points, tables
 from mdlprior.results.document import Document
 from mdlprior.results.estimates import GridPoint, Line, Model, Units
-from mdlprior.results.intervals import Intervals
+from mdlprior.results.intervals import PREDICTIVE_MODELS, Predictive
 from mdlprior.results.summary import Facts, summarise
 from mdlprior.runtime.arithmetic import LN2
 from mdlprior.runtime.arrays import PAD, Floats, Ints, slices
 from mdlprior.search.best_point import best_point_model
-from mdlprior.search.findings import Scored, SearchReport
+from mdlprior.search.findings import SearchReport
 from mdlprior.selection.options import Options
 
 
@@ -43,8 +43,8 @@ class Selection:
     def __init__(self, training: Training, options: Options) -> None:
         self._training, self._units = training, training.units
         self._problem = options.problem(self._units.terms, self._units.reduction)
-        self._findings = options.search.run(self._problem, options.request)
-        self._intervals = Intervals(self._problem, self._findings)
+        self._search = searches.choose(options.search, self._problem)
+        self._findings = self._search.run(self._problem, options.request)
         # An executor may be shut down by the time that a result needs more work.
         request = options.request._replace(workers=options.request.workers.local())
         self._options = replace(options, request=request)
@@ -64,6 +64,11 @@ class Selection:
     def search(self) -> SearchReport:
         """Which search ran, and whether its answer is exact."""
         return self._findings.report
+
+    @property
+    def size_cap(self) -> int | None:
+        """The most columns that BIC or AIC could choose, where there were too few rows for all."""
+        return self._problem.criterion.size_cap
 
     @cached_property
     def models(self) -> xr.Dataset:
@@ -88,7 +93,7 @@ class Selection:
     @cached_property
     def coefficients(self) -> xr.Dataset:
         """Estimates, their sd and 95% intervals, averaged over the models."""
-        return tables.coefficients(self._intervals, self._units)
+        return tables.coefficients(self._problem, self._findings, self._units)
 
     @cached_property
     def map(self) -> Model:
@@ -102,7 +107,7 @@ class Selection:
     def quantized(self) -> GridPoint:
         """The single grid point with the least description length, whatever the criterion."""
         mdl = self._under("mdl")
-        model, is_proven = best_point_model(mdl._problem, self._shortlist)
+        model, is_proven = best_point_model(mdl._findings, self._options.request)
         grid, model_bits = mdl._grid(model)
         return points.best_point(grid, self._units.term_names(model), model_bits, self._units, is_proven)
 
@@ -138,15 +143,16 @@ class Selection:
     ) -> xr.Dataset:
         """Central intervals, averaged over the models, for a new `"observation"` or its `"mean"`."""
         check_between("level", level, 0, 1)
-        check_option("kind", kind, ["observation", "mean"])
+        check_option("kind", kind, list(PREDICTIVE_MODELS))
         rows = self._training.encoder.read(X, offset)
         data, workers = self._units.reduction, self._options.request.workers
+        predictive = Predictive(self._problem, self._findings, kind)
 
         def ends(block: slice) -> Floats:
             standard = self._units.centred(rows.columns, block) / data.norms[:, None]
-            return self._intervals.predictions(standard, level, kind == "observation")
+            return predictive.ends(standard, level)
 
-        blocks = slices(rows.columns.n_rows, self._intervals.block_rows)
+        blocks = slices(rows.columns.n_rows, predictive.block_rows)
         parts = [np.empty((2, 0)), *workers.map(ends, blocks, len(blocks), "Finding intervals")]
         lower, upper = np.hstack(parts) * data.response_norm + data.response_mean
         columns = {"lower": ("row", rows.place(lower)), "upper": ("row", rows.place(upper))}
@@ -172,6 +178,7 @@ class Selection:
             self.n_dropped,
             self._units.terms,
             self.search,
+            self.size_cap,
             unexplained,
             is_exact_fit=unexplained <= self._units.reduction.floor,
         )
@@ -191,10 +198,6 @@ class Selection:
             options = replace(self._options, criterion=criterion)
             self._siblings[criterion] = Selection(self._training, options)
         return self._siblings[criterion]
-
-    def _shortlist(self, problem: Problem, length: int) -> tuple[Scored, bool]:
-        findings = self._options.search.run(problem, self._options.request._replace(top=length))
-        return findings.best, findings.report.map_is_proven
 
     def _grid(self, model: Ints) -> tuple[ModelGrid, float]:
         """A model's grid, and the bits that name the model."""

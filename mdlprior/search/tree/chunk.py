@@ -9,19 +9,26 @@ from mdlprior.fitting.posterior import Moments
 from mdlprior.fitting.problem import Problem
 from mdlprior.fitting.reduction import DEPENDENT
 from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints
-from mdlprior.runtime.heap import KEY, TAG, VALUE, new_heap, occupied
+from mdlprior.runtime.heap import new_heap, occupied
+from mdlprior.runtime.vectors import LANES, new_array
 from mdlprior.search.findings import Scored
-from mdlprior.search.tally import ENSEMBLE_SIZE, Tally
+from mdlprior.search.tally import Sampled, Tally
 from mdlprior.search.tree.lanes import COST, NOISE, RSS, SLOPE_NOISE, WEIGHT, moment_row
 from mdlprior.search.tree.walk import (
+    DRAW_RANGE,
+    FACTOR,
     GROUPS,
+    KNOWN_LOG_TOTAL,
     LANE_COLUMNS,
     LANE_DRAWS,
-    ONES,
+    LOG_TALLIED,
+    MOMENTS,
     PATH_FIELDS,
     REFERENCE,
+    SAMPLED,
     SCORED,
     SIZE,
+    SUM_FIELDS,
     WIDTH,
     Chunk,
     Tree,
@@ -35,15 +42,20 @@ class Plan(NamedTuple):
     terms: Ints
     """The terms within a chunk, in the order of their bits."""
     group_of_event: Ints
-    draws: Floats
+    draws: Ints
     n_best: int
     least_best: float
     """A log weight that at least `n_best` models are known to exceed."""
     known_log_total: float
 
 
-def tally_chunk(plan: Plan, held: Ints) -> Tally | None:
-    """Weigh the models whose forced and outer terms are `held`."""
+def tally_chunk(plan: Plan, task: tuple[Ints, float]) -> Tally | None:
+    """Weigh the models with the given forced and outer terms.
+
+    The task also gives the log weight tallied so far. That depends on timing, so it serves only to
+    spare sampling models that the ledger would discard.
+    """
+    held, log_tallied = task
     space, reduction = plan.problem.space, plan.problem.reduction
     columns = space.columns.take(np.append(held, plan.terms)).items
     n_held = len(columns) - plan.tree.remaining[0]
@@ -56,34 +68,37 @@ def tally_chunk(plan: Plan, held: Ints) -> Tally | None:
         return None
 
     chunk = _set_up(plan, held, n_held, factor[n_held:, n_held:])
+    chunk.sums[LOG_TALLIED] = log_tallied
     if not walk(plan.tree, plan.problem.evidence, chunk):
         return None
     weights = chunk.work[plan.tree.moments[0] + WEIGHT]
-    best, sample = occupied(chunk.best), occupied(chunk.sample)
+    log_total = chunk.sums[REFERENCE] + math.log(weights.sum())
+    sample = chunk.sample[: int(chunk.sums[SAMPLED])]
+    priorities = sample[:, 0] - np.log(sample[:, 2])
+    likely = priorities > max(log_total, log_tallied) - math.log(plan.tree.sample_rate)
     return Tally(
-        chunk.sums[REFERENCE] + math.log(weights.sum()),
+        log_total,
         _inclusion(plan, held, chunk.work, weights),
         _moments(plan, columns, factor[:n_held], chunk.work[plan.tree.moments[0] :]),
-        _unpack(plan, held, best),
-        _unpack(plan, held, sample),
-        sample[:, KEY],
+        _unpack(plan, held, occupied(chunk.best)),
+        Sampled(_unpack(plan, held, sample[likely]), priorities[likely]),
         int(chunk.sums[SCORED]),
     )
 
 
 def _has_bits(masks: Ints, count: int) -> Flags:
-    return (masks[:, None] >> np.arange(count) & 1).astype(bool)
+    as_bytes = masks.astype("<u4").view(np.uint8).reshape(-1, 4)
+    return np.unpackbits(as_bytes, axis=1, count=count, bitorder="little").view(bool)
 
 
 def _set_up(plan: Plan, held: Ints, n_held: int, factor: Floats) -> Chunk:
     space, tree = plan.problem.space, plan.tree
-    lanes = np.arange(2**tree.n_lane_terms)
+    lanes, lane_bits = np.arange(LANES), 2**tree.n_lane_terms - 1
     lane_terms = plan.terms[: tree.n_lane_terms]
     in_lane = _has_bits(lanes, len(lane_terms))
-    work = np.empty((tree.spare + len(factor) + 2, len(lanes)))
-    work[ONES] = 1
+    work = new_array(tree.spare + len(factor), LANES)
     work[LANE_COLUMNS] = in_lane @ space.columns.lengths[lane_terms]
-    work[LANE_DRAWS] = in_lane @ plan.draws[lane_terms] + plan.draws[held].sum() + 0.5
+    work[LANE_DRAWS] = (in_lane @ plan.draws[lane_terms] + plan.draws[held].sum()) / DRAW_RANGE + 0.5
     work[GROUPS : GROUPS + len(tree.groups)] = 0
 
     lower = factor[::-1, ::-1].copy()
@@ -95,16 +110,18 @@ def _set_up(plan: Plan, held: Ints, n_held: int, factor: Floats) -> Chunk:
 
     barred, required = _heredity(plan, held)
     needed = np.bitwise_or.reduce(in_lane * tree.needs[: len(lane_terms)], axis=1) | required
-    forbidden = (lanes & barred) | (needed & ~lanes & lanes[-1])
+    forbidden = lanes & (barred | ~lane_bits) | needed & ~lanes & lane_bits
     costs = in_lane @ space.term_costs[lane_terms] + space.term_costs[held].sum()
     work[tree.factors[0] + COST] = np.where(forbidden, np.inf, costs)
 
     path = np.zeros((len(plan.terms) + 1, PATH_FIELDS), dtype=int)
     path[:, SIZE], path[:, WIDTH] = len(held), n_held
-    sums = np.array([-np.inf, 0, plan.known_log_total, 0])
+    path[0, FACTOR], path[0, MOMENTS] = tree.factors[0], tree.moments[0]
+    sums = np.zeros(SUM_FIELDS)
+    sums[REFERENCE], sums[KNOWN_LOG_TOTAL] = -np.inf, plan.known_log_total
     most = 2 ** len(plan.terms)
     best = new_heap(min(plan.n_best, most), plan.least_best)
-    sample = new_heap(min(ENSEMBLE_SIZE * 3 // 2, most), -np.inf)
+    sample = np.empty((int(min(3 * tree.sample_rate, most)) + LANES, 3))
     return Chunk(work, path, sums, best, sample, barred, required)
 
 
@@ -121,9 +138,12 @@ def _heredity(plan: Plan, held: Ints) -> tuple[int, int]:
 
 
 def _unpack(plan: Plan, held: Ints, rows: Floats) -> Scored:
-    inside = np.where(_has_bits(rows[:, TAG].astype(int), len(plan.terms)), plan.terms, PAD)
-    models = np.hstack([np.broadcast_to(held, (len(rows), len(held))), inside])
-    return Scored(models, rows[:, VALUE])
+    """From rows that start with a log weight and a mask."""
+    models = np.empty((len(rows), len(held) + len(plan.terms)), dtype=np.int32)
+    models[:, : len(held)] = held
+    flags = _has_bits(rows[:, 1].astype(int), len(plan.terms))
+    models[:, len(held) :] = flags * (plan.terms - PAD).astype(np.int32) + PAD
+    return Scored(models, rows[:, 0])
 
 
 def _inclusion(plan: Plan, held: Ints, work: Floats, weights: Floats) -> Floats:

@@ -9,15 +9,16 @@ import numpy as np
 from mdlprior.fitting.problem import Problem
 from mdlprior.models.counting import log_counts
 from mdlprior.models.space import Space
-from mdlprior.runtime.arrays import PAD, Floats, Ints, indicators
+from mdlprior.runtime.arrays import PAD, Floats, Ints, Ragged, indicators
+from mdlprior.runtime.vectors import LANES
 from mdlprior.search.findings import Request, Scored
 from mdlprior.search.greedy import climb
-from mdlprior.search.tally import Tally, sample_rate
+from mdlprior.search.tally import Ledger, Tally, sample_rate
 from mdlprior.search.tree.chunk import Plan, tally_chunk
 from mdlprior.search.tree.lanes import WEIGHT, factor_row, moment_row
-from mdlprior.search.tree.walk import GROUPS, Tree
+from mdlprior.search.tree.walk import DRAW_RANGE, GROUPS, Tree
 
-_LANE_TERMS = 8
+_LANE_TERMS = LANES.bit_length() - 1
 _CHUNK_TERMS = 21
 _CHUNK_COLUMNS = 64
 _SCOUTED_MODELS = 2**20  # Longer lists repay a greedy search that says what is negligible.
@@ -42,26 +43,27 @@ def work(problem: Problem) -> float:
     return n_chunks * setting_up + leaves * (2 + 2 * width**2.5)
 
 
-def tallies(problem: Problem, request: Request) -> Iterator[Tally | None]:
+def tallies(problem: Problem, request: Request, ledger: Ledger) -> Iterator[Tally | None]:
     space = problem.space
     strengths = np.zeros(space.n_terms)
     scouted = Scored(space.smallest[:0], np.empty(0))
     if space.n_models > _SCOUTED_MODELS:
-        scouted = climb(problem, request.top)[0]
+        scouted = climb(problem, request.top, patience=4)[0]
         strengths = _strengths(problem, scouted)
     inside, outer = _divide(space, strengths)
 
-    problem = problem.tabulated(_least_rho(problem), space.n_models)
+    problem = problem.tabulated(problem.reduction.least_rho, space.n_models)
     n_best = min(request.top, space.n_models)
     least_best = scouted.log_weights[n_best - 1] if len(scouted.models) >= n_best else -np.inf
     # The table and the rotations round differently from the scout's own arithmetic.
     least_best -= 1 + 1e-9 * abs(least_best)
-    draws = np.random.default_rng(0).random(space.n_terms)
+    draws = np.random.default_rng(0).integers(DRAW_RANGE, size=space.n_terms)
     tree, groups = _lay_out(space, inside, draws)
     plan = Plan(problem, tree, inside, groups, draws, n_best, least_best, scouted.log_total)
-    prefixes = (model[model != PAD] for batch in space.batches(1024, outer) for model in batch)
+    choices = (model[model != PAD] for batch in space.batches(1024, outer) for model in batch)
+    chunks = ((held, max(ledger.log_total, scouted.log_total)) for held in choices)
     n_chunks = round(_count_chunks(space, outer))
-    return request.workers.map(partial(tally_chunk, plan), prefixes, n_chunks, "Weighing models")
+    return request.workers.map(partial(tally_chunk, plan), chunks, n_chunks, "Weighing models")
 
 
 def _strengths(problem: Problem, scouted: Scored) -> Floats:
@@ -70,9 +72,10 @@ def _strengths(problem: Problem, scouted: Scored) -> Floats:
     if not len(scouted.models):
         return np.zeros(space.n_terms)
     best = scouted.models[0][scouted.models[0] != PAD]
-    near = space.neighbours(best, np.flatnonzero(space.free))
-    changed = indicators(near, space.n_terms) != np.isin(np.arange(space.n_terms), best)
-    values = np.where(changed, problem.log_weights(near)[:, None], -np.inf)
+    flips = space.flips(best)
+    near = scouted.join(Scored(flips, problem.log_weights(flips)))
+    changed = indicators(near.models, space.n_terms) != np.isin(np.arange(space.n_terms), best)
+    values = np.where(changed, near.log_weights[:, None], -np.inf)
     return scouted.log_weights[0] - values.max(axis=0, initial=-np.inf)
 
 
@@ -100,13 +103,7 @@ def _count_chunks(space: Space, outer: Ints) -> float:
     return math.exp(min(np.logaddexp.reduce(log_counts(ties, np.zeros(len(outer)), most)), 100))
 
 
-def _least_rho(problem: Problem) -> float:
-    """No model fits better than all the columns together."""
-    reduction = problem.reduction
-    return float(reduction.response[-1] ** 2) if reduction.is_triangular else 0.0
-
-
-def _lay_out(space: Space, inside: Ints, draws: Floats) -> tuple[Tree, Ints]:
+def _lay_out(space: Space, inside: Ints, draws: Ints) -> tuple[Tree, Ints]:
     """The tree, and which of its groups stands for each term and input."""
     n_lane_terms = min(len(inside), _LANE_TERMS)
     bits = np.zeros(space.n_terms, dtype=int)
@@ -120,7 +117,7 @@ def _lay_out(space: Space, inside: Ints, draws: Floats) -> tuple[Tree, Ints]:
     remaining = np.append(np.cumsum(space.columns.lengths[inside][::-1])[::-1], 0)
     costs = space.term_costs[inside]
 
-    lane_sizes = np.bitwise_count(np.arange(2**n_lane_terms)).astype(int)
+    lane_sizes = np.bitwise_count(np.arange(LANES) % 2**n_lane_terms).astype(int)
     sizes = np.arange(space.max_terms + 2)[:, None] + lane_sizes
     size_costs = np.append(space.size_costs, np.full(n_lane_terms + 1, np.inf))
     least_size_costs = np.minimum.accumulate(size_costs[::-1])[::-1]
@@ -132,6 +129,7 @@ def _lay_out(space: Space, inside: Ints, draws: Floats) -> tuple[Tree, Ints]:
     moment_rows = moment_row(np.append(remaining[0], remaining[:-1]) + 1) * has_room
     starts = np.cumsum(np.concatenate([[GROUPS + len(groups)], factor_rows, moment_rows]))
     factors, moments = np.split(starts[:-1], 2)
+    inner_bits = bits[inside] * (np.arange(len(inside)) >= n_lane_terms)
     tree = Tree(
         n_lane_terms,
         remaining,
@@ -139,10 +137,10 @@ def _lay_out(space: Space, inside: Ints, draws: Floats) -> tuple[Tree, Ints]:
         masks(space.parents.items, space.parents.owners, space.n_terms)[inside],
         costs,
         np.append(np.cumsum(np.maximum(-costs, 0)[::-1])[::-1], 0),
-        size_costs[sizes],
-        least_size_costs[sizes],
+        np.hstack([size_costs[sizes], least_size_costs[sizes]]).reshape(-1, LANES),
         draws[inside],
         groups,
+        Ragged.of(np.flatnonzero(groups & bit) for bit in inner_bits),
         factors,
         moments,
         np.append(GROUPS + np.arange(len(groups)), moments[has_room] + WEIGHT),

@@ -16,10 +16,22 @@ from mdlprior.fitting.evidence import (
     fill_sheet,
     variances,
 )
-from mdlprior.runtime.arithmetic import exp, log
-from mdlprior.runtime.arrays import Floats, Ints
+from mdlprior.fitting.reduction import DEPENDENT
+from mdlprior.runtime.arithmetic import exp
+from mdlprior.runtime.arrays import Floats, Ints, Ragged
 from mdlprior.runtime.heap import KEY, offer
 from mdlprior.runtime.jit import inlined, kernel, routine
+from mdlprior.runtime.vectors import (
+    LANES,
+    count,
+    floor,
+    lane_numbers,
+    largest,
+    load,
+    store,
+    total,
+    where,
+)
 from mdlprior.search.tree.lanes import (
     COST,
     NOISE,
@@ -27,25 +39,24 @@ from mdlprior.search.tree.lanes import (
     SLOPE_NOISE,
     WEIGHT,
     add_slope,
-    copy_rows,
     drop_column,
     factor_row,
-    fill_rows,
     merge,
     moment_row,
-    refuse_dependent,
 )
 
 # The work array starts with a sheet, then these rows, then one for each group of terms.
-ONES, HELD, LANE_COLUMNS, LANE_DRAWS, GROUPS = range(SHEET_ROWS, SHEET_ROWS + 5)
+_HELD, LANE_COLUMNS, LANE_DRAWS, GROUPS = range(SHEET_ROWS, SHEET_ROWS + 4)
 # The fields of `Chunk.sums`. Weights are multiples of exp(REFERENCE).
-REFERENCE, TOTAL, KNOWN_LOG_TOTAL, SCORED = range(4)
+REFERENCE, _TOTAL, KNOWN_LOG_TOTAL, LOG_TALLIED, _TALLIED, SCORED, SAMPLED = range(7)
+SUM_FIELDS = 7
 # The fields of `Chunk.path`, which has a row for each depth.
-_STAGE, _FACTOR, _MOMENTS, _HAS_MOMENTS, MASK, SIZE, WIDTH = range(7)
-PATH_FIELDS = 7
+_STAGE, FACTOR, MOMENTS, _HAS_MOMENTS, _MASK, _DRAW, SIZE, WIDTH = range(8)
+PATH_FIELDS = 8
 _ENTERING, _AFTER_HOLDING, _AFTER_DROPPING = range(3)
 
-_BOUND_DEPTH = 5  # Subtrees with this many terms are bounded before they are walked.
+_BOUND_DEPTH = 6  # Subtrees with this many terms are bounded before they are walked.
+DRAW_RANGE = 2**40
 _RESCALE_GAP = 3.0
 _VANISHED = 1e-150
 
@@ -62,12 +73,12 @@ class Tree(NamedTuple):
     rebates: Floats
     """The most that the terms from each one on can lower the cost."""
     size_costs: Floats
-    """Over (outer and inner terms held, lane)."""
-    least_size_costs: Floats
-    """The same, at the cheapest size that more terms could reach."""
-    draws: Floats
-    """A model's uniform draw is the fractional part of the sum of its terms'."""
+    """Row 2k is for k outer and inner terms. Row 2k + 1 is the least that k or more can cost."""
+    draws: Ints
+    """A model's uniform draw is the sum of its terms', modulo DRAW_RANGE."""
     groups: Ints
+    groups_of: Ragged
+    """The groups that each inner term is in."""
     factors: Ints
     """Where each depth keeps its factor in the work array."""
     moments: Ints
@@ -84,212 +95,207 @@ class Chunk(NamedTuple):
     sums: Floats
     best: Floats
     sample: Floats
+    """Rows of a log weight, a mask and a uniform draw."""
     barred: int
     required: int
 
 
 @kernel
 def walk(tree: Tree, evidence: Evidence, chunk: Chunk) -> bool:
-    """Leave each lane's moments at the root, and say whether any model had weight."""
-    work, root, first = chunk.work, tree.factors[0], tree.n_lane_terms
-    if not _may_have_weight(tree, evidence, chunk, root, first):
-        return False
-    for k in range(first):
-        _mark_holders(work, k)
-        for d in range(tree.remaining[k], tree.remaining[k + 1], -1):
-            row = root + factor_row(d)
-            refuse_dependent(work, row + d, root + COST, HELD)
-            for j in range(d):
-                for lane in range(work.shape[1]):
-                    work[tree.spare + j, lane] = work[row + j, lane] * (1.0 - work[HELD, lane])
-            drop_column(work, root, d, tree.spare)
-    if not _walk_inner_terms(tree, evidence, chunk):
-        return False
-    for k in range(first - 1, -1, -1):
-        _mark_holders(work, k)
-        for d in range(tree.remaining[k + 1] + 1, tree.remaining[k] + 1):
-            add_slope(work, tree.moments[0], d, root + factor_row(d), HELD, tree.spare)
-    return True
+    """Go depth first, leave each lane's moments at the root, and say if any model had weight.
 
-
-@inlined
-def _mark_holders(work: Floats, k: int) -> None:
-    for lane in range(work.shape[1]):
-        work[HELD, lane] = (lane >> k) & 1
-
-
-@inlined
-def _walk_inner_terms(tree: Tree, evidence: Evidence, chunk: Chunk) -> bool:
-    """Depth first. `filled` says whether the node just left has put moments in its place."""
-    work, path, last = chunk.work, chunk.path, len(tree.needs)
-    k, filled = tree.n_lane_terms, False
-    path[k, _FACTOR], path[k, _MOMENTS] = tree.factors[0], tree.moments[0]
-    while k >= tree.n_lane_terms:
-        stage, factor, moments = path[k, _STAGE], path[k, _FACTOR], path[k, _MOMENTS]
+    A node has a child that holds its term, and one that drops it. A lane term has only the second,
+    and is dropped in just half of the lanes. `filled` says whether the node that was last left has
+    put moments in its place.
+    """
+    path, last = chunk.path, len(tree.needs)
+    k, filled = 0, False
+    while k >= 0:
+        stage, moments, in_lanes = path[k, _STAGE], path[k, MOMENTS], k < tree.n_lane_terms
         path[k, _STAGE] += 1
-        if k == last:
-            filled = _weigh_leaf(tree, evidence, chunk, factor, moments)
-            k -= 1
-        elif stage == _ENTERING:
+        if stage == _ENTERING:
             filled = False
-            if last - k >= _BOUND_DEPTH and not _may_have_weight(tree, evidence, chunk, factor, k):
-                k -= 1
-            elif _descend(tree, chunk, k, True):
-                path[k + 1, _MOMENTS] = moments
-                k += 1
-        elif stage == _AFTER_HOLDING:
-            path[k, _HAS_MOMENTS] = filled
-            if filled:
-                for d in range(tree.remaining[k + 1] + 1, tree.remaining[k] + 1):
-                    add_slope(work, moments, d, factor + factor_row(d), ONES, tree.spare)
-                _credit_groups(tree, work, k, path[k, MASK], moments)
-            path[k + 1, _MOMENTS] = tree.moments[k + 1] if filled else moments
-            filled = False
-            if _descend(tree, chunk, k, False):
-                k += 1
-        else:
-            if filled:
-                child, d = path[k + 1, _MOMENTS], tree.remaining[k]
-                start = child + moment_row(tree.remaining[k + 1] + 1)
-                fill_rows(work, start, child + moment_row(d + 1), 0.0)
-                if path[k, _HAS_MOMENTS]:
-                    merge(work, moments, child, d, tree.spare)
+            if k == last or k == 0 or (last - k >= _BOUND_DEPTH and not in_lanes):
+                _score(tree, evidence, chunk, k)
+                if k == last:
+                    filled = _weigh_leaf(tree, evidence, chunk)
+                if k == last or not _may_have_weight(tree, chunk, k):
+                    k -= 1
+                    continue
+        elif filled and (stage == _AFTER_HOLDING or in_lanes):
+            _add_slopes(tree, chunk, k)
+        elif filled:
+            _join_children(tree, chunk, k)
+
+        if stage == _AFTER_DROPPING:
             filled = filled or path[k, _HAS_MOMENTS] != 0
             k -= 1
+            continue
+        path[k, _HAS_MOMENTS] = filled
+        path[k + 1, MOMENTS] = tree.moments[k + 1] if filled else moments
+        filled, holding = False, stage == _ENTERING
+        if in_lanes:
+            if holding:
+                continue
+        elif not _is_allowed(tree, chunk, k, holding):
+            continue
+        _descend(tree, chunk, k, holding)
+        k += 1
     return filled
 
 
-@routine
-def _descend(tree: Tree, chunk: Chunk, k: int, holding: bool) -> bool:
-    """Prepare the child that holds term k, or that drops it, unless the list forbids it."""
-    work, path, bit, n_lanes = chunk.work, chunk.path, 1 << k, chunk.work.shape[1]
-    factor, mask, high, low = path[k, _FACTOR], path[k, MASK], tree.remaining[k], tree.remaining[k + 1]
-    wanted = tree.needs[k] & (bit - 1) & ~mask if holding else 0
-    unwanted = 0 if holding else tree.needed_by[k]
-    size = path[k, SIZE] + holding
-    if (chunk.barred if holding else chunk.required) & bit or wanted >= n_lanes or unwanted & mask:
-        return False
-    if tree.least_size_costs[size, 0] == np.inf:
-        return False
+@inlined
+def _is_allowed(tree: Tree, chunk: Chunk, k: int, holding: bool) -> bool:
+    """Whether the list has any model below this child, as far as the inner terms decide it."""
+    bit, mask = 1 << k, chunk.path[k, _MASK]
+    if not holding:
+        return not (chunk.required & bit | tree.needed_by[k] & mask)
+    missing = (tree.needs[k] & (bit - 1) & ~mask) >> tree.n_lane_terms
+    fits = tree.size_costs[2 * chunk.path[k, SIZE] + 3, 0] < np.inf
+    return fits & (not (chunk.barred & bit | missing))
 
-    child = tree.factors[k + 1] if holding else factor
+
+@inlined
+def _descend(tree: Tree, chunk: Chunk, k: int, holding: bool) -> None:
+    work, path, in_lanes = chunk.work, chunk.path, k < tree.n_lane_terms
+    factor, high, low = path[k, FACTOR], tree.remaining[k], tree.remaining[k + 1]
+    child, cost, lanes = factor, load(work, factor + COST), lane_numbers(work)
     if holding:
-        copy_rows(work, factor + RSS, child + RSS, factor_row(low + 1) - RSS)
-        for lane in range(n_lanes):
-            work[child + COST, lane] = work[factor + COST, lane] + tree.term_costs[k]
+        child, cost = tree.factors[k + 1], cost + tree.term_costs[k]
+        for row in range(RSS, factor_row(low + 1)):
+            store(work, child + row, load(work, factor + row))
     for d in range(high, low, -1):
-        if holding:
-            refuse_dependent(work, factor + factor_row(d) + d, child + COST, ONES)
-        else:
-            drop_column(work, factor, d, factor + factor_row(d))
-    if wanted or unwanted:
-        for lane in range(n_lanes):
-            if wanted & ~lane or unwanted & lane:
-                work[child + COST, lane] = np.inf
-    path[k + 1, _STAGE], path[k + 1, _FACTOR], path[k + 1, SIZE] = _ENTERING, child, size
-    path[k + 1, MASK] = mask | bit * holding
-    path[k + 1, WIDTH] = path[k, WIDTH] + (high - low) * holding
-    return True
+        row = factor + factor_row(d)
+        if holding or in_lanes:
+            holders = (lanes | holding << k) & (1 << k) != 0
+            cost = where(holders & (abs(load(work, row + d)) <= DEPENDENT), np.inf, cost)
+            for j in range(d * in_lanes):
+                store(work, tree.spare + j, where(holders, 0.0, load(work, row + j)))
+        if not holding:
+            drop_column(work, factor, d, tree.spare if in_lanes else row)
+    ties = (tree.needs[k] if holding else tree.needed_by[k]) & ((1 << tree.n_lane_terms) - 1)
+    if ties and not in_lanes:
+        cost = where(lanes & ties != ties * holding, np.inf, cost)
+    store(work, child + COST, cost)
+    path[k + 1, _STAGE], path[k + 1, FACTOR] = _ENTERING, child
+    path[k + 1, _MASK] = path[k, _MASK] | holding << k
+    path[k + 1, _DRAW] = path[k, _DRAW] + holding * tree.draws[k]
+    path[k + 1, SIZE] = path[k, SIZE] + holding
+    path[k + 1, WIDTH] = path[k, WIDTH] + holding * (high - low)
 
 
 @inlined
-def _credit_groups(tree: Tree, work: Floats, k: int, mask: int, moments: int) -> None:
-    """Add a subtree's weight to the groups for which term k is the first inner term held."""
-    for g in range(len(tree.groups)):
-        if tree.groups[g] >> k & 1 and not tree.groups[g] & mask:
-            for lane in range(work.shape[1]):
-                work[GROUPS + g, lane] += work[moments + WEIGHT, lane]
+def _add_slopes(tree: Tree, chunk: Chunk, k: int) -> None:
+    """Put term k's slopes in its child's moments, and credit the groups it is first to join."""
+    work, moments, in_lanes = chunk.work, chunk.path[k, MOMENTS], k < tree.n_lane_terms
+    store(work, _HELD, where(lane_numbers(work) & (1 << k) != (0 if in_lanes else -1), 1.0, 0.0))
+    for d in range(tree.remaining[k + 1] + 1, tree.remaining[k] + 1):
+        add_slope(work, moments, d, chunk.path[k, FACTOR] + factor_row(d), _HELD)
+    for i in range(tree.groups_of.starts[k], tree.groups_of.starts[k + 1]):
+        g = tree.groups_of.items[i]
+        if not tree.groups[g] & chunk.path[k, _MASK]:
+            store(work, GROUPS + g, load(work, GROUPS + g) + load(work, moments + WEIGHT))
 
 
 @inlined
-def _may_have_weight(tree: Tree, evidence: Evidence, chunk: Chunk, factor: int, k: int) -> bool:
-    """No model below a node beats one with its present size and the fit of all its columns."""
-    size_costs = tree.least_size_costs[chunk.path[k, SIZE]]
-    _score(evidence, chunk.work, factor, chunk.path[k, WIDTH], size_costs)
-    cut = min(_log_total(chunk) - tree.weightless, chunk.best[0, KEY])
-    return _count_above(chunk.work, cut - tree.rebates[k]) > 0
-
-
-@routine
-def _score(evidence: Evidence, work: Floats, factor: int, width: int, size_costs: Floats) -> None:
-    for lane in range(work.shape[1]):
-        work[COLUMNS, lane] = work[LANE_COLUMNS, lane] + width
-        work[RHO, lane] = work[factor + RSS, lane]
-    fill_sheet(evidence, work, work.shape[1])
-    for lane in range(work.shape[1]):
-        work[LOG_WEIGHT, lane] -= work[factor + COST, lane] + size_costs[lane]
-
-
-@routine
-def _count_above(work: Floats, cut: float) -> int:
-    count = 0
-    for lane in range(work.shape[1]):
-        count += work[LOG_WEIGHT, lane] > cut
-    return count
+def _join_children(tree: Tree, chunk: Chunk, k: int) -> None:
+    """Give the child that drops term k zero slopes, and mix it with the child that holds it."""
+    child, d = chunk.path[k + 1, MOMENTS], tree.remaining[k]
+    for row in range(moment_row(tree.remaining[k + 1] + 1), moment_row(d + 1)):
+        store(chunk.work, child + row, 0.0)
+    if chunk.path[k, _HAS_MOMENTS]:
+        merge(chunk.work, chunk.path[k, MOMENTS], child, d)
 
 
 @inlined
-def _log_total(chunk: Chunk) -> float:
-    """A lower bound on the log weight of the whole list."""
-    sums = chunk.sums
-    return max(sums[KNOWN_LOG_TOTAL], sums[REFERENCE] + log(max(sums[TOTAL], 1.0)))
+def _score(tree: Tree, evidence: Evidence, chunk: Chunk, k: int) -> None:
+    """Log weights at a leaf. Above one, bounds: the node's size, with the fit of all its columns."""
+    work, factor = chunk.work, chunk.path[k, FACTOR]
+    store(work, COLUMNS, load(work, LANE_COLUMNS) + chunk.path[k, WIDTH])
+    store(work, RHO, load(work, factor + RSS))
+    fill_sheet(evidence, work)
+    size_cost = load(tree.size_costs, 2 * chunk.path[k, SIZE] + (k < len(tree.needs)))
+    store(work, LOG_WEIGHT, load(work, LOG_WEIGHT) - load(work, factor + COST) - size_cost)
 
 
 @inlined
-def _weigh_leaf(tree: Tree, evidence: Evidence, chunk: Chunk, factor: int, moments: int) -> bool:
-    work, sums, leaf = chunk.work, chunk.sums, chunk.path[len(tree.needs)]
-    _score(evidence, work, factor, leaf[WIDTH], tree.size_costs[leaf[SIZE]])
-    sums[SCORED] += _count_above(work, -np.inf)
-    if _count_above(work, sums[REFERENCE] + _RESCALE_GAP):
-        _rescale(tree, chunk)
-    if sums[REFERENCE] == -np.inf:
+def _may_have_weight(tree: Tree, chunk: Chunk, k: int) -> bool:
+    cut = chunk.sums[KNOWN_LOG_TOTAL] - tree.weightless
+    if chunk.best[0, KEY] < cut:
+        cut = chunk.best[0, KEY]
+    return count(load(chunk.work, LOG_WEIGHT) > cut - tree.rebates[k]) > 0
+
+
+@inlined
+def _weigh_leaf(tree: Tree, evidence: Evidence, chunk: Chunk) -> bool:
+    work, sums, last = chunk.work, chunk.sums, len(tree.needs)
+    log_weights = load(work, LOG_WEIGHT)
+    n_scored = count(log_weights > -np.inf)
+    if not n_scored:
         return False
-    reference, total = sums[REFERENCE], 0.0
-    for lane in range(work.shape[1]):
-        work[moments + WEIGHT, lane] = weight = exp(work[LOG_WEIGHT, lane] - reference)
-        total += weight
-    sums[TOTAL] += total
-    _collect(tree, chunk, leaf[MASK], moments)
+    sums[SCORED] += n_scored
+    if count(log_weights > sums[REFERENCE] + _RESCALE_GAP):
+        _rescale(tree, chunk, largest(log_weights))
+    moments, weights = chunk.path[last, MOMENTS], exp(load(work, LOG_WEIGHT) - sums[REFERENCE])
+    store(work, moments + WEIGHT, weights)
+    weight = total(weights)
+    sums[_TOTAL] += weight
 
-    mean = moments + moment_row(0)
-    for lane in range(work.shape[1]):
-        t, t_variance = work[SHRINK, lane], work[SHRINK_VARIANCE, lane]
-        noises = variances(evidence, work[COLUMNS, lane], work[RHO, lane], t, t_variance)
-        work[moments + SLOPE_NOISE, lane], work[moments + NOISE, lane] = noises
-        work[mean, lane], work[mean + 1, lane] = t - 1.0, t_variance
-    return total > 0
-
-
-@inlined
-def _rescale(tree: Tree, chunk: Chunk) -> None:
-    """Take the heaviest model on the sheet as the unit of weight."""
-    work, peak = chunk.work, -np.inf
-    for lane in range(work.shape[1]):
-        peak = max(peak, work[LOG_WEIGHT, lane])
-    factor = exp(chunk.sums[REFERENCE] - peak)
-    chunk.sums[REFERENCE] = peak
-    chunk.sums[TOTAL] *= factor
-    for row in tree.weight_rows:
-        for lane in range(work.shape[1]):
-            scaled = work[row, lane] * factor
-            work[row, lane] = scaled if scaled > _VANISHED else 0.0
+    t, t_variance = load(work, SHRINK), load(work, SHRINK_VARIANCE)
+    slope_noise, noise = variances(evidence, load(work, COLUMNS), load(work, RHO), t, t_variance)
+    store(work, moments + SLOPE_NOISE, slope_noise)
+    store(work, moments + NOISE, noise)
+    store(work, moments + NOISE + 1, t - 1.0)
+    store(work, moments + NOISE + 2, t_variance)
+    _collect(tree, chunk, moments)
+    return weight > 0
 
 
 @inlined
-def _collect(tree: Tree, chunk: Chunk, mask: int, moments: int) -> None:
+def _rescale(tree: Tree, chunk: Chunk, reference: float) -> None:
+    """Take a heavier model as the unit of weight."""
+    sums = chunk.sums
+    ratio = math.exp(sums[REFERENCE] - reference)
+    if reference > sums[KNOWN_LOG_TOTAL]:
+        sums[KNOWN_LOG_TOTAL] = reference
+    sums[REFERENCE], sums[_TOTAL] = reference, sums[_TOTAL] * ratio
+    gap = sums[LOG_TALLIED] - reference
+    sums[_TALLIED] = math.exp(gap) if gap < 700 else np.inf
+    for i in range(len(tree.weight_rows)):
+        scaled = load(chunk.work, tree.weight_rows[i]) * ratio
+        store(chunk.work, tree.weight_rows[i], where(scaled > _VANISHED, scaled, 0.0))
+
+
+@inlined
+def _collect(tree: Tree, chunk: Chunk, moments: int) -> None:
     """Offer the leaf's models to the list of the best, and to the weighted sample."""
-    work, shift = chunk.work, 0.0
-    for k in range(len(tree.draws)):
-        shift += tree.draws[k] * (mask >> k & 1)
-    unit = exp(min(_log_total(chunk) - chunk.sums[REFERENCE], 600.0)) / tree.sample_rate
-    least, found = chunk.best[0, KEY], 0
-    for lane in range(work.shape[1]):
-        draw = work[LANE_DRAWS, lane] + shift
-        work[HELD, lane] = draw = 1.0 - (draw - np.floor(draw))
-        found += (work[moments + WEIGHT, lane] > draw * unit) | (work[LOG_WEIGHT, lane] > least)
-    for lane in range(work.shape[1] if found else 0):
-        log_weight, draw, tag = work[LOG_WEIGHT, lane], work[HELD, lane], float(mask | lane)
-        if log_weight > least:
-            offer(chunk.best, log_weight, log_weight, tag)
-        if work[moments + WEIGHT, lane] > draw * unit:
-            offer(chunk.sample, log_weight - math.log(draw), log_weight, tag)
+    work, sums, last = chunk.work, chunk.sums, len(tree.needs)
+    draws = load(work, LANE_DRAWS) + chunk.path[last, _DRAW] / DRAW_RANGE
+    draws = 1.0 - (draws - floor(draws))
+    known = sums[_TOTAL] if sums[_TOTAL] > sums[_TALLIED] else sums[_TALLIED]
+    sampled = load(work, moments + WEIGHT) * tree.sample_rate > draws * known
+    if not count(sampled | (load(work, LOG_WEIGHT) > chunk.best[0, KEY])):
+        return
+    store(work, _HELD, where(sampled, draws, 0.0))
+    sample, size = chunk.sample, int(sums[SAMPLED])
+    if size + LANES > len(sample):
+        size = _thin(sample, size, sums[REFERENCE] + math.log(known / tree.sample_rate))
+    for lane in range(LANES):
+        log_weight, mask = work[LOG_WEIGHT, lane], float(chunk.path[last, _MASK] | lane)
+        if log_weight > chunk.best[0, KEY]:
+            offer(chunk.best, log_weight, mask)
+        if size < len(sample):
+            sample[size, 0], sample[size, 1], sample[size, 2] = log_weight, mask, work[_HELD, lane]
+            size += work[_HELD, lane] > 0
+    sums[SAMPLED] = size
+
+
+@routine
+def _thin(sample: Floats, size: int, least_priority: float) -> int:
+    """Discard the rows that the growing total has left behind."""
+    kept = 0
+    for i in range(size):
+        for field in range(3):
+            sample[kept, field] = sample[i, field]
+        kept += sample[i, 0] - math.log(sample[i, 2]) > least_priority
+    return kept

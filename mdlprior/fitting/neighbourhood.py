@@ -1,0 +1,169 @@
+"""Which changes to a Gaussian model look promising, among any number of columns.
+
+These screens work column by column on rows of the Gram matrix, never on the whole of a wide one.
+They only propose models: `Problem.log_weights` has the last word.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from mdlprior.fitting import least_squares
+from mdlprior.fitting.evidence import LOG_WEIGHT
+from mdlprior.fitting.problem import Problem
+from mdlprior.runtime.arrays import PAD, Floats, Ints, stack
+
+RESOLVED = 1e-12
+"""A Gram matrix cannot tell a smaller squared distance from dependence."""
+_NARROW = 400  # Up to this many columns, pairs and backward elimination are cheap.
+_CACHED_CELLS = 2**23
+_PATH_PATIENCE = 4
+
+
+class Screen:
+    """Proposes models for one problem, and remembers the Gram rows that it has computed."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.space, self.data = problem, problem.space, problem.reduction
+        self.is_open = self.space.column_terms != PAD
+        self._rows: dict[int, Floats] = {}
+
+    @cached_property
+    def gram(self) -> Floats | None:
+        columns = self.data.columns
+        return columns @ columns.T if len(columns) <= _NARROW else None
+
+    def gram_rows(self, columns: Ints) -> Floats:
+        if self.gram is not None:
+            return self.gram[columns]
+        wanted, vectors = columns.tolist(), self.data.columns
+        if len(self._rows) * len(vectors) > _CACHED_CELLS:
+            self._rows = {c: self._rows[c].copy() for c in wanted if c in self._rows}
+        if new := [c for c in wanted if c not in self._rows]:
+            self._rows.update(zip(new, vectors[new] @ vectors.T, strict=True))
+        return np.array([self._rows[c] for c in wanted]).reshape(-1, len(vectors))
+
+    def paths(self) -> list[Ints]:
+        """Batches of nested models: forward selection, and backward elimination if it is cheap."""
+        orders = [self._forward()]
+        if self.gram is not None and len(self.gram) <= self.problem.evidence.max_columns:
+            orders.append(self._backward(self.gram))
+        batches = []
+        for order in orders:
+            terms = self.space.column_terms[order]
+            terms = terms[np.sort(np.unique(terms, return_index=True)[1])]
+            terms = terms[terms != PAD]
+            nested = self.space.closed(np.where(np.tri(len(terms) + 1, len(terms), -1), terms, PAD))
+            batches.append(nested[(nested != PAD).sum(axis=1) <= self.space.max_terms])
+        return batches
+
+    def _forward(self) -> Ints:
+        """Columns in the order that each most improves the fit, until a few in a row do not pay."""
+        space, evidence = self.space, self.problem.evidence
+        start = Neighbourhood(self, space.smallest[0])
+        lengths, along, rho = start.lengths, start.along, start.rho
+        basis, size = start.projected, len(start.columns)
+        order: list[int] = []
+        best, idle, n_terms = -np.inf, 0, space.smallest.shape[1]
+        while idle < _PATH_PATIENCE and size < self.problem.column_range[-1]:
+            gains = _gains(along, lengths) * self.is_open
+            column = int(gains.argmax())
+            if gains[column] <= 0:
+                break
+            if size == len(basis):
+                basis = np.vstack([basis, np.empty((size + 16, len(lengths)))])
+            row = self.gram_rows(np.array([column]))[0] - basis[:size, column] @ basis[:size]
+            basis[size] = row / np.sqrt(lengths[column])
+            along = along - row * (along[column] / lengths[column])
+            lengths = lengths - basis[size] ** 2
+            order.append(column)
+            size, rho = size + 1, rho - gains[column]
+            n_terms = min(n_terms + 1, space.max_terms)
+            height = evidence.weigh(np.array([size]), np.array([rho]))[LOG_WEIGHT, 0]
+            height -= space.size_costs[n_terms]
+            best, idle = max(best, height), 0 if height > best else idle + 1
+        return np.array(order, dtype=int)
+
+    def _backward(self, gram: Floats) -> Ints:
+        """Columns in the reverse of the order in which each least harms the fit by leaving."""
+        inverse = np.linalg.inv(gram + 1e-10 * np.eye(len(gram)))
+        slopes, order = inverse @ self.data.correlations, []
+        barrier = np.where(self.is_open, 0, np.inf)
+        for _ in range(np.count_nonzero(self.is_open)):
+            pivots = np.maximum(np.diagonal(inverse), 0.5)
+            column = int((slopes**2 / pivots + barrier).argmin())
+            multipliers = inverse[column] / pivots[column]
+            slopes -= multipliers * slopes[column]
+            inverse -= np.outer(multipliers, inverse[column])
+            barrier[column] = np.inf
+            order.append(column)
+        return np.array(order[::-1], dtype=int)
+
+    def neighbours(self, model: Ints, count: int) -> Ints:
+        """Every removal, and the most promising `count` or so of the additions, swaps and pairs."""
+        near, space, terms = Neighbourhood(self, model), self.space, self.space.column_terms
+        leaving = model[space.free[model]]
+        by_term = np.bincount(terms[self.is_open], near.gains[self.is_open], space.n_terms)
+        # A gain counts by how far it exceeds what as many columns of noise would give.
+        scale = near.rho / max(2 * self.problem.evidence.power, 1)
+        promise = by_term / scale - space.columns.lengths * 2 - 2 * space.term_costs
+        entering = _largest(np.where(by_term > 0, promise, -np.inf), count)
+        changes = [
+            (leaving[:, None], np.full((len(leaving), 1), PAD)),
+            (np.full((len(entering), 1), PAD), entering[:, None]),
+        ]
+        if len(leaving):
+            fits = np.where(self.is_open[near.columns, None] & self.is_open, -near.swapped(), -np.inf)
+            rows, columns = np.divmod(_largest(fits.ravel(), count), len(terms))
+            changes.append((terms[near.columns[rows], None], terms[columns, None]))
+        if self.gram is not None:
+            gains = np.where(np.triu(np.outer(self.is_open, self.is_open), 1), near.paired(self.gram), -np.inf)
+            pairs = np.column_stack(np.divmod(_largest(gains.ravel(), count // 2), len(terms)))
+            changes.append((np.full((len(pairs), 1), PAD), terms[pairs]))
+        return space.changed(model, *(stack(part) for part in zip(*changes, strict=True)))
+
+
+class Neighbourhood:
+    """The fit of one model, and what adding, dropping or swapping any one column would do to ρ."""
+
+    def __init__(self, screen: Screen, model: Ints) -> None:
+        self.columns = screen.space.model_columns(model[None])[0]
+        fits = least_squares.solve(screen.data, self.columns[None])
+        self.rho = max(float(fits.unexplained[0]), screen.problem.evidence.floor)
+        self.slopes, self.inverse = fits.slopes[0], fits.inverses[0]
+        self.projected = self.inverse @ screen.gram_rows(self.columns)
+        # Each column's squared distance from the model's span, and its product with the residual.
+        self.lengths = 1 - np.einsum("bc,bc->c", self.projected, self.projected)
+        self.lengths[self.columns] = 0
+        self.along = screen.data.correlations - fits.projections[0] @ self.projected
+
+    @cached_property
+    def gains(self) -> Floats:
+        """How much ρ falls when each column enters."""
+        return _gains(self.along, self.lengths)
+
+    def swapped(self) -> Floats:
+        """ρ when one of the model's columns gives way to another, over (own column, column)."""
+        scales = 1 / np.sqrt(np.einsum("bc,bc->c", self.inverse, self.inverse))
+        freed = (self.inverse * scales).T @ self.projected
+        lost = (self.slopes * scales)[:, None]
+        rho = self.rho + lost**2 - _gains(self.along + freed * lost, self.lengths + freed**2)
+        rho[:, self.columns] = np.inf
+        return rho
+
+    def paired(self, gram: Floats) -> Floats:
+        """How much ρ falls when two columns enter together."""
+        shares = (gram - self.projected.T @ self.projected) / np.maximum(self.lengths, RESOLVED)[:, None]
+        lengths = self.lengths - shares**2 * self.lengths[:, None]
+        second = _gains(self.along - shares * self.along[:, None], lengths)
+        return np.where((self.gains > 0)[:, None] & (second > 0), self.gains[:, None] + second, -np.inf)
+
+
+def _gains(along: Floats, lengths: Floats) -> Floats:
+    return along**2 / np.maximum(lengths, RESOLVED) * (lengths > RESOLVED)
+
+
+def _largest(values: Floats, count: int) -> Ints:
+    """Where the largest values are, leaving out −∞."""
+    places = np.argpartition(values, -count)[-count:] if count < len(values) else np.arange(len(values))
+    return places[values[places] > -np.inf]

@@ -1,0 +1,201 @@
+"""Splits the list until the kernel can take each part, and keeps to a budget."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from mdlprior.fitting.problem import Problem
+from mdlprior.fitting.reduction import DEPENDENT
+from mdlprior.messages import SearchWarning, check_integer, warn
+from mdlprior.runtime.arrays import PAD, Floats, Ints, Ragged, tidy
+from mdlprior.runtime.workers import Workers
+from mdlprior.search.bounding import descent
+from mdlprior.search.bounding.incumbents import Incumbents
+from mdlprior.search.exhaustive import Exhaustive
+from mdlprior.search.findings import Findings, Request, Scored, SearchReport
+from mdlprior.search.greedy import climb
+
+MOST_COLUMNS = 256
+_MOST_CONDITION = 1e4
+_WIDE_TERM = 16
+_SLICE = 200_000  # The nodes between checks for Ctrl-C.
+_NODE_NANOSECONDS = 200
+
+
+@dataclass(frozen=True)
+class BranchAndBound:
+    """Prove which `top` models are the heaviest, without weighing the rest.
+
+    Parameters
+    ----------
+    max_nodes
+        The budget. When it runs out, the best models found are returned, unproven.
+    """
+
+    max_nodes: int = 10**8
+
+    name: ClassVar[str] = "branch-and-bound"
+
+    def __post_init__(self) -> None:
+        check_integer("max_nodes", self.max_nodes, 1)
+
+    def run(self, problem: Problem, request: Request) -> Findings:
+        kept, n_evaluated = climb(problem, request.top, 1 if can_bound(problem) else None)
+        kept, n_nodes, is_proven = prove(problem, kept, request, self.max_nodes)
+        if not is_proven:
+            warn(
+                "Branch and bound has not proven its best model. "
+                + (
+                    f"Allow it more: search=mp.BranchAndBound(max_nodes={10 * self.max_nodes:_})."
+                    if can_bound(problem)
+                    else f"It needs more rows than columns, at most {MOST_COLUMNS} columns, and no "
+                    "terms that share columns. Shorten the list with Linear(max_terms=...)."
+                ),
+                SearchWarning,
+            )
+        n_models = problem.space.n_models
+        n_evaluated = min(n_evaluated + n_nodes, n_models)
+        report = SearchReport(self.name, False, is_proven, n_models, n_evaluated, converged=is_proven)
+        return Findings.of_kept(problem, kept, report)
+
+
+def can_bound(problem: Problem) -> bool:
+    """Whether the fit of all the columns together says anything, and the kernel can hold them."""
+    space = problem.space
+    widths = space.columns.lengths[space.free]
+    has_rows = len(problem.reduction.means) < problem.reduction.n - 1
+    return has_rows and widths[widths < _WIDE_TERM].sum() <= MOST_COLUMNS and not space.shares_columns
+
+
+def prove(problem: Problem, kept: Scored, request: Request, budget: int) -> tuple[Scored, int, bool]:
+    """Improve on the kept models: the `top` best, the nodes visited, and whether they are proven."""
+    nanoseconds = Exhaustive.work(problem)
+    if can_bound(problem):
+        search = _Search(problem, Incumbents(problem, kept.heaviest(request.top), request.top))
+        is_proven = search.run(min(budget, nanoseconds / _NODE_NANOSECONDS + 1e4), request.workers)
+        kept, n_nodes = search.incumbents.kept, search.n_nodes
+        if is_proven:
+            return kept, n_nodes, True
+    else:
+        n_nodes = 0
+    if nanoseconds > budget * _NODE_NANOSECONDS:
+        return kept, n_nodes, False
+    return Exhaustive().run(problem, request).best, problem.space.n_models, True
+
+
+class _Node(NamedTuple):
+    held: Ints
+    open: Ints
+    factor: float
+
+
+class _Search:
+    def __init__(self, problem: Problem, incumbents: Incumbents) -> None:
+        self.space, self.data, self.incumbents = problem.space, problem.reduction, incumbents
+        self.n_nodes, self.spent = 0, 0.0
+
+    def run(self, budget: float, workers: Workers) -> bool:
+        """Search, and say whether the budget was enough."""
+        root = _Node(self.space.smallest[0], np.flatnonzero(self.space.free), 1.0)
+        steps = workers.track(self._visit_all(root, budget), None, "Bounding models")
+        return not any(self.spent >= budget for _ in steps)
+
+    def _visit_all(self, root: _Node, budget: float) -> Iterator[None]:
+        """Yields before each short piece of work."""
+        pending = [root]
+        while pending:
+            yield
+            node = pending.pop()
+            held, opened = (self.space.columns.take(terms).items for terms in node[:2])
+            self.n_nodes += 1
+            self.spent += 1000 + len(self.data.response) * (len(held) + len(opened)) ** 2 / 200
+            vectors = self._beyond(held, opened)
+            if vectors is None:
+                continue
+            if not len(opened):
+                self.incumbents.offer(tidy(node.held[None]))
+                continue
+            lengths = np.linalg.norm(vectors[:-1], axis=1)
+            owners = np.repeat(node.open, self.space.columns.lengths[node.open])
+            if lengths.min() <= DEPENDENT:
+                pending.append(self._dropping(node, owners[lengths.argmin()]))
+                continue
+            left, values, right = np.linalg.svd(vectors[:-1] / lengths[:, None], full_matrices=False)
+            spanned = values > 1e-13
+            projections = right @ vectors[-1] * spanned
+            rho = float(np.sum((vectors[-1] - projections @ right) ** 2))
+            limits = self.incumbents.limits
+            if rho >= limits.by_columns[len(held)] * limits.by_terms[len(node.held)] * node.factor:
+                continue
+            widths = self.space.columns.lengths[node.open]
+            if widths.max() >= _WIDE_TERM:
+                term = node.open[widths.argmax()]
+            elif values[0] > _MOST_CONDITION * values[-1]:
+                term = owners[np.abs(left[:, -1]).argmax()]  # The heart of the worst collinearity.
+            else:
+                yield from self._descend(node, len(held), left / values, projections, rho, budget)
+                continue
+            pending += [self._holding(node, term), self._dropping(node, term)]
+
+    def _beyond(self, held: Ints, opened: Ints) -> Floats | None:
+        """The open columns and the response, less their fit on the held ones, if those can be held."""
+        vectors = np.vstack([self.data.columns[opened], self.data.response])
+        if not len(held):
+            return vectors
+        basis, upper = np.linalg.qr(self.data.columns[held].T)
+        if np.abs(np.diagonal(upper)).min() <= DEPENDENT:
+            return None
+        return vectors - vectors @ basis @ basis.T
+
+    def _holding(self, node: _Node, term: int) -> _Node:
+        taken = np.isin(node.open, np.append(self.space.parents.row(term), term))
+        factor = node.factor * self.incumbents.hold_factors[node.open[taken]].prod()
+        return _Node(np.append(node.held, node.open[taken]), node.open[~taken], factor)
+
+    def _dropping(self, node: _Node, term: int) -> _Node:
+        gone = np.isin(node.open, np.append(self.space.children.row(term), term))
+        factor = node.factor * self.incumbents.drop_factors[node.open[gone]].prod()
+        return _Node(node.held, node.open[~gone], factor)
+
+    def _descend(
+        self, node: _Node, n_held: int, root: Floats, projections: Floats, rho: float, budget: float
+    ) -> Iterator[None]:
+        """Run the kernel below a node, whose inverse Gram matrix is root·rootᵀ."""
+        inverse, incumbents = root @ root.T, self.incumbents
+        room = min(8 + incumbents.top // 2, 4096)
+        stack = descent.new_stack(inverse, root @ projections, rho, len(node.open), room)
+        sizes = len(node.held), n_held, len(node.held) + len(node.open), n_held + len(inverse)
+        stack.nodes[0, descent.HELD_TERMS : descent.COLUMNS + 1] = sizes
+        stack.factors[0] = node.factor
+        terms, counts = self._terms(node.open, inverse, stack.levels.shape[2]), stack.counts
+        while counts[descent.DEPTH] >= 0:
+            yield
+            before = counts[descent.VISITED]
+            allowed = int(np.clip(budget - self.spent, 1, _SLICE))
+            descent.descend(terms, incumbents.limits, stack, before + allowed)
+            self.n_nodes += int(counts[descent.VISITED] - before)
+            self.spent += counts[descent.VISITED] - before + 20 * counts[descent.FOUND]
+            if counts[descent.FOUND]:
+                kept = np.where(stack.found[: counts[descent.FOUND]] == descent.DROPPED, PAD, node.open)
+                incumbents.offer(tidy(np.hstack([np.tile(node.held, (len(kept), 1)), kept])))
+                counts[descent.FOUND] = 0
+
+    def _terms(self, opened: Ints, inverse: Floats, padded: int) -> descent.Terms:
+        space, is_open = self.space, np.isin(np.arange(self.space.n_terms), opened)
+        columns = Ragged.runs(space.columns.lengths[opened])
+        # V is at most its diagonal times the largest eigenvalue of its correlations, at any level.
+        scales = np.sqrt(np.diagonal(inverse))
+        harm_scales = np.zeros(padded)
+        eigenvalue = np.linalg.eigvalsh(inverse / np.outer(scales, scales))[-1]
+        harm_scales[: len(scales)] = 1 / (eigenvalue * scales**2)
+        return descent.Terms(
+            columns,
+            space.parents.take(opened).among(is_open),
+            space.children.take(opened).among(is_open),
+            columns.owners,
+            self.incumbents.hold_factors[opened],
+            self.incumbents.drop_factors[opened],
+            harm_scales,
+        )

@@ -1,0 +1,223 @@
+"""Data as people have it gives the result of clean data, or a message that names the cause."""
+
+import decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import xarray as xr
+from samples import correlated, load, mixed, weights_by_terms
+
+import mdlprior as mp
+
+FRAME = mixed()
+X, Y = FRAME.drop(columns="y"), FRAME["y"]
+NUMBERS = correlated(40, 3, [1]).round(0)
+
+
+def as_polars(frame):
+    return pl.DataFrame({name: column.tolist() for name, column in frame.items()})
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: mp.select(X, Y),
+        lambda: mp.select(FRAME, "y"),
+        lambda: mp.select(X, FRAME[["y"]]),
+        lambda: mp.select(X.astype(object), Y.tolist()),
+        lambda: mp.select("y ~ a + b + c + d + f + g", data=FRAME.convert_dtypes()),
+        lambda: mp.select("y ~ . - z", data=FRAME.assign(z=np.nan)),
+        lambda: mp.select("y ~ .", data=FRAME.to_dict("list")),
+        lambda: mp.select("y ~ .", data=FRAME.to_records(index=False)),
+        lambda: mp.select("y ~ .", data=FRAME.to_xarray()),
+        lambda: mp.select("y ~ .", data=as_polars(FRAME)),
+        lambda: mp.select("y ~ .", data=FRAME.assign(g=FRAME.g == "v", f=FRAME.f.astype("category"))),
+        lambda: mp.select("y ~ .", data=FRAME.assign(a=FRAME.a.map(decimal.Decimal))),
+        lambda: mp.select("y ~ .", data=FRAME.assign(a=pd.Timestamp("2020") + pd.to_timedelta(FRAME.a * 99, "D"))),
+        lambda: mp.select(
+            as_polars(X).cast({"f": pl.Enum(["top", "lo", "mid"]), "g": pl.Categorical}), as_polars(FRAME)["y"]
+        ),
+    ],
+)
+def test_kinds_of_table(call):
+    assert weights_by_terms(call()) == pytest.approx(weights_by_terms(mp.select("y ~ .", data=FRAME)))
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda a: a.astype(np.int8),
+        lambda a: a.astype(np.float32),
+        lambda a: a.astype(">f8"),
+        lambda a: np.ma.masked_invalid(a),
+        np.asfortranarray,
+        np.ndarray.tolist,
+        xr.DataArray,
+    ],
+)
+def test_kinds_of_array(convert):
+    values = NUMBERS.to_numpy()
+    fit = mp.select(convert(values[:, :3]), convert(values[:, 3]))
+    assert weights_by_terms(fit) == pytest.approx(weights_by_terms(mp.select("y ~ .", data=NUMBERS)))
+
+
+def test_a_labelled_array_may_lie_either_way():
+    array = xr.DataArray(X[["a", "b"]].to_numpy().T, {"feature": ["a", "b"], "obs": range(80)})
+    fit = mp.select(array, xr.DataArray(Y.to_numpy(), {"obs": range(80)}))
+    assert weights_by_terms(fit) == pytest.approx(weights_by_terms(mp.select("y ~ a + b", data=FRAME)))
+
+
+def test_inputs_are_never_modified():
+    values, weights = NUMBERS.to_numpy().copy(), np.full(40, 2.0)
+    values.flags.writeable = weights.flags.writeable = False
+    fit = mp.select(values[:, :3], values[:, 3], sample_weight=weights, offset=values[:, 0])
+    fit.predict_interval(values[:, :3], offset=values[:, 0])
+    frame = FRAME.copy()
+    mp.select("y ~ a*f", data=frame).predict(frame)
+    pd.testing.assert_frame_equal(frame, FRAME)
+
+
+def test_odd_names():
+    names = {"a": "price ($)", "b": "Sepal.Length", "c": "größe", "d": "Intercept", "f": "class", "g": 7}
+    frame = FRAME.rename(columns=names)
+    plain = mp.select("y ~ .", data=FRAME).terms["inclusion"].values
+    for formula in ("y ~ .", "I(y) ~ ."):
+        fit = mp.select(formula, data=frame)
+        assert fit.terms["term"].values.tolist() == [str(name) for name in names.values()]
+        np.testing.assert_allclose(fit.terms["inclusion"], plain)
+    assert fit.coefficients.indexes["coefficient"].is_unique
+    fit = mp.select("y ~ `price ($)`*`class` + exp(Sepal.Length)", data=frame)
+    assert fit.inputs["input"].values.tolist() == ["price ($)", "class", "Sepal.Length"]
+
+
+def test_a_formula_may_use_the_callers_functions():
+    def double(values):
+        return 2 * values
+
+    degree = 2  # noqa: F841
+    fit = mp.select("np.exp(y/9) ~ double(a) + poly(b, degree)", data=FRAME)
+    assert fit.coefficients.sizes["coefficient"] == 4
+
+
+def test_missing_rows_are_dropped_once():
+    hitters = load("hitters")[["Hits", "Walks", "Division", "Salary"]]
+    hitters.loc[1, "Hits"], hitters.loc[2, "Division"] = np.nan, " "
+    with pytest.warns(mp.DroppedRowsWarning, match="61 of 322 rows.*'Salary', 'Hits', 'Division'") as caught:
+        fit = mp.select("Salary ~ .", data=hitters)
+    assert [warning.filename for warning in caught] == [__file__]
+    assert (fit.n_obs, fit.n_dropped) == (261, 61)
+    clean = mp.select("Salary ~ .", data=hitters.drop(index=2).dropna())
+    assert weights_by_terms(fit) == pytest.approx(weights_by_terms(clean))
+
+
+@pytest.mark.parametrize("n", [80, 30_000])
+@pytest.mark.parametrize("constant", [0.1, 0, "same", "rounded"])
+def test_a_constant_column_is_left_out(constant, n):
+    frame = mixed(n)
+    flat = frame.assign(flat=np.resize([0.3, 0.1 + 0.2], n) if constant == "rounded" else constant)
+    with pytest.warns(mp.DroppedTermWarning, match="'flat'"):
+        fit = mp.select("y ~ .", data=flat)
+    clean = mp.select("y ~ .", data=frame)
+    assert weights_by_terms(fit) == pytest.approx(weights_by_terms(clean))
+    np.testing.assert_allclose(fit.predict(flat), clean.predict(frame))
+
+
+def test_no_terms_at_all():
+    fit = mp.select("y ~ 1", data=FRAME)
+    np.testing.assert_allclose(fit.predict(FRAME), Y.mean())
+    assert fit.families["weight"].values.tolist() == pytest.approx([1, 0])
+    assert fit.quantized.terms == []
+    assert "intercept only" in repr(fit)
+    assert np.all(fit.predict_interval(FRAME)["lower"] < Y.mean())
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"a": FRAME.a.where(FRAME.index != 5, -np.inf)}, "'a' is infinite at row position '5'"),
+        ({"y": np.inf}, "'y' is infinite"),
+        ({"y": 0.1}, "'y' is constant"),
+        ({"y": Y > 0}, "two values"),
+        ({"y": FRAME.f}, "'y' must hold numbers"),
+        ({"a": None}, "Every value of 'a' is missing"),
+        ({"a": FRAME.a.astype(str)}, "'a' holds numbers stored as text"),
+        ({"a": np.resize(["1", "2", "?"], 80)}, "'a' holds numbers stored as text"),
+        ({"a": np.resize(["1,5", "$2", "3%"], 80)}, "'a' holds numbers stored as text"),
+        ({"a": np.resize(["2020-01-02", "2020-01-03"], 80)}, "'a' holds dates stored as text"),
+        ({"id": [f"row {i % 70}" for i in range(80)]}, "'id' looks like an identifier"),
+        ({"f": np.resize(["Yes", "yes ", "no"], 80)}, "'f' has levels that differ only in letter case"),
+        ({"a": FRAME.a + 1j}, "'a' holds complex"),
+        ({"a": [[1]] * 80}, "'a' holds lists"),
+    ],
+)
+def test_bad_columns(changes, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        mp.select("y ~ .", data=FRAME.assign(**changes))
+
+
+@pytest.mark.parametrize(
+    ("formula", "message"),
+    [
+        ("y ~ a + B", "'B'.*Did you mean 'b'"),
+        ("Y ~ .", "'Y'.*Did you mean 'y'"),
+        ("y ~ . - aa", "removes 'aa'"),
+        ("y ~ log(aa)", "'aa'"),
+        ("y ~ lgo(a)", "lgo"),
+        ("y ~ log(a)", r"'log\(a\)' is infinite or undefined"),
+        ("y ~ I(a^2)", r"write \*\*"),
+        ("y ~ a + y", "both sides"),
+        ("y ~ a - 1", "intercept"),
+        ("y ~ a + offset(b)", "offset="),
+        ("a + b", "one response"),
+        ("y ~ (a", "cannot be read"),
+    ],
+)
+def test_bad_formulas(formula, message):
+    with pytest.raises(ValueError, match=message):
+        mp.select(formula, data=FRAME)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: mp.select(X[:2], Y[:2]), "Too few rows"),
+        (lambda: mp.select(X[:0], Y[:0]), "Too few rows"),
+        (lambda: mp.select(X, Y[1:]), "lengths differ: y has 79"),
+        (lambda: mp.select(X, Y[::-1]), "index of y differs"),
+        (lambda: mp.select(X.to_numpy(), Y, offset=Y[::-1]), "index of offset differs"),
+        (lambda: mp.select(FRAME, Y), "also a column of X"),
+        (lambda: mp.select(X.set_axis(list("aacdfg"), axis=1), Y), "more than one column named 'a'"),
+        (lambda: mp.select(X), "a response"),
+        (lambda: mp.select("y ~ .", FRAME), "data="),
+        (lambda: mp.select(X, Y, sample_weight=X.a), "sample_weight is negative"),
+        (lambda: mp.select(X, Y, sample_weight=np.full(80, 1 / 80)), "sums to 1"),
+        (lambda: mp.select(X, Y, criterion="BIC"), "Did you mean 'bic'"),
+        (lambda: mp.select(X, Y, distortion="gausian"), "Did you mean 'gaussian'"),
+        (lambda: mp.select(X, Y, search="exhaustiv"), "Did you mean 'exhaustive'"),
+        (lambda: mp.select(X, Y, integration="grids"), "Did you mean 'grid'"),
+        (lambda: mp.select(X, Y, prior=mp.Prior("spars")), "Did you mean 'sparse'"),
+        (lambda: mp.select(X, Y, prior="uniform"), "must be a Prior"),
+        (lambda: mp.select(X, Y, prior=mp.Prior({"A": 0.2})), "'A'.*Did you mean 'a'"),
+        (lambda: mp.select(X, Y, prior=mp.Prior({"a": 2})), "from 0 to 1"),
+        (lambda: mp.select(X, Y, prior=mp.Prior(g=-1)), "g must be above 0"),
+        (lambda: mp.select(X, Y, models=mp.Linear(always=["aa"])), "always names 'aa'"),
+        (lambda: mp.select(X, Y, models=mp.Linear(["a", "b"], max_terms=1)), "too small"),
+        (lambda: mp.select(X, Y, models=mp.Linear(subsets=["a", "b"])), "list of lists"),
+        (lambda: mp.select(X.assign(b=X.a), Y, models=mp.Linear(["a", "b"])), "dependent columns"),
+        (lambda: mp.select(X, Y, models=mp.Linear), "model list"),
+        (lambda: mp.select(X, Y, lam=0), "lam must be above"),
+        (lambda: mp.select(X, Y, lam=30), "Too few rows for lam"),
+        (lambda: mp.select(X, Y, lam=2, criterion="aic"), "lam applies"),
+        (lambda: mp.select(X, Y, top=0), "top must be at least 1"),
+        (lambda: mp.select(X, Y, n_jobs=0), "n_jobs"),
+        (lambda: mp.select(X, Y, progress="yes"), "progress"),
+        (lambda: mp.select(X, Y).predict(X, use="mean"), "use='mean'"),
+        (lambda: mp.select(X, Y).predict_interval(X, level=95), "level must be"),
+        (lambda: mp.select("y ~ .", data=correlated(99, 45), search="exhaustive"), "too many to enumerate"),
+    ],
+)
+def test_bad_calls(call, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        call()

@@ -1,0 +1,47 @@
+"""The architecture, and the code in the docs."""
+
+import ast
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+LAYERS = [
+    "messages",
+    "runtime",
+    "data",
+    "distortions",
+    "codes",
+    "models",
+    "fitting",
+    "search",
+    "results",
+    "selection",
+    "__init__",
+]
+
+
+def test_a_part_imports_only_from_those_before_it():
+    for path in ROOT.glob("mdlprior/**/*.py"):
+        layer = LAYERS.index(path.relative_to(ROOT / "mdlprior").parts[0].removesuffix(".py"))
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("mdlprior"):
+                parts = node.module.split(".")[1:2] or [alias.name for alias in node.names]
+                assert all(LAYERS.index(part) <= layer for part in parts), f"{path}: {node.module}"
+
+
+@pytest.mark.parametrize("page", ["README.md", *sorted(p.name for p in ROOT.glob("docs/*.md"))])
+def test_the_docs_run_and_their_links_lead_somewhere(page, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    path = ROOT / page if page == "README.md" else ROOT / "docs" / page
+    text = path.read_text(encoding="utf-8")
+    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
+    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (path.parent / target).exists()
+
+
+def test_the_example(capsys):
+    runpy.run_path(str(ROOT / "examples/crime.py"), run_name="__main__")
+    assert "Best model: M + Ed + Po1" in capsys.readouterr().out

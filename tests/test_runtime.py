@@ -1,0 +1,103 @@
+"""Threads, forks, executors, interrupts and compilation."""
+
+import multiprocessing
+import os
+import subprocess
+import sys
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from pathlib import Path
+
+import numba
+import numpy as np
+import pytest
+from samples import correlated
+
+import mdlprior as mp
+from mdlprior.runtime import arithmetic, vectors, workers
+
+FRAME = correlated(80, 23, [0.4, 0.4])
+
+
+def answer(**options):
+    fit = mp.select("y ~ .", data=FRAME, **options)
+    tables = fit.models["weight"], fit.terms["inclusion"], fit.coefficients.to_dataarray()
+    return [table.values.tobytes() for table in tables]
+
+
+def run_python(code, **environment):
+    options = {"capture_output": True, "text": True, "cwd": Path(__file__).parent, "check": True}
+    return subprocess.run([sys.executable, "-c", code], env=os.environ | environment, **options)
+
+
+def test_the_answer_is_the_same_wherever_it_runs():
+    expected = answer(n_jobs=1)
+    assert answer(n_jobs=3) == expected
+    with ThreadPoolExecutor(2) as callers:
+        assert list(callers.map(lambda _: answer(n_jobs=2), range(2))) == [expected] * 2
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as executor:
+        assert answer(executor=executor) == expected
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_can_select():
+    expected = answer(n_jobs=2)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(answer, kwds={"n_jobs": 2}).get(120) == expected
+
+
+def test_an_interrupt_leaves_the_remaining_chunks_unrun():
+    started = []
+
+    def work(chunk):
+        started.append(chunk)
+        if chunk == 5:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        list(workers.Workers(2).map(work, range(1000), 1000, ""))
+    assert len(started) < 20
+
+
+def test_progress(capsys, monkeypatch):
+    answer()
+    assert "Weighing" not in capsys.readouterr().err
+    answer(progress=True)
+    assert "Weighing" in capsys.readouterr().err
+    monkeypatch.setattr(workers, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr(workers, "_is_watched", lambda: True)
+    answer()
+    assert "Weighing" in capsys.readouterr().err
+    answer(progress=False)
+    assert not capsys.readouterr().err
+
+
+def test_vector_exp_and_log():
+    @numba.njit
+    def apply(rows):
+        vectors.store(rows, 0, arithmetic.exp(vectors.load(rows, 0)))
+        vectors.store(rows, 1, arithmetic.log(vectors.load(rows, 1)))
+
+    rng = np.random.default_rng(0)
+    for reach in (1e-3, 1, 299):
+        powers = rng.uniform(-reach, reach, vectors.LANES)
+        rows = np.stack([powers, np.exp(powers)])
+        apply(rows)
+        np.testing.assert_allclose(rows[0], np.exp(powers), rtol=1e-15 * (1 + reach))
+        np.testing.assert_allclose(rows[1], np.log(np.exp(powers)), rtol=1e-15)
+
+
+SMALL_FIT = """
+import mdlprior as mp, samples, sys
+fit = mp.select("y ~ .", data=samples.correlated(30, 11, [1, 0.5]))
+print(*fit.terms["inclusion"].values, *fit.coefficients["upper"].values)
+assert not {"formulaic", "scipy.stats", "matplotlib", "arviz", "tqdm"} & set(sys.modules)
+"""
+
+
+def test_the_first_run_says_why_it_waits_and_agrees_with_the_jit_off(tmp_path):
+    first, second = (run_python(SMALL_FIT, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2))
+    assert "compiling" in first.stderr
+    assert not second.stderr
+    plain = run_python(SMALL_FIT, NUMBA_DISABLE_JIT="1")
+    np.testing.assert_allclose(*(np.array(run.stdout.split(), float) for run in (first, plain)))
