@@ -4,6 +4,7 @@ These screens work column by column on rows of the Gram matrix, never on the who
 They only propose models: `Problem.log_weights` has the last word.
 """
 
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -27,6 +28,12 @@ class Screen:
         self.problem, self.space, self.data = problem, problem.space, problem.reduction
         self.is_open = self.space.column_terms != PAD
         self._rows: dict[int, Floats] = {}
+
+    def using(self, problem: Problem) -> "Screen":
+        """The same screen, for the same problem with a table."""
+        screen = copy(self)
+        screen.problem = problem
+        return screen
 
     @cached_property
     def gram(self) -> Floats | None:
@@ -122,6 +129,27 @@ class Screen:
             changes.append((np.full((len(pairs), 1), PAD), terms[pairs]))
         return space.changed(model, *(stack(part) for part in zip(*changes, strict=True)))
 
+    def chances(self, model: Ints, with_swaps: bool = False) -> Floats:
+        """Each simple term's chance of being in, given all of the model's other terms.
+
+        A second row gives its chance against the member that it could best replace.
+        """
+        near, space = Neighbourhood(self, model), self.space
+        terms, evidence = np.flatnonzero(space.simple), self.problem.evidence
+        columns, size, width = space.columns.take(terms).items, np.count_nonzero(model != PAD), len(near.columns)
+        here = evidence.weigh(np.array([width]), np.array([near.rho]))[LOG_WEIGHT, 0]
+        steps = np.where(np.isin(columns, near.columns), -1, 1)
+        by_size = np.append(space.size_costs, np.inf)
+        costs = by_size[size + steps] - by_size[size] + steps * space.term_costs[terms]
+        flipped = evidence.weigh(width + steps, near.flipped()[columns])[LOG_WEIGHT]
+        log_odds = [steps * (flipped - here - costs)]
+        if with_swaps and width:
+            swapped = evidence.weigh(np.full(len(terms), width), near.swapped().min(axis=0)[columns])
+            log_odds.append(swapped[LOG_WEIGHT] - here - space.term_costs[terms])
+        chances = np.zeros((1 + with_swaps, space.n_terms))
+        chances[: len(log_odds), terms] = 1 / (1 + np.exp(np.minimum(-np.array(log_odds), 700)))
+        return chances
+
 
 class Neighbourhood:
     """The fit of one model, and what adding, dropping or swapping any one column would do to ρ."""
@@ -142,11 +170,21 @@ class Neighbourhood:
         """How much ρ falls when each column enters."""
         return _gains(self.along, self.lengths)
 
+    @cached_property
+    def _scales(self) -> Floats:
+        """The distance of each of the model's columns from the span of the others."""
+        return 1 / np.sqrt(np.einsum("bc,bc->c", self.inverse, self.inverse))
+
+    def flipped(self) -> Floats:
+        """ρ when each column enters, or leaves if it is in."""
+        rho = np.where(self.lengths > RESOLVED, self.rho - self.gains, np.inf)
+        rho[self.columns] = self.rho + (self.slopes * self._scales) ** 2
+        return rho
+
     def swapped(self) -> Floats:
         """ρ when one of the model's columns gives way to another, over (own column, column)."""
-        scales = 1 / np.sqrt(np.einsum("bc,bc->c", self.inverse, self.inverse))
-        freed = (self.inverse * scales).T @ self.projected
-        lost = (self.slopes * scales)[:, None]
+        freed = (self.inverse * self._scales).T @ self.projected
+        lost = (self.slopes * self._scales)[:, None]
         rho = self.rho + lost**2 - _gains(self.along + freed * lost, self.lengths + freed**2)
         rho[:, self.columns] = np.inf
         return rho

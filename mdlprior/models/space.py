@@ -65,6 +65,13 @@ class Space:
         return bool(np.bincount(self.columns.items).max(initial=0) > 1)
 
     @cached_property
+    def simple(self) -> Flags:
+        """The free terms that have one column, and have it to themselves."""
+        shared = np.bincount(self.columns.items)[self.columns.items] > 1
+        shares = np.bincount(self.columns.owners, shared, self.n_terms) > 0
+        return self.free & (self.columns.lengths == 1) & ~shares
+
+    @cached_property
     def column_terms(self) -> Ints:
         """For each column, the first free term that has it, or else PAD."""
         items, owners = self.columns.items[::-1], self.columns.owners[::-1]

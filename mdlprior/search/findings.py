@@ -10,7 +10,7 @@ import numpy as np
 from mdlprior.fitting.posterior import Moments
 from mdlprior.fitting.problem import Problem
 from mdlprior.models.space import Space
-from mdlprior.runtime.arrays import Floats, Ints, stack
+from mdlprior.runtime.arrays import PAD, Floats, Ints, indicators, stack
 from mdlprior.runtime.workers import Workers
 
 
@@ -93,6 +93,30 @@ class Ensemble(NamedTuple):
 
     models: Ints
     weights: Floats
+
+    @classmethod
+    def of_draws(cls, space: Space, models: Ints, shares: Floats) -> "Ensemble":
+        _, firsts, copies = np.unique(space.keys(models), return_index=True, return_inverse=True)
+        return cls(models[firsts], np.bincount(copies, shares) / shares.sum())
+
+    def matching(self, inclusion: Floats) -> "Ensemble":
+        """Tilt the weights so that the terms that often come and go have these shares.
+
+        That passes the precision of Rao-Blackwellised inclusion on to every other average.
+        """
+        counts = np.bincount(self.models.ravel() - PAD, minlength=len(inclusion) + 1)[1:]
+        varied = np.minimum(counts, len(self.weights) - counts)
+        terms = np.argsort(-varied, kind="stable")[: min(np.count_nonzero(varied >= 8), len(self.weights) // 8, 128)]
+        places = np.full(len(inclusion) + 1, PAD)
+        places[terms] = np.arange(len(terms))
+        held = indicators(places[self.models], len(terms)).astype(float)
+        shares = self.weights @ held
+        held -= shares
+        covariance = (held.T * self.weights) @ held
+        # The ridge keeps terms that always come together from fighting over their small gaps.
+        tilt = np.linalg.solve(covariance + np.diag(0.01 * np.diagonal(covariance)), inclusion[terms] - shares)
+        weights = self.weights * np.clip(1 + held @ tilt, 0.1, 10)
+        return Ensemble(self.models, weights / weights.sum())
 
     def thinned(self, size: int) -> "Ensemble":
         """About `size` of them: the heavy ones as they are, and an even sample of the rest."""

@@ -1,0 +1,80 @@
+"""Estimates the weight of the whole list, so that a model's weight is its share of that."""
+
+import numpy as np
+
+from mdlprior.fitting.problem import Problem
+from mdlprior.runtime.arrays import PAD, Floats, Ints, Ragged, indicators, slices
+from mdlprior.search.findings import Scored
+
+_ENOUGH_HITS = 400
+_BRIDGE_DRAWS = 2000
+
+
+def log_total(
+    problem: Problem, known: Scored, halves: list[tuple[Scored, Floats]], inclusion: Floats, seed: int
+) -> float:
+    """From models known beforehand, and two independent halves of the draws, with their shares.
+
+    The weight of the models that one half found, over the share of the other half that falls among
+    them, estimates the total. Where the halves hardly overlap, bridge sampling takes over.
+    """
+    space, masses, shares, n_hits = problem.space, [], [], 0
+    for (found, _), (draws, weights) in zip(halves, halves[::-1], strict=True):
+        found = known.join(found).distinct(space)
+        hits = np.isin(space.keys(draws.models), space.keys(found.models))
+        masses.append(found.log_total)
+        shares.append(weights[hits].sum() / weights.sum())
+        n_hits += np.count_nonzero(hits)
+    if n_hits >= _ENOUGH_HITS or min(shares) > 0.5:
+        return float(np.logaddexp(*masses) - np.log(sum(shares)))
+    draws = halves[0][0].join(halves[1][0])
+    return _bridge(problem, draws.take(np.arange(0, len(draws.models), 1 + len(draws.models) // _BRIDGE_DRAWS)), inclusion, seed)
+
+
+def _bridge(problem: Problem, draws: Scored, inclusion: Floats, seed: int) -> float:
+    """Meng and Wong's estimate, between the draws and as many from an independent proposal."""
+    proposal = _Proposal(problem, inclusion)
+    proposed = proposal.draw(len(draws.models), np.random.default_rng(seed))
+    ratios = draws.log_weights - proposal.log_chances(draws.models)
+    other_ratios = problem.log_weights(proposed) - proposal.log_chances(proposed)
+    estimate = float(np.median(ratios))
+    for _ in range(200):
+        numerator = np.logaddexp.reduce(other_ratios - np.logaddexp(other_ratios, estimate))
+        step = numerator - np.logaddexp.reduce(-np.logaddexp(ratios, estimate)) - estimate
+        if not 1e-6 < abs(step) < np.inf:
+            break
+        estimate += step / 2
+    return estimate
+
+
+class _Proposal:
+    """Terms enter independently, once their parents have, at about their rates of inclusion."""
+
+    def __init__(self, problem: Problem, inclusion: Floats) -> None:
+        self.space = space = problem.space
+        rarest_parent = np.ones(space.n_terms)
+        np.minimum.at(rarest_parent, space.parents.owners, inclusion[space.parents.items])
+        chances = np.clip(inclusion / np.maximum(rarest_parent, 1e-9), 1e-9, 1 - 1e-6)
+        self.chances = np.where(space.free, chances, space.forced)
+        self.children = np.flatnonzero(space.parents.lengths)
+
+    def draw(self, count: int, rng: np.random.Generator) -> Ints:
+        items, lengths = [], []
+        for rows in slices(count, 2**22 // self.space.n_terms):
+            held = rng.random((rows.stop - rows.start, self.space.n_terms)) < self.chances
+            for t in self.children:
+                held[:, t] &= held[:, self.space.parents.row(t)].all(axis=1)
+            items.append(np.nonzero(held)[1])
+            lengths.append(held.sum(axis=1))
+        return Ragged.split(np.concatenate(items), np.concatenate(lengths)).padded()
+
+    def log_chances(self, models: Ints) -> Floats:
+        space = self.space
+        chances = np.where(space.free, self.chances, 0.5)
+        staying, odds = np.log1p(-chances) * space.free, np.log(chances / (1 - chances))
+        values = staying.sum() + np.where(models != PAD, odds[models], 0).sum(axis=1)
+        if len(self.children):
+            held = indicators(models, space.n_terms)
+            for t in self.children:  # A term without its parents had no chance to stay out.
+                values -= staying[t] * ~held[:, space.parents.row(t)].all(axis=1)
+        return values

@@ -1,0 +1,227 @@
+"""A chain's present model, as a swept Gram matrix that one column at a time enters or leaves.
+
+The kernels see only the *working* columns and terms. A simple term, which has one column to
+itself, has that column's number. So does a *spare* column, which a weak term borrows while it is
+in the model. The other terms are numbered after the last column.
+
+The model's columns are its *members*, and only they have rows of the swept matrix. Toggling
+column j changes ρ by −ALONG[j]²/DIAGONAL[j]. Outside the model, these are the column's product
+with the residual and its squared distance from the model's span. Inside, they are its slope and
+minus its entry of the inverse Gram matrix.
+"""
+
+from typing import NamedTuple
+
+from mdlprior.fitting.least_squares import dot
+from mdlprior.fitting.neighbourhood import RESOLVED
+from mdlprior.runtime.arrays import Floats, Ints, Ragged
+from mdlprior.runtime.jit import inlined, routine
+from mdlprior.runtime.vectors import LANES, load, store
+
+# The rows of `Chain.lines`. SIGN is −1 for a member, and else 1. BLOCKS counts what stops a simple
+# term from toggling: absent parents, and present children. It is 1 for any other column.
+DIAGONAL, ALONG, SIGN, BLOCKS, COST, _ROW = range(6)
+LINES = 6
+# The fields of `Chain.counts` and `Chain.values`.
+MEMBERS, TERMS, WEAK_TERMS, WEAR, DRAWS_USED, WORK, CROWDED = range(7)
+COUNT_FIELDS = 7
+RHO, LOG_EVIDENCE = range(2)
+
+MOST_WEAR = 4000
+"""Toggles after which the state is rebuilt, before rounding errors can add up."""
+
+
+class Layout(NamedTuple):
+    """What every chain shares."""
+
+    vectors: Floats
+    response: Floats
+    """As a matrix of one row."""
+    correlations: Floats
+    gram: Floats
+    """Over the working columns, padded to whole vectors."""
+    n_simple: int
+    n_spare: int
+    columns: Ragged
+    parents: Ragged
+    children: Ragged
+    size_costs: Floats
+    moves: Ragged
+    """Sets of terms to toggle together: those of each sweep, then each spare alone."""
+    weak_terms: Ints
+    weak_columns: Ints
+    weak_costs: Floats
+    weak_chances: Floats
+    """The cumulative chances with which the weak terms are proposed, from 0."""
+    n_swaps: int
+    n_weak_moves: int
+
+
+class Chain(NamedTuple):
+    held: Ints
+    """Over the working terms."""
+    term_costs: Floats
+    term_ids: Ints
+    column_ids: Ints
+    """The list's own numbers for the working terms and columns."""
+    weak_ids: Ints
+    """For each spare, its term's place among the weak terms."""
+    uses: Ints
+    """How many held terms have each column."""
+    members: Ints
+    places: Ints
+    """Where each member stands in `members`, `swept` and `member_gram`."""
+    lines: Floats
+    swept: Floats
+    member_gram: Floats
+    residual: Floats
+    counts: Ints
+    values: Floats
+
+
+@inlined
+def is_spare(layout: Layout, column: int) -> bool:
+    return layout.n_simple <= column < layout.n_simple + layout.n_spare
+
+
+@routine
+def toggle_term(layout: Layout, chain: Chain, term: int) -> None:
+    step = 1 - 2 * chain.held[term]
+    chain.held[term] += step
+    chain.counts[TERMS] += step
+    chain.counts[WEAK_TERMS] += step * is_spare(layout, term)
+    update_blocks(layout, chain, term, step)
+    for i in range(layout.columns.starts[term], layout.columns.starts[term + 1]):
+        column = layout.columns.items[i]
+        chain.uses[column] += step
+        if chain.uses[column] == (step > 0):
+            _toggle_column(layout, chain, column)
+
+
+@inlined
+def update_blocks(layout: Layout, chain: Chain, term: int, step: int) -> None:
+    """Tell a term's simple parents and children that it has entered (1) or left (−1)."""
+    for i in range(layout.parents.starts[term], layout.parents.starts[term + 1]):
+        if layout.parents.items[i] < layout.n_simple:
+            chain.lines[BLOCKS, layout.parents.items[i]] += step
+    for i in range(layout.children.starts[term], layout.children.starts[term + 1]):
+        if layout.children.items[i] < layout.n_simple:
+            chain.lines[BLOCKS, layout.children.items[i]] -= step
+
+
+@inlined
+def _toggle_column(layout: Layout, chain: Chain, column: int) -> None:
+    lines, swept, counts = chain.lines, chain.swept, chain.counts
+    blocks, sign, pivot = lines.shape[1] // LANES, lines[SIGN, column], lines[DIAGONAL, column]
+    if sign > 0:
+        _compute_row(layout, chain, column)
+        pivot = pivot if pivot > RESOLVED else RESOLVED
+    else:
+        _retire_member(chain, column)
+    size, scale, along = counts[MEMBERS], 1.0 / pivot, lines[ALONG, column]
+    for b in range(blocks):
+        row = load(lines, _ROW * blocks + b)
+        for a in range(size):
+            multiplier = lines[_ROW, chain.members[a]] * scale
+            store(swept, a * blocks + b, load(swept, a * blocks + b) - row * multiplier)
+        store(lines, DIAGONAL * blocks + b, load(lines, DIAGONAL * blocks + b) - row * row * scale)
+        store(lines, ALONG * blocks + b, load(lines, ALONG * blocks + b) - row * (along * scale))
+        store(swept, size * blocks + b, row * scale)
+    for a in range(size):
+        swept[a, column] = sign * lines[_ROW, chain.members[a]] * scale
+    swept[size, column] = lines[DIAGONAL, column] = -scale
+    lines[ALONG, column], lines[SIGN, column] = sign * along * scale, -sign
+    if sign > 0:
+        chain.members[size], chain.places[column] = column, size
+        counts[MEMBERS] += 1
+
+    before, after = chain.values[RHO], chain.values[RHO] - along * along * scale
+    chain.values[RHO] = after
+    has_cancelled = after < 1e-5 * before or pivot < -1e6
+    counts[WEAR] += MOST_WEAR if has_cancelled else 1
+    counts[WORK] += 40 + 5 * blocks * size
+
+
+@inlined
+def _compute_row(layout: Layout, chain: Chain, column: int) -> None:
+    """The entering column's row of the Gram matrix, and of the swept one."""
+    lines, gram, size = chain.lines, chain.member_gram, chain.counts[MEMBERS]
+    blocks, vectors, ids = lines.shape[1] // LANES, layout.vectors, chain.column_ids
+    if is_spare(layout, column):
+        for other in range(len(ids)):
+            is_used = ids[other] >= 0 and not is_spare(layout, other)
+            gram[size, other] = dot(vectors, ids[column], vectors, ids[other], vectors.shape[1] * is_used)
+        chain.counts[WORK] += len(ids) * vectors.shape[1] // 10
+    else:
+        for b in range(blocks):
+            store(gram, size * blocks + b, load(layout.gram, column * blocks + b))
+    for b in range(blocks):
+        row = load(gram, size * blocks + b)
+        for a in range(size):
+            row = row - load(chain.swept, a * blocks + b) * gram[a, column]
+        store(lines, _ROW * blocks + b, row)
+    for a in range(size):
+        lines[_ROW, chain.members[a]] = chain.swept[a, column]
+
+
+@inlined
+def _retire_member(chain: Chain, column: int) -> None:
+    """Take the leaving column's row, and move the last member into its place."""
+    place, last = chain.places[column], chain.counts[MEMBERS] - 1
+    blocks = chain.lines.shape[1] // LANES
+    for b in range(blocks):
+        store(chain.lines, _ROW * blocks + b, load(chain.swept, place * blocks + b))
+        store(chain.swept, place * blocks + b, load(chain.swept, last * blocks + b))
+        store(chain.member_gram, place * blocks + b, load(chain.member_gram, last * blocks + b))
+    chain.members[place] = chain.members[last]
+    chain.places[chain.members[last]] = place
+    chain.counts[MEMBERS] = last
+
+
+@routine
+def lend_spare(layout: Layout, chain: Chain, spare: int, weak: int) -> None:
+    """Make a spare column stand for a weak term, outside the model."""
+    size, vectors, own = chain.counts[MEMBERS], layout.vectors, layout.weak_columns[weak]
+    chain.weak_ids[spare], chain.column_ids[spare] = weak, own
+    chain.term_ids[spare], chain.term_costs[spare] = layout.weak_terms[weak], layout.weak_costs[weak]
+    for a in range(size):
+        other = chain.column_ids[chain.members[a]]
+        chain.member_gram[a, spare] = dot(vectors, own, vectors, other, vectors.shape[1])
+    length, along = 1.0, layout.correlations[own]
+    for a in range(size):
+        slope = 0.0
+        for b in range(size):
+            slope -= chain.swept[a, chain.members[b]] * chain.member_gram[b, spare]
+        chain.swept[a, spare] = slope
+        length -= slope * chain.member_gram[a, spare]
+        along -= chain.lines[ALONG, chain.members[a]] * chain.member_gram[a, spare]
+    chain.lines[DIAGONAL, spare], chain.lines[ALONG, spare] = length, along
+    chain.counts[WORK] += size * (size + vectors.shape[1] // 8)
+
+
+@inlined
+def rebuild(layout: Layout, chain: Chain) -> None:
+    """Work out the state of the held terms afresh. ρ comes from the residual itself."""
+    lines, counts, residual = chain.lines, chain.counts, chain.residual
+    for column in range(lines.shape[1]):
+        own = chain.column_ids[column]
+        lines[DIAGONAL, column], lines[SIGN, column], chain.uses[column] = 1.0, 1.0, 0
+        lines[ALONG, column] = layout.correlations[own] if own >= 0 else 0.0
+        n_parents = layout.parents.starts[column + 1] - layout.parents.starts[column]
+        lines[BLOCKS, column] = n_parents if column < layout.n_simple else 1
+        lines[COST, column] = chain.term_costs[column]
+    counts[MEMBERS] = counts[TERMS] = counts[WEAK_TERMS] = 0
+    for term in range(len(chain.held)):
+        if chain.held[term]:
+            chain.held[term] = 0
+            if is_spare(layout, term):
+                lend_spare(layout, chain, term, chain.weak_ids[term])
+            toggle_term(layout, chain, term)
+    for i in range(residual.shape[1]):
+        residual[0, i] = layout.response[0, i]
+    for a in range(counts[MEMBERS]):
+        own, slope = chain.column_ids[chain.members[a]], lines[ALONG, chain.members[a]]
+        for i in range(residual.shape[1]):
+            residual[0, i] -= slope * layout.vectors[own, i]
+    chain.values[RHO] = dot(residual, 0, residual, 0, residual.shape[1])
+    counts[WEAR] = 0

@@ -1,0 +1,191 @@
+"""Chooses the terms that chains visit in every sweep, and runs a stretch of one chain.
+
+Among thousands of columns, most terms hardly ever enter. Those *weak* terms get no place in the
+Gram matrix: they are proposed at random, and their inclusion is worked out afterwards.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mdlprior.fitting.evidence import SHEET_ROWS
+from mdlprior.fitting.neighbourhood import Screen
+from mdlprior.fitting.problem import Problem
+from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints, Ragged
+from mdlprior.runtime.vectors import LANES, new_array
+from mdlprior.search.sampling import moves, state
+from mdlprior.search.sampling.state import Chain, Layout
+
+MOST_COLUMNS = 12_000
+_ALL_WORKING = 512  # With no more candidates than this, no term is weak.
+_FEWEST_WORKING = 160
+_CLOSE_CORRELATION = 0.9
+_RELATED_CORRELATION = 0.5
+
+
+class Task(NamedTuple):
+    model: Ints
+    seed: int
+    n_batches: int
+    sweeps: int
+    """In each batch."""
+    n_records: int
+
+
+class Stretch(NamedTuple):
+    credits: Floats
+    """Over (batch, term of `WorkingSet.terms`)."""
+    models: Ints
+    """The last is where the chain stands."""
+    work: int
+    is_crowded: bool
+    """Whether a weak term was turned away for want of a spare column."""
+
+
+class WorkingSet:
+    def __init__(self, problem: Problem, screen: Screen, probes: Ints, models: Ints) -> None:
+        """Ready the sampler for chains at `models`, judging which terms are weak at `probes`."""
+        space, data = problem.space, problem.reduction
+        self.evidence, self.n_terms = problem.evidence, space.n_terms
+        is_simple = space.simple
+        self.weak, weak_chances = _weak_terms(screen, probes, models)
+        is_working = (space.free | space.forced) & ~np.isin(np.arange(space.n_terms), self.weak)
+        simple, compound = (np.flatnonzero(is_working & flags) for flags in (is_simple, ~is_simple))
+        n_spare = int(len(self.weak) and 32 + 4 * weak_chances.sum())
+
+        others = np.unique(space.columns.take(compound).items)
+        ids = np.concatenate([space.columns.take(simple).items, np.full(n_spare, PAD), others])
+        if len(ids) > MOST_COLUMNS:
+            raise ValueError(
+                f"Sampling can keep {MOST_COLUMNS:,} columns in play, but the factors, interactions "
+                f"and likely terms have {len(ids):,}. Use fewer of them, or search='greedy'."
+            )
+        self.column_ids = np.append(ids, np.full(LANES - (len(ids) - 1) % LANES - 1, PAD))
+        width = len(self.column_ids)
+        self.term_ids = np.concatenate([simple, np.full(width - len(simple), PAD), compound])
+        self.term_costs = np.where(self.term_ids != PAD, space.term_costs[self.term_ids], 0)
+        self.terms = np.append(simple, compound)
+        self.places = np.full(space.n_terms, PAD)
+        self.places[self.terms] = np.flatnonzero(self.term_ids != PAD)
+
+        vectors = data.columns[self.column_ids] * (self.column_ids != PAD)[:, None]
+        gram = np.matmul(vectors, vectors.T, out=new_array(width, width))
+        own = space.columns.take(compound)
+        items = np.append(np.arange(width), len(simple) + n_spare + np.searchsorted(others, own.items))
+        columns = Ragged.split(items, np.append(np.ones(width, dtype=int), own.lengths))
+        parents = self._renumbered(space.parents)
+        is_free = (self.term_ids != PAD) & space.free[self.term_ids]
+        sets = _moves(gram, columns, parents, is_free, len(simple))
+        spares = range(len(simple), len(simple) + n_spare)
+        proposals = weak_chances + weak_chances.mean() / 10 + 1e-300 if n_spare else np.ones(0)
+        size = int((models != PAD).sum(axis=1).mean())
+        self.layout = Layout(
+            data.columns,
+            data.response[None],
+            data.correlations,
+            gram,
+            len(simple),
+            n_spare,
+            columns,
+            parents,
+            parents.inverse(len(self.term_ids)),
+            np.append(space.size_costs, np.inf),
+            Ragged.of([*sets, *([spare] for spare in spares)]),
+            self.weak,
+            space.columns.take(self.weak).items,
+            space.term_costs[self.weak],
+            np.append(0, np.cumsum(proposals) / proposals.sum()),
+            n_swaps=SW(size) if len(simple) > 1 else 0,
+            n_weak_moves=int(n_spare and 2 + 2 * weak_chances.sum()),
+        )
+        self.widest_move = int(Ragged.of(sets).lengths.max(initial=1) * columns.lengths.max())
+        self.widest_move = min(self.widest_move, width)
+        self.most_members = min(problem.column_range.stop + 1, width + 1)
+        self.most_terms = min(space.max_terms, len(self.terms) + n_spare)
+
+    def _renumbered(self, ties: Ragged) -> Ragged:
+        """Lists over the list's terms, as lists over the working terms."""
+        lengths = np.where(self.term_ids != PAD, ties.lengths[self.term_ids], 0)
+        return Ragged.split(self.places[ties.take(self.terms).items], lengths)
+
+    def run(self, task: Task) -> Stretch:
+        layout, width = self.layout, len(self.column_ids)
+        chain = self._chain(task.model[task.model != PAD])
+        scratch = moves.Scratch(
+            new_array(moves.BLOCK_ODDS + width // LANES, LANES),
+            np.array([task.seed]),
+            np.zeros(self.widest_move + len(self.term_ids) + 1, dtype=int),
+            np.empty((self.widest_move, self.widest_move + 1)),
+        )
+        scratch.rows[:SHEET_ROWS] = 0
+        out = moves.Output(
+            np.zeros((task.n_batches, -(-len(self.term_ids) // LANES) * LANES)),
+            np.empty(task.n_records * self.most_terms + 1, dtype=np.int32),
+            np.zeros(task.n_records + 1, dtype=int),
+        )
+        moves.run(layout, self.evidence, chain, scratch, out, task.sweeps)
+        models = Ragged(out.starts, out.terms[: out.starts[-1]]).padded()
+        work, n_crowded = chain.counts[[state.WORK, state.CROWDED]]
+        return Stretch(out.credits[:, self.places[self.terms]], models, int(work), n_crowded > 0)
+
+    def _chain(self, model: Ints) -> Chain:
+        width, places = len(self.column_ids), self.places[model]
+        held, weak_ids = np.zeros(len(self.term_ids), dtype=int), np.zeros(width, dtype=int)
+        weak = np.searchsorted(self.weak, model[places == PAD])
+        spares = self.layout.n_simple + np.arange(len(weak))
+        held[places[places != PAD]], held[spares], weak_ids[spares] = 1, 1, weak
+        return Chain(
+            held,
+            self.term_costs.copy(),
+            self.term_ids.copy(),
+            self.column_ids.copy(),
+            weak_ids,
+            *np.zeros((3, width + 1), dtype=int),
+            new_array(state.LINES, width),
+            new_array(self.most_members, width),
+            new_array(self.most_members, width),
+            np.empty_like(self.layout.response),
+            np.zeros(state.COUNT_FIELDS, dtype=int),
+            np.ones(2),
+        )
+
+
+def SW(size):
+    return 1 + size // 8
+
+
+def _weak_terms(screen: Screen, probes: Ints, models: Ints) -> tuple[Ints, Floats]:
+    """The terms that can do without a working column, and their chances of being in."""
+    space = screen.space
+    loose = space.simple & (space.parents.lengths + space.children.lengths == 0)
+    loose[models[models != PAD]] = False
+    n_working = max(_FEWEST_WORKING, 4 * models.shape[1])
+    if np.count_nonzero(loose) <= max(_ALL_WORKING, 2 * n_working):
+        return np.zeros(0, dtype=int), np.zeros(0)
+    near = [screen.chances(model, with_swaps=True) for model in probes]
+    chances, promise = np.mean(near, axis=0)[0], np.max(near, axis=(0, 1))
+    ranked = np.flatnonzero(loose)[np.argsort(-promise[loose], kind="stable")]
+    weak = np.sort(ranked[n_working:])
+    return weak, chances[weak]
+
+
+def _moves(gram: Floats, columns: Ragged, parents: Ragged, is_free: Flags, n_simple: int) -> list[list[int]]:
+    """The sets of terms to toggle together.
+
+    They are each term that is not simple; a term with its parents; and pairs of like terms, which
+    may stand in for each other, or matter only together. Swaps cover looser pairs of simple terms.
+    """
+    free = np.flatnonzero(is_free)
+    sets = {(t,) for t in free[free >= n_simple].tolist()}
+    for t in free[parents.lengths[free] > 0].tolist():
+        family = [parent for parent in parents.row(t).tolist() if is_free[parent]]
+        sets |= {(parent, t) for parent in family} | ({(*family, t)} if family else set())
+    own = columns.take(free)
+    for t in free.tolist():
+        likeness = np.abs(gram[columns.row(t)]).max(axis=0)[own.items]
+        likeness = np.maximum.reduceat(likeness, own.starts[:-1]) * (free != t)
+        for i in np.argsort(-likeness)[:2]:
+            pair = min(t, int(free[i])), max(t, int(free[i]))
+            if likeness[i] > (_CLOSE_CORRELATION if pair[1] < n_simple else _RELATED_CORRELATION):
+                sets.add(pair)
+    return sorted(map(list, sets))
