@@ -77,14 +77,19 @@ class Average:
         else:
             values, masses = g_values(n, g, lam)
             gamma, dof = values / lam, n / lam - 1
-            logs = np.log(masses) + (dof - m) / 2 * np.log1p(gamma) - dof / 2 * np.log1p(gamma * rho)
+            logs = (
+                np.log(masses) + (dof - m) / 2 * np.log1p(gamma) - dof / 2 * np.log1p(gamma * rho)
+            )
             kept, inflation = gamma / (1 + gamma), dof / (dof - 2)
             scale2 = tss * (1 + gamma * rho) / (1 + gamma) / dof
         return locals()
 
     @property
     def inclusion(self):
-        return np.array([[name in model for model in self.models] for name in self.names]) @ self.weights
+        return (
+            np.array([[name in model for model in self.models] for name in self.names])
+            @ self.weights
+        )
 
     def components(self, x, with_level=True, with_noise=False):
         """The t components of x·slopes: weights, centres, scales, dof and variance inflation."""
@@ -96,7 +101,13 @@ class Average:
                 spread = spread + with_level / self.n + with_noise / self.lam
                 centres = with_level * self.level + fit["kept"] * (point @ fit["slopes"])
                 shares = weight * special.softmax(fit["logs"])
-                parts = shares, centres, np.sqrt(spread * fit["scale2"]), fit["dof"], fit["inflation"]
+                parts = (
+                    shares,
+                    centres,
+                    np.sqrt(spread * fit["scale2"]),
+                    fit["dof"],
+                    fit["inflation"],
+                )
                 rows.append(np.array(np.broadcast_arrays(*parts)))
         return np.hstack(rows)
 

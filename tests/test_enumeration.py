@@ -25,10 +25,14 @@ def assert_matches(fit, twin, frame):
     assert {m: found.get(m, 0) for m in expected} == pytest.approx(expected, abs=1e-9)
     assert found.keys() <= expected.keys()
     assert fit.search.n_models == len(twin.models)
-    np.testing.assert_allclose(fit.terms["inclusion"].sel(term=twin.names), twin.inclusion, atol=1e-9)
+    np.testing.assert_allclose(
+        fit.terms["inclusion"].sel(term=twin.names), twin.inclusion, atol=1e-9
+    )
     heaviest = twin.models.index(tuple(fit.map.terms))
     assert 2.0 ** -fit.models["model_bits"][0] == pytest.approx(twin.priors[heaviest])
-    moments = np.array([naive.mean_and_sd(twin.coefficient(j)) for j in range(len(twin.centre) + 1)])
+    moments = np.array(
+        [naive.mean_and_sd(twin.coefficient(j)) for j in range(len(twin.centre) + 1)]
+    )
     np.testing.assert_allclose(fit.coefficients["estimate"], moments[:, 0], rtol=1e-7, atol=1e-9)
     np.testing.assert_allclose(fit.coefficients["sd"], moments[:, 1], rtol=1e-6, atol=1e-9)
     assert fit.predict(frame)[3] == pytest.approx(naive.mean_and_sd(twin.prediction(3))[0])
@@ -40,10 +44,16 @@ def assert_matches(fit, twin, frame):
     [
         ({}, {}),
         ({"lam": 2}, {"lam": 2}),
-        ({"prior": mp.Prior("uniform", g=30), "lam": 0.5}, {"code": "uniform", "g": 30, "lam": 0.5}),
+        (
+            {"prior": mp.Prior("uniform", g=30), "lam": 0.5},
+            {"code": "uniform", "g": 30, "lam": 0.5},
+        ),
         ({"prior": mp.Prior({"x1": 0.9, "x6": 0.02})}, {"code": {"x1": 0.9, "x6": 0.02}}),
         ({"criterion": "bic"}, {"code": "uniform", "g": "bic"}),
-        ({"criterion": "aic", "prior": mp.Prior("beta-binomial")}, {"code": "beta-binomial", "g": "aic"}),
+        (
+            {"criterion": "aic", "prior": mp.Prior("beta-binomial")},
+            {"code": "beta-binomial", "g": "aic"},
+        ),
     ],
 )
 def test_criteria_and_priors(options, settings):
@@ -88,7 +98,9 @@ def test_hard_designs(case):
 @pytest.mark.usefixtures("enumerator")
 def test_inputs_count_any_use():
     frame = mixed()
-    fit = mp.select("y ~ a*b*c + I(a**2)", data=frame, models=mp.Linear(hierarchical=False), top=256)
+    fit = mp.select(
+        "y ~ a*b*c + I(a**2)", data=frame, models=mp.Linear(hierarchical=False), top=256
+    )
     uses = sum(w for model, w in weights_by_terms(fit).items() if any("a" in t for t in model))
     assert fit.search.n_models == 256
     assert fit.inputs["inclusion"].sel(input="a") == pytest.approx(uses)
@@ -114,9 +126,13 @@ def test_tree_agrees_with_listing_on_a_long_list(slopes, monkeypatch):
 def test_top_changes_nothing_else():
     frame = correlated(100, 15, [0.3, 0.3])
     few, many = (mp.select("y ~ .", data=frame, top=top) for top in (1, 5000))
-    assert few.models["weight"].values[0] == pytest.approx(many.models["weight"].values[0], rel=1e-12)
+    assert few.models["weight"].values[0] == pytest.approx(
+        many.models["weight"].values[0], rel=1e-12
+    )
     np.testing.assert_allclose(few.predict(frame), many.predict(frame), rtol=1e-12)
-    np.testing.assert_allclose(few.coefficients.to_dataarray(), many.coefficients.to_dataarray(), atol=1e-10)
+    np.testing.assert_allclose(
+        few.coefficients.to_dataarray(), many.coefficients.to_dataarray(), atol=1e-10
+    )
     assert few.quantized.bits == many.quantized.bits
 
 

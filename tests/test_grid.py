@@ -32,7 +32,9 @@ def brute_force(frame, model, g, lam, reach=6):
         levels, slopes = steps * scale + indices[:, :1] * step, indices[:, 1:] * step
         loss = -stats.norm.logpdf(y, levels + slopes @ basis.T, sigma).sum(axis=1)
         code = header - np.log(sigma_step / 40) - np.log(step / (32 * scale))
-        code -= (stats.norm.logpdf(indices[:, 1:] * spacing, 0, np.sqrt(g)) + np.log(spacing)).sum(1)
+        code -= (stats.norm.logpdf(indices[:, 1:] * spacing, 0, np.sqrt(g)) + np.log(spacing)).sum(
+            1
+        )
         raw = slopes @ whiten / X.std(axis=0)
         bits = (loss / lam + code) / np.log(2)
         rows.append(np.column_stack([bits, levels[:, 0] - raw @ X.mean(axis=0), raw, indices]))
@@ -68,7 +70,9 @@ def test_the_closed_form_is_near_the_grid_sum(options):
     )
     gaps = abs(closed["bits"].values - summed["bits"].values) * np.log(2)
     assert gaps.max() > 0
-    assert np.all(gaps < (0.015 if not options.get("prior") else 0.02) * (closed["n_params"].values + 1))
+    assert np.all(
+        gaps < (0.015 if not options.get("prior") else 0.02) * (closed["n_params"].values + 1)
+    )
 
 
 def test_the_best_point_is_the_least_over_all_models():
@@ -88,7 +92,11 @@ def test_grid_shows_the_points_around_the_best():
     assert grid.dims == ("Ineq", "log(sigma)")
     assert grid.values[5, 5] == grid.values.min()
     assert fit.grid().dims == tuple(fit.map.terms[:2])
-    for arguments, message in [((99,), "row of"), ((0, (0, 9)), "position 9"), ((0, ["ed"]), "'Ed'")]:
+    for arguments, message in [
+        ((99,), "row of"),
+        ((0, (0, 9)), "position 9"),
+        ((0, ["ed"]), "'Ed'"),
+    ]:
         with pytest.raises(ValueError, match=message):
             fit.grid(*arguments)
 

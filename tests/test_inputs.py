@@ -33,16 +33,23 @@ def as_polars(frame):
         lambda: mp.select("y ~ .", data=FRAME.to_records(index=False)),
         lambda: mp.select("y ~ .", data=FRAME.to_xarray()),
         lambda: mp.select("y ~ .", data=as_polars(FRAME)),
-        lambda: mp.select("y ~ .", data=FRAME.assign(g=FRAME.g == "v", f=FRAME.f.astype("category"))),
-        lambda: mp.select("y ~ .", data=FRAME.assign(a=FRAME.a.map(decimal.Decimal))),
-        lambda: mp.select("y ~ .", data=FRAME.assign(a=pd.Timestamp("2020") + pd.to_timedelta(FRAME.a * 99, "D"))),
         lambda: mp.select(
-            as_polars(X).cast({"f": pl.Enum(["top", "lo", "mid"]), "g": pl.Categorical}), as_polars(FRAME)["y"]
+            "y ~ .", data=FRAME.assign(g=FRAME.g == "v", f=FRAME.f.astype("category"))
+        ),
+        lambda: mp.select("y ~ .", data=FRAME.assign(a=FRAME.a.map(decimal.Decimal))),
+        lambda: mp.select(
+            "y ~ .", data=FRAME.assign(a=pd.Timestamp("2020") + pd.to_timedelta(FRAME.a * 99, "D"))
+        ),
+        lambda: mp.select(
+            as_polars(X).cast({"f": pl.Enum(["top", "lo", "mid"]), "g": pl.Categorical}),
+            as_polars(FRAME)["y"],
         ),
     ],
 )
 def test_kinds_of_table(call):
-    assert weights_by_terms(call()) == pytest.approx(weights_by_terms(mp.select("y ~ .", data=FRAME)))
+    assert weights_by_terms(call()) == pytest.approx(
+        weights_by_terms(mp.select("y ~ .", data=FRAME))
+    )
 
 
 @pytest.mark.parametrize(
@@ -60,13 +67,17 @@ def test_kinds_of_table(call):
 def test_kinds_of_array(convert):
     values = NUMBERS.to_numpy()
     fit = mp.select(convert(values[:, :3]), convert(values[:, 3]))
-    assert weights_by_terms(fit) == pytest.approx(weights_by_terms(mp.select("y ~ .", data=NUMBERS)))
+    assert weights_by_terms(fit) == pytest.approx(
+        weights_by_terms(mp.select("y ~ .", data=NUMBERS))
+    )
 
 
 def test_a_labelled_array_may_lie_either_way():
     array = xr.DataArray(X[["a", "b"]].to_numpy().T, {"feature": ["a", "b"], "obs": range(80)})
     fit = mp.select(array, xr.DataArray(Y.to_numpy(), {"obs": range(80)}))
-    assert weights_by_terms(fit) == pytest.approx(weights_by_terms(mp.select("y ~ a + b", data=FRAME)))
+    assert weights_by_terms(fit) == pytest.approx(
+        weights_by_terms(mp.select("y ~ a + b", data=FRAME))
+    )
 
 
 def test_inputs_are_never_modified():
@@ -80,7 +91,14 @@ def test_inputs_are_never_modified():
 
 
 def test_odd_names():
-    names = {"a": "price ($)", "b": "Sepal.Length", "c": "größe", "d": "Intercept", "f": "class", "g": 7}
+    names = {
+        "a": "price ($)",
+        "b": "Sepal.Length",
+        "c": "größe",
+        "d": "Intercept",
+        "f": "class",
+        "g": 7,
+    }
     frame = FRAME.rename(columns=names)
     plain = mp.select("y ~ .", data=FRAME).terms["inclusion"].values
     for formula in ("y ~ .", "I(y) ~ ."):
@@ -104,7 +122,9 @@ def test_a_formula_may_use_the_callers_functions():
 def test_missing_rows_are_dropped_once():
     hitters = load("hitters")[["Hits", "Walks", "Division", "Salary"]]
     hitters.loc[1, "Hits"], hitters.loc[2, "Division"] = np.nan, " "
-    with pytest.warns(mp.DroppedRowsWarning, match="61 of 322 rows.*'Salary', 'Hits', 'Division'") as caught:
+    with pytest.warns(
+        mp.DroppedRowsWarning, match="61 of 322 rows.*'Salary', 'Hits', 'Division'"
+    ) as caught:
         fit = mp.select("Salary ~ .", data=hitters)
     assert [warning.filename for warning in caught] == [__file__]
     assert (fit.n_obs, fit.n_dropped) == (261, 61)
@@ -147,7 +167,10 @@ def test_no_terms_at_all():
         ({"a": np.resize(["1,5", "$2", "3%"], 80)}, "'a' holds numbers stored as text"),
         ({"a": np.resize(["2020-01-02", "2020-01-03"], 80)}, "'a' holds dates stored as text"),
         ({"id": [f"row {i % 70}" for i in range(80)]}, "'id' looks like an identifier"),
-        ({"f": np.resize(["Yes", "yes ", "no"], 80)}, "'f' has levels that differ only in letter case"),
+        (
+            {"f": np.resize(["Yes", "yes ", "no"], 80)},
+            "'f' has levels that differ only in letter case",
+        ),
         ({"a": FRAME.a + 1j}, "'a' holds complex"),
         ({"a": [[1]] * 80}, "'a' holds lists"),
     ],
@@ -188,7 +211,10 @@ def test_bad_formulas(formula, message):
         (lambda: mp.select(X, Y[::-1]), "index of y differs"),
         (lambda: mp.select(X.to_numpy(), Y, offset=Y[::-1]), "index of offset differs"),
         (lambda: mp.select(FRAME, Y), "also a column of X"),
-        (lambda: mp.select(X.set_axis(list("aacdfg"), axis=1), Y), "more than one column named 'a'"),
+        (
+            lambda: mp.select(X.set_axis(list("aacdfg"), axis=1), Y),
+            "more than one column named 'a'",
+        ),
         (lambda: mp.select(X), "a response"),
         (lambda: mp.select("y ~ .", FRAME), "data="),
         (lambda: mp.select(X, Y, sample_weight=X.a), "sample_weight is negative"),
@@ -215,7 +241,10 @@ def test_bad_formulas(formula, message):
         (lambda: mp.select(X, Y, progress="yes"), "progress"),
         (lambda: mp.select(X, Y).predict(X, use="mean"), "use='mean'"),
         (lambda: mp.select(X, Y).predict_interval(X, level=95), "level must be"),
-        (lambda: mp.select("y ~ .", data=correlated(99, 45), search="exhaustive"), "too many to enumerate"),
+        (
+            lambda: mp.select("y ~ .", data=correlated(99, 45), search="exhaustive"),
+            "too many to enumerate",
+        ),
     ],
 )
 def test_bad_calls(call, message):

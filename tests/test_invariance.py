@@ -36,7 +36,9 @@ def test_each_model_is_the_fit_of_its_own_formula(formula, hierarchical):
     for row, model in enumerate(weights_by_terms(fit)):
         X = np.asarray(formulaic.model_matrix(" + ".join(["1", *model]), frame))
         rss = np.sum((frame.y - X @ np.linalg.lstsq(X, frame.y)[0]) ** 2)
-        assert fit.models["log_likelihood"][row] == pytest.approx(-40 * np.log(2 * np.pi * np.e * rss / 80))
+        assert fit.models["log_likelihood"][row] == pytest.approx(
+            -40 * np.log(2 * np.pi * np.e * rss / 80)
+        )
         assert fit.models["n_params"][row] == X.shape[1] + 1
 
 
@@ -46,11 +48,15 @@ def test_frequency_weights_are_repeated_rows(criterion):
     counts = np.random.default_rng(0).integers(0, 4, len(frame))
     repeated = mp.select("y ~ .", data=frame.loc[frame.index.repeat(counts)], criterion=criterion)
     frame.loc[counts == 0, "a"] = np.inf
-    weighted = mp.select("y ~ .", data=frame.assign(w=counts), sample_weight="w", criterion=criterion)
+    weighted = mp.select(
+        "y ~ .", data=frame.assign(w=counts), sample_weight="w", criterion=criterion
+    )
     assert (weighted.n_obs, weighted.n_dropped) == (np.count_nonzero(counts), 0)
     for name in ("weight", "bits", "bic"):
         np.testing.assert_allclose(weighted.models[name], repeated.models[name])
-    np.testing.assert_allclose(weighted.coefficients.to_dataarray(), repeated.coefficients.to_dataarray())
+    np.testing.assert_allclose(
+        weighted.coefficients.to_dataarray(), repeated.coefficients.to_dataarray()
+    )
 
 
 def test_an_offset_is_taken_from_the_response():
@@ -86,7 +92,11 @@ def test_an_exact_fit_selects_its_own_terms(seed, criterion):
     fit = mp.select("y ~ .", data=frame, criterion=criterion, models=mp.Linear(max_terms=15))
     assert fit.map.terms == fit.quantized.terms == ["x0", "x3"]
     assert "exact: only rounding" in " ".join(repr(fit).split())
-    for table in (fit.coefficients, fit.predict_interval(frame[:5]), fit.models[["weight", "bits", "bic"]]):
+    for table in (
+        fit.coefficients,
+        fit.predict_interval(frame[:5]),
+        fit.models[["weight", "bits", "bic"]],
+    ):
         assert np.isfinite(table.to_dataarray()).all()
     np.testing.assert_allclose(fit.predict(frame), frame.y, atol=1e-7)
 

@@ -23,7 +23,10 @@ from mdlprior.search import tally
 )
 def test_intervals_are_quantiles_of_the_mixture(options, settings, tolerance):
     frame = correlated(40, 5, [0.9, 0, -0.5])
-    fit, twin = mp.select("y ~ .", data=frame, **options), naive.Average(frame, list(frame)[:-1], **settings)
+    fit, twin = (
+        mp.select("y ~ .", data=frame, **options),
+        naive.Average(frame, list(frame)[:-1], **settings),
+    )
     cases = [(twin.coefficient(j), fit.coefficients.isel(coefficient=j)) for j in range(6)]
     for kind in ("mean", "observation"):
         ends = fit.predict_interval(frame, kind=kind)
@@ -39,7 +42,11 @@ def test_a_sampled_ensemble_gives_the_intervals_of_the_whole_list(monkeypatch):
 
     def ends():
         fit = mp.select("y ~ .", data=frame)
-        return fit.coefficients, fit.predict_interval(frame[:5]), fit.predict_interval(frame[:5], kind="mean")
+        return (
+            fit.coefficients,
+            fit.predict_interval(frame[:5]),
+            fit.predict_interval(frame[:5], kind="mean"),
+        )
 
     sampled = ends()
     monkeypatch.setattr(tally, "WHOLE_ENSEMBLE", 2**15)
@@ -61,7 +68,10 @@ def test_intervals_cover_new_observations():
     covered = []
     for seed in range(60):
         frame = correlated(40 + 60, 8, [1, 0, 0.5, 0, -0.3], seed)
-        ends, new = mp.select("y ~ .", data=frame[:40]).predict_interval(frame[40:]), frame.y[40:].values
+        ends, new = (
+            mp.select("y ~ .", data=frame[:40]).predict_interval(frame[40:]),
+            frame.y[40:].values,
+        )
         covered.append((ends["lower"].values < new) & (new < ends["upper"].values))
     assert 0.93 < np.mean(covered) < 0.97
 
@@ -78,7 +88,9 @@ def test_each_use():
         np.testing.assert_allclose(fit.predict(frame, use), expected)
     for use, slopes in (("map", fit.map.coefficients), ("average", fit.coefficients["estimate"])):
         named = slopes.to_series()
-        np.testing.assert_allclose(fit.predict(frame, use), frame.assign(Intercept=1)[named.index] @ named)
+        np.testing.assert_allclose(
+            fit.predict(frame, use), frame.assign(Intercept=1)[named.index] @ named
+        )
 
 
 @pytest.mark.parametrize("formula", [".", "center(a)*f + poly(b, 2) + C(g) + np.exp(c)"])

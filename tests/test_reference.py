@@ -15,7 +15,9 @@ CASES = [
 
 
 def select(table, **options):
-    formula = f"{REFERENCE[table]['response']} ~ " + " + ".join(REFERENCE[table]["bic, uniform"]["inclusion"])
+    formula = f"{REFERENCE[table]['response']} ~ " + " + ".join(
+        REFERENCE[table]["bic, uniform"]["inclusion"]
+    )
     return mp.select(formula, data=load(table).dropna(), **options)
 
 
@@ -49,8 +51,15 @@ def test_one_model_under_bic_is_rs_lm():
     only = mp.Linear(subsets=[["humidity", "temp", "ibh"]])
     fit = mp.select("O3 ~ humidity + temp + ibh", data=ozone, models=only, criterion="bic")
     table = fit.coefficients.to_dataframe().loc["temp"]
-    np.testing.assert_allclose(table, [0.3296287335, 0.02109471565, 0.2881297845, 0.3711276825], rtol=1e-7)
-    np.testing.assert_allclose([fit.models["log_likelihood"][0], fit.models["aic"][0]], [-964.362166, 1938.724332])
-    for kind, ends in (("observation", [-5.370257358, 9.675839503]), ("mean", [1.204658691, 3.100923454])):
+    np.testing.assert_allclose(
+        table, [0.3296287335, 0.02109471565, 0.2881297845, 0.3711276825], rtol=1e-7
+    )
+    np.testing.assert_allclose(
+        [fit.models["log_likelihood"][0], fit.models["aic"][0]], [-964.362166, 1938.724332]
+    )
+    for kind, ends in (
+        ("observation", [-5.370257358, 9.675839503]),
+        ("mean", [1.204658691, 3.100923454]),
+    ):
         found = fit.predict_interval(ozone[:1], 0.9, kind)
         np.testing.assert_allclose([found["lower"][0], found["upper"][0]], ends, rtol=1e-7)

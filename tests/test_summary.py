@@ -35,7 +35,9 @@ def test_compare_criteria_repeats_the_selection():
     table = mp.select("y ~ .", data=frame, lam=2).compare_criteria()
     assert table["criterion"].values.tolist() == ["mdl", "bic", "aic"]
     for criterion in ("mdl", "bic", "aic"):
-        alone = mp.select("y ~ .", data=frame, criterion=criterion, lam=2 if criterion == "mdl" else None)
+        alone = mp.select(
+            "y ~ .", data=frame, criterion=criterion, lam=2 if criterion == "mdl" else None
+        )
         row = table.sel(criterion=criterion)
         assert row["pick"] == " + ".join(alone.map.terms)
         np.testing.assert_allclose(row["inclusion"], alone.terms["inclusion"])

@@ -64,9 +64,7 @@ def evaluate_response(formula: Formula, variables: Variables) -> Floats:
 def _evaluate(terms: list[Any], variables: Variables, context: Mapping[str, Any] | None) -> Any:
     import formulaic
 
-    spec = formulaic.ModelSpec(
-        formulaic.Formula(["1", *terms]), output="numpy", na_action="ignore"
-    )
+    spec = formulaic.ModelSpec(formulaic.Formula(["1", *terms]), output="numpy", na_action="ignore")
     with _explained():
         return spec.get_model_matrix(variables.to_frame(), context=context)
 

@@ -98,7 +98,9 @@ def _parse_sides(text: str, columns: list[str], reserved: Collection[str]) -> tu
         raise ValueError(f"The intercept is always in the model: take 0 or -1 out of {text!r}.")
     if re.search(r"\boffset\(", text):
         raise ValueError("Pass the offset as offset=, not inside the formula.")
-    for name in _REMOVED.findall(_ENCLOSED.sub("()", text)):  # formulaic would ignore a misspelling.
+    for name in _REMOVED.findall(
+        _ENCLOSED.sub("()", text)
+    ):  # formulaic would ignore a misspelling.
         if name not in columns:
             raise ValueError(
                 f"The formula removes {name!r}, which is not a column of data. "

@@ -145,7 +145,9 @@ def _read_plain_numbers(
 ) -> tuple[Floats | list[Floats], list[int]]:
     """Read in bulk the columns that need no care, and say which ones remain."""
     dtypes = frame.dtypes.tolist()
-    simple = {dtype for dtype in set(dtypes) if isinstance(dtype, np.dtype) and dtype.kind in "biuf"}
+    simple = {
+        dtype for dtype in set(dtypes) if isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+    }
     if not factors and simple == set(dtypes) and (len(dtypes) > _WIDE or _is_one_array(frame)):
         return frame.to_numpy(float).T, []
     values: list[Floats] = [np.empty(0)] * len(dtypes)

@@ -137,7 +137,9 @@ class PenalisedLikelihood:
         return float(-self.loss(np.zeros(1, dtype=int), np.ones(1))[0] - shared)
 
     def loss(self, n_columns: Ints, rho: Floats) -> Floats:
-        return -Gaussian.log_likelihood(self.reduction.n, np.sqrt(rho) * self.reduction.response_norm)
+        return -Gaussian.log_likelihood(
+            self.reduction.n, np.sqrt(rho) * self.reduction.response_norm
+        )
 
 
 Criterion = DescriptionLength | PenalisedLikelihood

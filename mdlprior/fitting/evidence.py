@@ -99,13 +99,19 @@ class Evidence(NamedTuple):
         nodes = (1 - np.cos(np.pi * (np.arange(_NODES) + 0.5) / _NODES)) / 2
         f_values = (edges[:-1, None] + np.diff(edges)[:, None] * nodes).ravel() - _F_SHIFT
         rho = 1 / (1 + f_values / (2 * self.power))
-        values = self._replace(floor=0.0).weigh(np.repeat(sizes, len(rho)), np.tile(rho, len(sizes)))
+        values = self._replace(floor=0.0).weigh(
+            np.repeat(sizes, len(rho)), np.tile(rho, len(sizes))
+        )
         values[LOG_WEIGHT] += self.power * np.log(values[RHO])
         polynomials = values[LOG_WEIGHT:].reshape(3, -1, _NODES) @ np.linalg.inv(np.vander(nodes)).T
         table = np.zeros((polynomials[0].size, 4))
         table[:, :3] = polynomials.reshape(3, -1).T
         return self._replace(
-            table=table, first_size=sizes.start, n_sizes=len(sizes), n_cells=n_cells, cell_shift=shift
+            table=table,
+            first_size=sizes.start,
+            n_sizes=len(sizes),
+            n_cells=n_cells,
+            cell_shift=shift,
         )
 
 
@@ -135,7 +141,10 @@ def fill_sheet(evidence: Evidence, sheet: Floats) -> None:
     else:
         odds = (1.0 - rho) / rho
         bits = as_bits(odds * (2 * evidence.power) + _F_SHIFT) - _FIRST_CELL_BITS
-        cell, size = to_float(bits) * (1.0 / (1 << evidence.cell_shift)), columns - evidence.first_size
+        cell, size = (
+            to_float(bits) * (1.0 / (1 << evidence.cell_shift)),
+            columns - evidence.first_size,
+        )
         if count((cell < evidence.n_cells) & (size >= 0.0) & (size < evidence.n_sizes)) == LANES:
             store(sheet, LOG_WEIGHT, size * evidence.n_cells + cell)
             _look_up(evidence.table, sheet)

@@ -96,12 +96,16 @@ class ModelGrid:
     def __init__(self, grids: Grids, columns: Ints) -> None:
         self.reduction, self.code = grids.reduction, grids.code
         self.columns = columns
-        self.rho, self.coordinates, self.root = (part[0] for part in grids.orthonormalise(columns[None]))
+        self.rho, self.coordinates, self.root = (
+            part[0] for part in grids.orthonormalise(columns[None])
+        )
         _, (self.g_index,), (sigma_index,) = grids.scan(columns[None], summing=False)
         self.g = float(self.code.g_code[0][self.g_index])
         sigma = self.code.sigma(sigma_index)
         slopes = self.coordinates / self._slope_step(sigma) * self.g / (self.g + self.code.lam)
-        level = (self.reduction.response_mean - self.code.header.centre) / self.code.level_step(sigma)
+        level = (self.reduction.response_mean - self.code.header.centre) / self.code.level_step(
+            sigma
+        )
         self.best = np.rint([*slopes, level, sigma_index]).astype(np.int64)
 
     def decode(self, point: Ints) -> tuple[Floats, float, float]:
@@ -117,7 +121,11 @@ class ModelGrid:
         reduction, sigma = self.reduction, self.code.sigma(points[..., -1])
         misses = points[..., :-2] * self._slope_step(sigma)[..., None] - self.coordinates
         level = self.code.level(points[..., -2], sigma) - reduction.response_mean
-        share = self.rho + (misses**2).sum(axis=-1) + reduction.n * (level / reduction.response_norm) ** 2
+        share = (
+            self.rho
+            + (misses**2).sum(axis=-1)
+            + reduction.n * (level / reduction.response_norm) ** 2
+        )
         loss = Gaussian.loss(reduction.n, np.sqrt(share) * reduction.response_norm, sigma)
         return loss / self.code.lam / LN2
 

@@ -120,11 +120,15 @@ class Screen:
             (np.full((len(entering), 1), PAD), entering[:, None]),
         ]
         if len(leaving):
-            fits = np.where(self.is_open[near.columns, None] & self.is_open, -near.swapped(), -np.inf)
+            fits = np.where(
+                self.is_open[near.columns, None] & self.is_open, -near.swapped(), -np.inf
+            )
             rows, columns = np.divmod(_largest(fits.ravel(), count), len(terms))
             changes.append((terms[near.columns[rows], None], terms[columns, None]))
         if self.gram is not None:
-            gains = np.where(np.triu(np.outer(self.is_open, self.is_open), 1), near.paired(self.gram), -np.inf)
+            gains = np.where(
+                np.triu(np.outer(self.is_open, self.is_open), 1), near.paired(self.gram), -np.inf
+            )
             pairs = np.column_stack(np.divmod(_largest(gains.ravel(), count // 2), len(terms)))
             changes.append((np.full((len(pairs), 1), PAD), terms[pairs]))
         return space.changed(model, *(stack(part) for part in zip(*changes, strict=True)))
@@ -136,7 +140,11 @@ class Screen:
         """
         near, space = Neighbourhood(self, model), self.space
         terms, evidence = np.flatnonzero(space.simple), self.problem.evidence
-        columns, size, width = space.columns.take(terms).items, np.count_nonzero(model != PAD), len(near.columns)
+        columns, size, width = (
+            space.columns.take(terms).items,
+            np.count_nonzero(model != PAD),
+            len(near.columns),
+        )
         here = evidence.weigh(np.array([width]), np.array([near.rho]))[LOG_WEIGHT, 0]
         steps = np.where(np.isin(columns, near.columns), -1, 1)
         by_size = np.append(space.size_costs, np.inf)
@@ -144,7 +152,9 @@ class Screen:
         flipped = evidence.weigh(width + steps, near.flipped()[columns])[LOG_WEIGHT]
         log_odds = [steps * (flipped - here - costs)]
         if with_swaps and width:
-            swapped = evidence.weigh(np.full(len(terms), width), near.swapped().min(axis=0)[columns])
+            swapped = evidence.weigh(
+                np.full(len(terms), width), near.swapped().min(axis=0)[columns]
+            )
             log_odds.append(swapped[LOG_WEIGHT] - here - space.term_costs[terms])
         chances = np.zeros((1 + with_swaps, space.n_terms))
         chances[: len(log_odds), terms] = 1 / (1 + np.exp(np.minimum(-np.array(log_odds), 700)))
@@ -191,10 +201,14 @@ class Neighbourhood:
 
     def paired(self, gram: Floats) -> Floats:
         """How much ρ falls when two columns enter together."""
-        shares = (gram - self.projected.T @ self.projected) / np.maximum(self.lengths, RESOLVED)[:, None]
+        shares = (gram - self.projected.T @ self.projected) / np.maximum(self.lengths, RESOLVED)[
+            :, None
+        ]
         lengths = self.lengths - shares**2 * self.lengths[:, None]
         second = _gains(self.along - shares * self.along[:, None], lengths)
-        return np.where((self.gains > 0)[:, None] & (second > 0), self.gains[:, None] + second, -np.inf)
+        return np.where(
+            (self.gains > 0)[:, None] & (second > 0), self.gains[:, None] + second, -np.inf
+        )
 
 
 def _gains(along: Floats, lengths: Floats) -> Floats:
@@ -203,5 +217,7 @@ def _gains(along: Floats, lengths: Floats) -> Floats:
 
 def _largest(values: Floats, count: int) -> Ints:
     """Where the largest values are, leaving out −∞."""
-    places = np.argpartition(values, -count)[-count:] if count < len(values) else np.arange(len(values))
+    places = (
+        np.argpartition(values, -count)[-count:] if count < len(values) else np.arange(len(values))
+    )
     return places[values[places] > -np.inf]

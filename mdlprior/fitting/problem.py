@@ -96,12 +96,18 @@ class Problem:
             t, t_variance = sheet[SHRINK], np.maximum(sheet[SHRINK_VARIANCE], 0)
             noises = variances(self.evidence, sizes, sheet[RHO], t, t_variance)
             dof = self.criterion.t_dof(sizes)
-            yield rows, Posteriors(columns, fits.slopes, fits.inverses, 1 - t, t_variance, *noises, dof)
+            yield (
+                rows,
+                Posteriors(columns, fits.slopes, fits.inverses, 1 - t, t_variance, *noises, dof),
+            )
 
     def moments(self, models: Ints, weights: Floats) -> Moments:
         """The moments of the slopes, averaged over these models."""
         models, weights = models[weights > 0], weights[weights > 0]
         return pool(
-            (total := weights[rows].sum(), batch.average(weights[rows] / total, self.reduction.origin))
+            (
+                total := weights[rows].sum(),
+                batch.average(weights[rows] / total, self.reduction.origin),
+            )
             for rows, batch in self.posteriors(models)
         )

@@ -140,7 +140,9 @@ class _Rows:
         # Shifting by values from the data turns a constant column into exact zeros.
         spread = slice(0, None, max(self.count // 3, 1))
         probes = table.columns.matrix(spread, np.zeros(self.width - 2))
-        first, second, third = np.vstack([probes, self.response[spread]]).T[[0, len(probes.T) // 2, -1]]
+        first, second, third = np.vstack([probes, self.response[spread]]).T[
+            [0, len(probes.T) // 2, -1]
+        ]
         self.shift = np.clip(first, np.minimum(second, third), np.maximum(second, third))
 
     def block(self, rows: slice, order: str = "C") -> Floats:

@@ -93,7 +93,9 @@ class Linear:
             n_models = len(listed)
         by_size += np.logaddexp.reduce(masses)
         columns = _spans(terms, parents)
-        return Space(columns, parents, terms.inputs, forced, free, by_size, by_term, n_models, listed)
+        return Space(
+            columns, parents, terms.inputs, forced, free, by_size, by_term, n_models, listed
+        )
 
     def _roles(self, terms: Terms, parents: Ragged, chances: Floats) -> tuple[Flags, Flags]:
         """Which terms are in every model, and which may come and go."""
@@ -128,7 +130,9 @@ def _names(names: object, argument: str) -> tuple[str, ...]:
 def _chances(terms: Terms, prior: Prior) -> Floats:
     chances = np.full(len(terms.names), 0.5)
     if isinstance(prior.models, Mapping):
-        named = {term: chance for term, chance in prior.models.items() if term not in terms.left_out}
+        named = {
+            term: chance for term, chance in prior.models.items() if term not in terms.left_out
+        }
         chances[terms.find(named, "The prior")] = list(named.values())
     return chances
 

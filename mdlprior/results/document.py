@@ -62,14 +62,18 @@ def _text_cell(cell: Cell) -> str:
 def _text_table(table: Table) -> str:
     rows = [table.headings, *([_text_cell(cell) for cell in row] for row in table.rows)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    layout = "".join(f"  {{:{side}{width}}}" for side, width in zip(table.alignment, widths, strict=True))
+    layout = "".join(
+        f"  {{:{side}{width}}}" for side, width in zip(table.alignment, widths, strict=True)
+    )
     return "\n".join([_wrap(table.caption), *(layout.format(*row).rstrip() for row in rows)])
 
 
 def _html_cell(cell: Cell, side: str, tag: str) -> str:
     if isinstance(cell, Share):
         bar = f"display:inline-block;height:.7em;background:#4c8ebf;width:{5 * cell.value:.2f}em"
-        content = f'<span style="white-space:nowrap">{cell.value:.3f} <span style="{bar}"></span></span>'
+        content = (
+            f'<span style="white-space:nowrap">{cell.value:.3f} <span style="{bar}"></span></span>'
+        )
     else:
         content = escape(cell)
     style = f"padding:.15em .7em;text-align:{'left' if side == '<' else 'right'}"

@@ -75,15 +75,21 @@ class Units:
     def rescale(self, values: Floats, level: float) -> Floats:
         """From slopes then the fit at x = 0, in standard units, to the intercept then slopes."""
         data = self.reduction
-        return np.append(level + values[-1] * data.response_norm, values[:-1] * (data.response_norm / data.norms))
+        return np.append(
+            level + values[-1] * data.response_norm, values[:-1] * (data.response_norm / data.norms)
+        )
 
     def line(self, columns: Ints, slopes: Floats, level: float) -> Line:
         return Line(np.bincount(columns, slopes, len(self.reduction.means)), level)
 
     def coefficients(self, line: Line, columns: Ints) -> xr.DataArray:
-        values = self.rescale(np.append(line.slopes, self.reduction.origin @ line.slopes), line.level)
+        values = self.rescale(
+            np.append(line.slopes, self.reduction.origin @ line.slopes), line.level
+        )
         names = self.coefficient_names(columns)
-        return xr.DataArray(values[np.append(0, columns + 1)], {"coefficient": names}, name="estimate")
+        return xr.DataArray(
+            values[np.append(0, columns + 1)], {"coefficient": names}, name="estimate"
+        )
 
     def centred(self, design: Variables, rows: slice) -> Floats:
         """Some rows of the kept columns less their means, over (column, row)."""
@@ -102,6 +108,8 @@ class Units:
 
 
 def equation(coefficients: xr.DataArray) -> str:
-    (_, intercept), *rest = zip(coefficients["coefficient"].values, coefficients.values, strict=True)
+    (_, intercept), *rest = zip(
+        coefficients["coefficient"].values, coefficients.values, strict=True
+    )
     parts = (f" {'-' if value < 0 else '+'} {abs(value):.4g}·{name}" for name, value in rest)
     return f"{intercept:.4g}" + "".join(parts)

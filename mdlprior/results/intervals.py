@@ -4,7 +4,6 @@ The posterior's shape comes from the ensemble, which is the whole list if that i
 quantiles are then shifted and stretched to agree with the whole list's mean and variance.
 """
 
-
 import numpy as np
 
 from mdlprior.fitting.problem import Problem

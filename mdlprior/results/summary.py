@@ -111,7 +111,9 @@ def _best(facts: Facts, models: xr.Dataset) -> str:
 
 
 def _models(models: xr.Dataset) -> Table:
-    weights, bits, labels = (models[name].values[:_MOST_MODELS] for name in ("weight", "bits", "label"))
+    weights, bits, labels = (
+        models[name].values[:_MOST_MODELS] for name in ("weight", "bits", "label")
+    )
     return Table(
         "Heaviest models. Weight is a model's probability given the data. Each extra bit needed to "
         "describe the model and the data halves it.",
@@ -139,7 +141,9 @@ def _terms(
             rows.append([names[columns[0]], *lead[1:], *_estimates(numbers[columns[0]])])
             continue
         rows.append([*lead, "", "", "", ""])
-        rows += [[f"· {names[c]}", "", "", *_estimates(numbers[c])] for c in columns[:_MOST_COLUMNS]]
+        rows += [
+            [f"· {names[c]}", "", "", *_estimates(numbers[c])] for c in columns[:_MOST_COLUMNS]
+        ]
         if len(columns) > _MOST_COLUMNS:
             rows.append([f"· and {len(columns) - _MOST_COLUMNS:,} more", *[""] * 6])
     table = Table(
@@ -152,7 +156,10 @@ def _terms(
     if len(order) <= _MOST_TERMS:
         return [table]
     rest = counted(len(order) - _MOST_TERMS, "more term")
-    return [table, f"See .terms for {rest}, with inclusion up to {inclusion[order[_MOST_TERMS]]:.3f}."]
+    return [
+        table,
+        f"See .terms for {rest}, with inclusion up to {inclusion[order[_MOST_TERMS]]:.3f}.",
+    ]
 
 
 def _estimates(numbers: np.ndarray) -> list[str]:

@@ -64,7 +64,9 @@ def terms(findings: Findings, units: Units) -> xr.Dataset:
 
 def inputs(findings: Findings, units: Units) -> xr.Dataset:
     inclusion = findings.inclusion[len(units.terms.names) :].copy()
-    return xr.Dataset({"inclusion": ("input", inclusion)}, {"input": _names(units.terms.input_names)})
+    return xr.Dataset(
+        {"inclusion": ("input", inclusion)}, {"input": _names(units.terms.input_names)}
+    )
 
 
 def families(problem: Problem, findings: Findings, family: str) -> xr.Dataset:
@@ -73,7 +75,9 @@ def families(problem: Problem, findings: Findings, family: str) -> xr.Dataset:
     members = findings.best.models if not findings.report.covers_list else space.listed
     constant_weight = 0.0
     if not space.forced.any() and (members is None or (members == PAD).all(axis=1).any()):
-        constant_weight = min(np.exp(problem.log_weights(space.smallest)[0] - findings.log_total), 1)
+        constant_weight = min(
+            np.exp(problem.log_weights(space.smallest)[0] - findings.log_total), 1
+        )
     weights = ("family", [constant_weight, 1 - constant_weight])
     return xr.Dataset({"weight": weights}, {"family": [CONSTANT_FAMILY, family]})
 

@@ -31,7 +31,9 @@ def exp(x: Vector) -> Vector:
     clipped = where(x > _VANISHING, x, _VANISHING)
     shifted = clipped * (1 / LN2) + _ROUNDER
     series = _polynomial(_EXP_SERIES, clipped - (shifted - _ROUNDER) * LN2)
-    return where(x > _VANISHING, from_bits(as_bits(series) + (as_bits(shifted) << MANTISSA_BITS)), 0.0)
+    return where(
+        x > _VANISHING, from_bits(as_bits(series) + (as_bits(shifted) << MANTISSA_BITS)), 0.0
+    )
 
 
 @inlined

@@ -83,7 +83,11 @@ def tidy(rows: Ints) -> Ints:
 
 def stack(batches: Sequence[Ints]) -> Ints:
     """Batches of padded rows as one."""
-    rows = np.full((sum(map(len, batches)), max(batch.shape[1] for batch in batches)), PAD, np.result_type(*batches))
+    rows = np.full(
+        (sum(map(len, batches)), max(batch.shape[1] for batch in batches)),
+        PAD,
+        np.result_type(*batches),
+    )
     start = 0
     for batch in batches:
         rows[start : start + len(batch), : batch.shape[1]] = batch

@@ -5,7 +5,9 @@ from mdlprior.runtime.jit import routine
 from mdlprior.runtime.vectors import LANES, from_bits, lane_numbers, store
 
 # The constants of Steele, Lea and Flood's SplitMix64, as signed integers.
-_GAMMA, _FIRST, _SECOND = (c - 2**64 for c in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB))
+_GAMMA, _FIRST, _SECOND = (
+    c - 2**64 for c in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB)
+)
 _BITS_OF_ONE = 1023 << 52
 
 

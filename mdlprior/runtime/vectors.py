@@ -58,7 +58,9 @@ class _Call:
         scalar = self.context.cast(self.builder, self.values[i], self.types[i], kind.dtype)
         blank = self.context.get_value_type(kind)(ir.Undefined)
         first = self.builder.insert_element(blank, scalar, ir.IntType(32)(0))
-        return self.builder.shuffle_vector(first, blank, ir.VectorType(ir.IntType(32), kind.count)(None))
+        return self.builder.shuffle_vector(
+            first, blank, ir.VectorType(ir.IntType(32), kind.count)(None)
+        )
 
     def row(self, kind: _VectorType) -> Any:
         """The address of `argument 0[argument 1]`."""
@@ -234,6 +236,8 @@ def from_bits(bits: Vector) -> Vector:
     return bits.view(np.float64)
 
 
-@_compiles_to(_FLOATS, lambda call: call.builder.sitofp(call.values[0], call.context.get_value_type(_FLOATS)))
+@_compiles_to(
+    _FLOATS, lambda call: call.builder.sitofp(call.values[0], call.context.get_value_type(_FLOATS))
+)
 def to_float(integers: Vector) -> Vector:
     return integers.astype(float)

@@ -85,7 +85,9 @@ class Scored(NamedTuple):
     @property
     def log_total(self) -> float:
         peak = self.log_weights.max(initial=-np.inf)
-        return float(peak + np.log(np.exp(self.log_weights - peak).sum()) if peak > -np.inf else peak)
+        return float(
+            peak + np.log(np.exp(self.log_weights - peak).sum()) if peak > -np.inf else peak
+        )
 
 
 class Ensemble(NamedTuple):
@@ -106,7 +108,9 @@ class Ensemble(NamedTuple):
         """
         counts = np.bincount(self.models.ravel() - PAD, minlength=len(inclusion) + 1)[1:]
         varied = np.minimum(counts, len(self.weights) - counts)
-        terms = np.argsort(-varied, kind="stable")[: min(np.count_nonzero(varied >= 8), len(self.weights) // 8, 128)]
+        terms = np.argsort(-varied, kind="stable")[
+            : min(np.count_nonzero(varied >= 8), len(self.weights) // 8, 64)
+        ]
         places = np.full(len(inclusion) + 1, PAD)
         places[terms] = np.arange(len(terms))
         held = indicators(places[self.models], len(terms)).astype(float)
@@ -114,7 +118,9 @@ class Ensemble(NamedTuple):
         held -= shares
         covariance = (held.T * self.weights) @ held
         # The ridge keeps terms that always come together from fighting over their small gaps.
-        tilt = np.linalg.solve(covariance + np.diag(0.01 * np.diagonal(covariance)), inclusion[terms] - shares)
+        tilt = np.linalg.solve(
+            covariance + np.diag(0.01 * np.diagonal(covariance)), inclusion[terms] - shares
+        )
         weights = self.weights * np.clip(1 + held @ tilt, 0.1, 10)
         return Ensemble(self.models, weights / weights.sum())
 

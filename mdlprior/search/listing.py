@@ -46,6 +46,8 @@ def _tally(problem: Problem, top: int, batch: tuple[int, Ints]) -> Tally | None:
         problem.space.inclusion(models, weights),
         problem.moments(models, np.where(weights > _WEIGHTLESS, weights, 0)),
         scored.heaviest(top),
-        Sampled(scored, priorities).above(log_total - math.log(sample_rate(problem.space.n_models))),
+        Sampled(scored, priorities).above(
+            log_total - math.log(sample_rate(problem.space.n_models))
+        ),
         int(np.isfinite(scored.log_weights).sum()),
     )

@@ -54,7 +54,10 @@ class Ledger:
     def add(self, tally: Tally) -> None:
         self.total = tally if self.total is None else self._merge(self.total, tally)
         self._samples.append(tally.sample)
-        if sum(len(part.priorities) for part in self._samples) > 2 * self.rate or len(self._samples) > 256:
+        if (
+            sum(len(part.priorities) for part in self._samples) > 2 * self.rate
+            or len(self._samples) > 256
+        ):
             self._samples = [self._sample()]
 
     def ensemble(self) -> Ensemble:

@@ -60,7 +60,9 @@ class Options:
         )
         if min(self.request.top, space.n_models) * (space.n_terms + 100) > MOST_TOP_CELLS:
             most = MOST_TOP_CELLS // (space.n_terms + 100)
-            raise ValueError(f"top={self.request.top:,} is too many rows: the limit here is {most:,}.")
+            raise ValueError(
+                f"top={self.request.top:,} is too many rows: the limit here is {most:,}."
+            )
         return Problem.of(space, criterion, self.integration)
 
     def _size_cap(self, space: Space, reduction: Reduction) -> int | None:

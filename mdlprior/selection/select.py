@@ -96,7 +96,9 @@ def select(
     options.check()
 
     caller = sys._getframe(1)  # A formula may call the caller's own functions.
-    table = read_table(X, y, data, sample_weight, offset, ChainMap(caller.f_locals, caller.f_globals))
+    table = read_table(
+        X, y, data, sample_weight, offset, ChainMap(caller.f_locals, caller.f_globals)
+    )
     loss = distortions.choose(distortion, table.response, table.response_name)
     reduction = reduce_table(table, workers)
     kept = informative_columns(reduction, table.terms, options.models.needs_parents)

@@ -73,7 +73,9 @@ class Selection:
     @cached_property
     def models(self) -> xr.Dataset:
         """The heaviest models, with their weights and bits, and the terms that they include."""
-        return tables.models(self._problem, self._findings, self._units, self._options.models.family)
+        return tables.models(
+            self._problem, self._findings, self._units, self._options.models.family
+        )
 
     @cached_property
     def terms(self) -> xr.Dataset:
@@ -101,7 +103,9 @@ class Selection:
         models, log_weights = self._findings.best
         line, columns = self._fit(models[0])
         bits = float(tables.total_bits(self._problem, log_weights)[0])
-        return Model(self._units.term_names(models[0]), self._units.coefficients(line, columns), bits, line)
+        return Model(
+            self._units.term_names(models[0]), self._units.coefficients(line, columns), bits, line
+        )
 
     @cached_property
     def quantized(self) -> GridPoint:
@@ -109,7 +113,9 @@ class Selection:
         mdl = self._under("mdl")
         model, is_proven = best_point_model(mdl._findings, self._options.request)
         grid, model_bits = mdl._grid(model)
-        return points.best_point(grid, self._units.term_names(model), model_bits, self._units, is_proven)
+        return points.best_point(
+            grid, self._units.term_names(model), model_bits, self._units, is_proven
+        )
 
     def grid(self, model: int = 0, axes: Sequence[int | str] = (0, 1)) -> xr.DataArray:
         """The bits of the grid points near the best one of a row of `models`.

@@ -51,7 +51,9 @@ class Incumbents:
         rho = evidence.largest_rho(sizes, cut + costs - self._rebate)
         rho = np.where(rho > 0, (np.sqrt(rho) + _ROOT_SLACK) ** 2 * (1 + _RELATIVE_SLACK), 0)
         by_columns = np.zeros(len(problem.reduction.means) + 1)
-        by_columns[sizes] = rho * np.exp(np.minimum((costs - self._size_costs.min()) / evidence.power, 200))
+        by_columns[sizes] = rho * np.exp(
+            np.minimum((costs - self._size_costs.min()) / evidence.power, 200)
+        )
         return Limits(by_columns, self._by_terms, self._least_steps(by_columns, sizes))
 
     def _least_steps(self, by_columns: Floats, sizes: Ints) -> Floats:

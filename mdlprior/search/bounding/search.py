@@ -57,7 +57,9 @@ class BranchAndBound:
             )
         n_models = problem.space.n_models
         n_evaluated = min(n_evaluated + n_nodes, n_models)
-        report = SearchReport(self.name, False, is_proven, n_models, n_evaluated, converged=is_proven)
+        report = SearchReport(
+            self.name, False, is_proven, n_models, n_evaluated, converged=is_proven
+        )
         return Findings.of_kept(problem, kept, report)
 
 
@@ -66,10 +68,14 @@ def can_bound(problem: Problem) -> bool:
     space = problem.space
     widths = space.columns.lengths[space.free]
     has_rows = len(problem.reduction.means) < problem.reduction.n - 1
-    return has_rows and widths[widths < _WIDE_TERM].sum() <= MOST_COLUMNS and not space.shares_columns
+    return (
+        has_rows and widths[widths < _WIDE_TERM].sum() <= MOST_COLUMNS and not space.shares_columns
+    )
 
 
-def prove(problem: Problem, kept: Scored, request: Request, budget: int) -> tuple[Scored, int, bool]:
+def prove(
+    problem: Problem, kept: Scored, request: Request, budget: int
+) -> tuple[Scored, int, bool]:
     """Improve on the kept models: the `top` best, the nodes visited, and whether they are proven."""
     nanoseconds = Exhaustive.work(problem)
     if can_bound(problem):
@@ -122,7 +128,9 @@ class _Search:
             if lengths.min() <= DEPENDENT:
                 pending.append(self._dropping(node, owners[lengths.argmin()]))
                 continue
-            left, values, right = np.linalg.svd(vectors[:-1] / lengths[:, None], full_matrices=False)
+            left, values, right = np.linalg.svd(
+                vectors[:-1] / lengths[:, None], full_matrices=False
+            )
             spanned = values > 1e-13
             projections = right @ vectors[-1] * spanned
             rho = float(np.sum((vectors[-1] - projections @ right) ** 2))
@@ -178,7 +186,9 @@ class _Search:
             self.n_nodes += int(counts[descent.VISITED] - before)
             self.spent += counts[descent.VISITED] - before + 20 * counts[descent.FOUND]
             if counts[descent.FOUND]:
-                kept = np.where(stack.found[: counts[descent.FOUND]] == descent.DROPPED, PAD, node.open)
+                kept = np.where(
+                    stack.found[: counts[descent.FOUND]] == descent.DROPPED, PAD, node.open
+                )
                 incumbents.offer(tidy(np.hstack([np.tile(node.held, (len(kept), 1)), kept])))
                 counts[descent.FOUND] = 0
 

@@ -40,10 +40,14 @@ class Batches:
     def errors(self) -> Floats:
         sums, sweeps = self._regrouped(self.per_chain)
         means, total = self.chain_means, len(sums) * self.length
-        squares = ((sums - means.mean(axis=0) * sweeps[:, None]) ** 2 / sweeps[:, None]).sum(axis=(0, 1))
+        squares = ((sums - means.mean(axis=0) * sweeps[:, None]) ** 2 / sweeps[:, None]).sum(
+            axis=(0, 1)
+        )
         variances = squares / (len(sums) * len(sweeps) - 1) / total
         between = means.var(axis=0, ddof=1) / len(means)
-        within = (squares / total - between * (len(means) - 1)) / max(len(sums) * (len(sweeps) - 1), 1)
+        within = (squares / total - between * (len(means) - 1)) / max(
+            len(sums) * (len(sweeps) - 1), 1
+        )
         variances = np.where(between > _DISAGREEMENT * within, between, variances)
         # A state rarer than one sweep in all may have gone unseen.
         return np.sqrt(variances + (0.5 / total) ** 2)

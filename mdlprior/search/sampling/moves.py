@@ -15,7 +15,7 @@ from mdlprior.fitting.evidence import COLUMNS, LOG_WEIGHT, SHEET_ROWS, Evidence,
 from mdlprior.fitting.neighbourhood import RESOLVED
 from mdlprior.runtime.arithmetic import exp
 from mdlprior.runtime.arrays import Floats, Ints
-from mdlprior.runtime.jit import inlined, kernel, routine
+from mdlprior.runtime.jit import inlined, kernel
 from mdlprior.runtime.random import fill_uniform
 from mdlprior.runtime.vectors import LANES, first, lane_numbers, load, store, total, where
 from mdlprior.search.sampling.state import (
@@ -28,6 +28,7 @@ from mdlprior.search.sampling.state import (
     LOG_EVIDENCE,
     MEMBERS,
     MOST_WEAR,
+    QUEUED,
     RHO,
     SIGN,
     TERMS,
@@ -36,8 +37,11 @@ from mdlprior.search.sampling.state import (
     WORK,
     Chain,
     Layout,
+    clear,
+    enqueue,
+    is_spare,
     lend_spare,
-    rebuild,
+    measure_residual,
     toggle_term,
     update_blocks,
 )
@@ -65,6 +69,7 @@ class Output(NamedTuple):
     terms: Ints
     starts: Ints
     """The recorded models' terms, end to end, and where each starts."""
+    log_evidence: Floats
 
 
 @kernel
@@ -72,41 +77,66 @@ def run(
     layout: Layout, evidence: Evidence, chain: Chain, scratch: Scratch, out: Output, sweeps: int
 ) -> None:
     """Fill each batch with this many sweeps, and record models at even steps, to the last."""
-    n_sweeps, n_records, recorded = sweeps * len(out.credits), len(out.starts) - 1, 0
-    _refresh(layout, evidence, chain, scratch)
-    for sweep in range(n_sweeps):
+    counts, n_sweeps = chain.counts, sweeps * len(out.credits)
+    n_blocks, n_moves = -(-layout.n_simple // LANES), len(layout.moves.starts) - 1 - layout.n_spare
+    first_move = n_blocks + layout.n_swaps
+    n_steps = first_move + 1 + layout.n_weak_moves
+    # A step goes on from `place` until it accepts a move. It puts the move's terms in the queue,
+    # so that every toggle, and so the kernel's largest piece of code, is in this one loop.
+    sweep, step, place, recorded = 0, 0, 0, 0
+    counts[WEAR] = MOST_WEAR
+    while True:
+        is_rebuilding = counts[WEAR] >= MOST_WEAR and not counts[QUEUED]
+        if is_rebuilding:
+            clear(layout, chain)
+        for i in range(counts[QUEUED]):
+            if is_rebuilding and is_spare(layout, chain.queue[i]):
+                lend_spare(layout, chain, chain.queue[i], chain.weak_ids[chain.queue[i]])
+            toggle_term(layout, chain, chain.queue[i])
+        counts[QUEUED] = 0
+        if is_rebuilding:
+            _weigh_afresh(layout, evidence, chain, scratch)
+        if counts[WEAR] >= MOST_WEAR:
+            continue
+        if step == n_steps:
+            sweep, step = sweep + 1, 0
+            if sweep * len(out.log_evidence) >= (recorded + 1) * n_sweeps:
+                _record(chain, out, recorded)
+                recorded += 1
+            if sweep == n_sweeps:
+                break
+
         credits = out.credits[sweep // sweeps]
-        for b in range(-(-layout.n_simple // LANES)):
-            _scan_block(layout, evidence, chain, scratch, b, credits)
-        for _ in range(layout.n_swaps):
+        if step < n_blocks:
+            place = _scan_block(layout, evidence, chain, scratch, step, place, credits)
+        elif step < first_move:
             _swap(layout, evidence, chain, scratch)
-        _try_moves(layout, evidence, chain, scratch, 0, len(layout.moves.starts) - 1 - layout.n_spare, 0.0, credits)
-        for _ in range(layout.n_weak_moves):
-            _birth_or_death(layout, evidence, chain, scratch, credits)
-        if (sweep + 1) * n_records >= (recorded + 1) * n_sweeps:
-            stop = out.starts[recorded]
-            for term in range(len(chain.held)):
-                out.terms[stop] = chain.term_ids[term]
-                stop += chain.held[term]
-            recorded += 1
-            out.starts[recorded] = stop
-
-
-@routine
-def _refresh(layout: Layout, evidence: Evidence, chain: Chain, scratch: Scratch) -> None:
-    rebuild(layout, chain)
-    store(scratch.rows, COLUMNS, chain.counts[MEMBERS])
-    store(scratch.rows, sheets.RHO, chain.values[RHO])
-    fill_sheet(evidence, scratch.rows)
-    chain.values[LOG_EVIDENCE] = scratch.rows[LOG_WEIGHT, 0]
+        else:
+            stop, log_proposal = n_moves, 0.0
+            if step > first_move:
+                spare, log_proposal = _birth_or_death(layout, chain, scratch)
+                place = n_moves + spare - layout.n_simple
+                stop = place + (spare >= 0)
+            place = _try_moves(layout, evidence, chain, scratch, place, stop, log_proposal, credits)
+        step += place == 0
 
 
 @inlined
-def _settle(layout: Layout, evidence: Evidence, chain: Chain, scratch: Scratch, log_evidence: float) -> None:
-    """End an accepted move."""
-    chain.values[LOG_EVIDENCE] = log_evidence
-    if chain.counts[WEAR] >= MOST_WEAR:
-        _refresh(layout, evidence, chain, scratch)
+def _weigh_afresh(layout: Layout, evidence: Evidence, chain: Chain, scratch: Scratch) -> None:
+    measure_residual(layout, chain)
+    store(scratch.rows, COLUMNS, chain.counts[MEMBERS])
+    store(scratch.rows, sheets.RHO, chain.values[RHO])
+    fill_sheet(evidence, scratch.rows)
+    chain.values[LOG_EVIDENCE], chain.counts[WEAR] = scratch.rows[LOG_WEIGHT, 0], 0
+
+
+@inlined
+def _record(chain: Chain, out: Output, index: int) -> None:
+    stop = out.starts[index]
+    for term in range(len(chain.held)):
+        out.terms[stop] = chain.term_ids[term]
+        stop += chain.held[term]
+    out.starts[index + 1], out.log_evidence[index] = stop, chain.values[LOG_EVIDENCE]
 
 
 @inlined
@@ -128,36 +158,40 @@ def _odds(chain: Chain, scratch: Scratch, costs: Floats) -> Floats:
 
 @inlined
 def _scan_block(
-    layout: Layout, evidence: Evidence, chain: Chain, scratch: Scratch, b: int, credits: Floats
-) -> None:
-    """Visit a block's simple terms in turn. One sheet serves until a term toggles."""
+    layout: Layout,
+    evidence: Evidence,
+    chain: Chain,
+    scratch: Scratch,
+    b: int,
+    start: int,
+    credits: Floats,
+) -> int:
+    """Visit a block's simple terms until one toggles. Return the next lane, or 0 at the end."""
     rows, lines, blocks = scratch.rows, chain.lines, chain.lines.shape[1] // LANES
-    start, stop = 0, layout.n_simple - b * LANES
+    stop = layout.n_simple - b * LANES
     stop = stop if stop < LANES else LANES
-    fill_uniform(rows, _THRESHOLDS, scratch.seed)
-    while start < stop:
-        signs, diagonal = load(lines, SIGN * blocks + b), load(lines, DIAGONAL * blocks + b)
-        along = load(lines, ALONG * blocks + b)
-        is_open = (load(lines, BLOCKS * blocks + b) <= 0.0) & (abs(diagonal) > RESOLVED)
-        is_open = is_open & (signs * diagonal > 0.0)
-        store(rows, COLUMNS, signs + chain.counts[MEMBERS])
-        store(rows, sheets.RHO, where(is_open, chain.values[RHO] - along * along / diagonal, np.inf))
-        fill_sheet(evidence, rows)
+    if not start:
+        fill_uniform(rows, _THRESHOLDS, scratch.seed)
+    diagonal, along = load(lines, DIAGONAL * blocks + b), load(lines, ALONG * blocks + b)
+    signs = load(lines, SIGN * blocks + b)
+    is_open = (load(lines, BLOCKS * blocks + b) <= 0.0) & (signs * diagonal > RESOLVED)
+    store(rows, COLUMNS, signs + chain.counts[MEMBERS])
+    store(rows, sheets.RHO, where(is_open, chain.values[RHO] - along * along / diagonal, np.inf))
+    fill_sheet(evidence, rows)
 
-        size, by_size, signs = chain.counts[TERMS], layout.size_costs, load(lines, SIGN * blocks + b)
-        costs = where(signs > 0.0, by_size[size + 1], by_size[size - 1]) - by_size[size]
-        odds = _odds(chain, scratch, costs + signs * load(lines, COST * blocks + b))
-        thresholds = load(rows, _THRESHOLDS)
-        is_accepted = (thresholds < odds * _EAGERNESS) & (thresholds < _EAGERNESS)
-        lane = first(is_accepted & (lane_numbers(rows) >= start))
-        steps = (lane + 1 if lane < stop else stop) - start
-        chances = where(signs > 0.0, odds, 1.0) / (1.0 + odds)
-        own = lane_numbers(rows) < stop
-        store(credits, b, load(credits, b) + where(own, chances * (steps / stop), 0.0))
-        if lane < stop:
-            toggle_term(layout, chain, b * LANES + lane)
-            _settle(layout, evidence, chain, scratch, rows[LOG_WEIGHT, lane])
-        start = lane + 1
+    size, by_size, signs = chain.counts[TERMS], layout.size_costs, load(lines, SIGN * blocks + b)
+    costs = where(signs > 0.0, by_size[size + 1], by_size[size - 1]) - by_size[size]
+    odds = _odds(chain, scratch, costs + signs * load(lines, COST * blocks + b))
+    thresholds, lanes = load(rows, _THRESHOLDS), lane_numbers(rows)
+    lane = first((thresholds < odds * _EAGERNESS) & (thresholds < _EAGERNESS) & (lanes >= start))
+    # The model stood for this many of the block's steps, and each is a draw for all of its terms.
+    steps = (lane + 1 if lane < stop else stop) - start
+    chances = where(signs > 0.0, odds, 1.0) / (1.0 + odds)
+    store(credits, b, load(credits, b) + where(lanes < stop, chances * (steps / stop), 0.0))
+    if lane < stop:
+        enqueue(chain, b * LANES + lane)
+        chain.values[LOG_EVIDENCE] = rows[LOG_WEIGHT, lane]
+    return lane + 1 if lane + 1 < stop else 0
 
 
 @inlined
@@ -193,13 +227,14 @@ def _swap(layout: Layout, evidence: Evidence, chain: Chain, scratch: Scratch) ->
             entering, odds_in = term, rows[BLOCK_ODDS + term // LANES, term % LANES]
             left -= odds_in
     if threshold * (odds_sum - odds_in + 1) < odds_sum:
-        log_evidence = chain.values[LOG_EVIDENCE] + math.log(odds_in)
-        toggle_term(layout, chain, leaving)
-        toggle_term(layout, chain, entering)
-        _settle(layout, evidence, chain, scratch, log_evidence + lines[COST, entering] - lines[COST, leaving])
+        chain.values[LOG_EVIDENCE] += (
+            math.log(odds_in) + lines[COST, entering] - lines[COST, leaving]
+        )
+        enqueue(chain, leaving)
+        enqueue(chain, entering)
 
 
-@routine
+@inlined
 def _try_moves(
     layout: Layout,
     evidence: Evidence,
@@ -209,36 +244,35 @@ def _try_moves(
     stop: int,
     log_proposal: float,
     credits: Floats,
-) -> None:
-    """Try these moves in turn. `log_proposal` is ln(chance of the way back / of the way there)."""
+) -> int:
+    """Try a few of these moves, until one is accepted. Return the next, or 0 at the end.
+
+    `log_proposal` is ln(chance of proposing the way back / of proposing the move).
+    """
     rows, starts, items = scratch.rows, layout.moves.starts, layout.moves.items
-    while start < stop:
-        n_lanes = stop - start if stop - start < _MOVES_AT_ONCE else _MOVES_AT_ONCE
+    n_lanes = stop - start if stop - start < _MOVES_AT_ONCE else _MOVES_AT_ONCE
+    if n_lanes:
         store(rows, sheets.RHO, np.inf)
         store(rows, _MOVE_COSTS, 0.0)
         for lane in range(n_lanes):
             _describe_move(layout, chain, scratch, start + lane, lane)
         fill_sheet(evidence, rows)
         store(rows, _MOVE_COSTS, _odds(chain, scratch, load(rows, _MOVE_COSTS) - log_proposal))
-        for lane in range(n_lanes):
-            move, odds = range(starts[start], starts[start + 1]), rows[_MOVE_COSTS, lane]
-            if len(move) == 1:
-                term = items[move.start]
-                credits[term] += (1.0 if chain.held[term] else odds) / (1.0 + odds)
-            start += 1
-            if _uniform(chain, scratch) < _EAGERNESS * (odds if odds < 1 else 1.0):
-                # Terms leave before others enter, which may depend on them.
-                n_waiting = 0
-                for i in move:
-                    scratch.toggled[n_waiting] = items[i]
-                    if chain.held[items[i]]:
-                        toggle_term(layout, chain, items[i])
-                    else:
-                        n_waiting += 1
-                for i in range(n_waiting):
-                    toggle_term(layout, chain, scratch.toggled[i])
-                _settle(layout, evidence, chain, scratch, rows[LOG_WEIGHT, lane])
-                break
+    for lane in range(n_lanes):
+        low, high, odds = starts[start], starts[start + 1], rows[_MOVE_COSTS, lane]
+        if high == low + 1:
+            credits[items[low]] += (1.0 if chain.held[items[low]] else odds) / (1.0 + odds)
+        start += 1
+        if _uniform(chain, scratch) < _EAGERNESS * (odds if odds < 1 else 1.0):
+            chain.values[LOG_EVIDENCE] = rows[LOG_WEIGHT, lane]
+            for is_held in range(
+                1, -1, -1
+            ):  # Terms leave before others enter, which may depend on them.
+                for i in range(low, high):
+                    if chain.held[items[i]] == is_held:
+                        enqueue(chain, items[i])
+            break
+    return start if start < stop else 0
 
 
 @inlined
@@ -277,8 +311,10 @@ def _describe_move(layout: Layout, chain: Chain, scratch: Scratch, move: int, la
         scratch.rows[_MOVE_COSTS, lane] = cost + by_size
 
 
-@routine
-def _rho_after(layout: Layout, chain: Chain, scratch: Scratch, n_toggled: int, n_leaving: int) -> float:
+@inlined
+def _rho_after(
+    layout: Layout, chain: Chain, scratch: Scratch, n_toggled: int, n_leaving: int
+) -> float:
     """ρ once the columns in `scratch.toggled` have left or entered; infinite if they are dependent."""
     block, toggled, size = scratch.block, scratch.toggled, chain.counts[MEMBERS]
     for i in range(n_toggled):
@@ -306,29 +342,29 @@ def _rho_after(layout: Layout, chain: Chain, scratch: Scratch, n_toggled: int, n
 
 
 @inlined
-def _birth_or_death(
-    layout: Layout, evidence: Evidence, chain: Chain, scratch: Scratch, credits: Floats
-) -> None:
-    """Propose, with equal chances, that a weak term enter or that one in the model leave."""
+def _birth_or_death(layout: Layout, chain: Chain, scratch: Scratch) -> tuple[int, float]:
+    """Propose, with equal chances, that a weak term enter or that one in the model leave.
+
+    Return its spare, or −1 if there is none, and the log ratio of the proposal's chances.
+    """
     chances, n_weak = layout.weak_chances, chain.counts[WEAK_TERMS]
     is_birth, draw = _uniform(chain, scratch) < 0.5, _uniform(chain, scratch)
-    weak, step = 0, 1 << 30
+    weak, step = 0, 1 << 24
     while step:  # A binary search.
         weak += step * (weak + step < len(chances) - 1 and chances[weak + step] <= draw)
         step >>= 1
     chosen, rank = -1, int(draw * n_weak)
     for spare in range(layout.n_simple, layout.n_simple + layout.n_spare):
         if is_birth and chain.held[spare] and chain.weak_ids[spare] == weak:
-            return
+            return -1, 0.0
         if is_birth != chain.held[spare] and (is_birth or rank == 0):
             chosen = spare
         rank -= chain.held[spare]
     if chosen < 0:
         chain.counts[CROWDED] += is_birth
-        return
+        return -1, 0.0
     if is_birth:
         lend_spare(layout, chain, chosen, weak)
     weak = chain.weak_ids[chosen]
     log_ratio = math.log((chances[weak + 1] - chances[weak]) * (n_weak + is_birth))
-    move = len(layout.moves.starts) - 1 - layout.n_spare + chosen - layout.n_simple
-    _try_moves(layout, evidence, chain, scratch, move, move + 1, -log_ratio if is_birth else log_ratio, credits)
+    return chosen, -log_ratio if is_birth else log_ratio

@@ -3,15 +3,19 @@
 import numpy as np
 
 from mdlprior.fitting.problem import Problem
-from mdlprior.runtime.arrays import PAD, Floats, Ints, Ragged, indicators, slices
+from mdlprior.runtime.arrays import PAD, Floats, Ints, Ragged, indicators, tidy
 from mdlprior.search.findings import Scored
 
-_ENOUGH_HITS = 400
-_BRIDGE_DRAWS = 2000
+_ENOUGH_HITS, _ENOUGH_SHARE = 1000, 0.8
+_BRIDGE_FLOPS = 5e7
 
 
 def log_total(
-    problem: Problem, known: Scored, halves: list[tuple[Scored, Floats]], inclusion: Floats, seed: int
+    problem: Problem,
+    known: Scored,
+    halves: list[tuple[Scored, Floats]],
+    inclusion: Floats,
+    seed: int,
 ) -> float:
     """From models known beforehand, and two independent halves of the draws, with their shares.
 
@@ -25,10 +29,14 @@ def log_total(
         masses.append(found.log_total)
         shares.append(weights[hits].sum() / weights.sum())
         n_hits += np.count_nonzero(hits)
-    if n_hits >= _ENOUGH_HITS or min(shares) > 0.5:
+    if n_hits >= _ENOUGH_HITS or min(shares) > _ENOUGH_SHARE:
         return float(np.logaddexp(*masses) - np.log(sum(shares)))
     draws = halves[0][0].join(halves[1][0])
-    return _bridge(problem, draws.take(np.arange(0, len(draws.models), 1 + len(draws.models) // _BRIDGE_DRAWS)), inclusion, seed)
+    flops = len(problem.reduction.response) * (draws.models.shape[1] + 1) ** 2
+    count = min(int(np.clip(_BRIDGE_FLOPS / flops, 400, 4000)), len(draws.models))
+    return _bridge(
+        problem, draws.take(np.arange(count) * len(draws.models) // count), inclusion, seed
+    )
 
 
 def _bridge(problem: Problem, draws: Scored, inclusion: Floats, seed: int) -> float:
@@ -59,14 +67,19 @@ class _Proposal:
         self.children = np.flatnonzero(space.parents.lengths)
 
     def draw(self, count: int, rng: np.random.Generator) -> Ints:
-        items, lengths = [], []
-        for rows in slices(count, 2**22 // self.space.n_terms):
-            held = rng.random((rows.stop - rows.start, self.space.n_terms)) < self.chances
+        """Scatter each term a Poisson number of times over the models, so that rare ones are cheap."""
+        space = self.space
+        rates = -np.log1p(-self.chances * space.free)
+        terms = np.repeat(np.arange(space.n_terms), rng.poisson(count * rates))
+        rows = rng.integers(count, size=len(terms))
+        models = Ragged.split(terms[np.argsort(rows)], np.bincount(rows, minlength=count)).padded()
+        models = tidy(np.hstack([np.tile(space.smallest, (count, 1)), models]))
+        if len(self.children):
+            held = indicators(models, space.n_terms)
             for t in self.children:
-                held[:, t] &= held[:, self.space.parents.row(t)].all(axis=1)
-            items.append(np.nonzero(held)[1])
-            lengths.append(held.sum(axis=1))
-        return Ragged.split(np.concatenate(items), np.concatenate(lengths)).padded()
+                held[:, t] &= held[:, space.parents.row(t)].all(axis=1)
+            models = Ragged.split(np.nonzero(held)[1], held.sum(axis=1)).padded()
+        return models
 
     def log_chances(self, models: Ints) -> Floats:
         space = self.space

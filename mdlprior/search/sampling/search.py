@@ -10,7 +10,7 @@ import numpy as np
 from mdlprior.fitting.neighbourhood import Screen
 from mdlprior.fitting.problem import Problem
 from mdlprior.messages import SearchWarning, check_between, check_integer, warn
-from mdlprior.runtime.arrays import PAD, Floats, Ints, indicators, stack, tidy
+from mdlprior.runtime.arrays import PAD, Floats, Ints, indicators, slices, stack, tidy
 from mdlprior.runtime.workers import Workers
 from mdlprior.search.bounding import prove
 from mdlprior.search.findings import Ensemble, Findings, Request, Scored, SearchReport
@@ -23,9 +23,10 @@ from mdlprior.search.sampling.working_set import Stretch, Task, WorkingSet
 _WARM_UP_WORK, _LEAST_WORK, _MOST_WORK = 1e7, 2e7, 3e10
 _TASK_WORK = 1e8
 _WARM_UP_SWEEPS, _LEAST_SWEEPS = 24, 96  # Of each chain.
+_KNOWN_MODELS = 100
 _RECORDS = 8192
-_WEAK_RECORDS = 24
-_PROOF_NODES = 10**6
+_WEAK_RECORDS, _MOST_WEAK_RECORDS = 24, 2400
+_GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Sampling:
 
     def run(self, problem: Problem, request: Request) -> Findings:
         space, screen = problem.space, Screen(problem)
-        known = climb(problem, max(request.top, 100), 2, screen)[0]
+        known = climb(problem, _KNOWN_MODELS, 2, screen)[0]
         chains = _Chains(problem, screen, known, self, request)
         for _ in request.workers.track(chains.rounds(), None, "Sampling models"):
             pass
@@ -66,9 +67,10 @@ class Sampling:
         draws = halves[0][0].join(halves[1][0])
         seen = known.join(draws).distinct(space)
         log_total = normaliser.log_total(problem, known, halves, inclusion, request.seed)
-        proven, _, is_proven = prove(problem, seen.heaviest(1), request._replace(top=1), _PROOF_NODES)
-        seen = proven.join(seen).distinct(space)
-        best = seen.heaviest(request.top)
+        best = seen.heaviest(request.top).models  # The chains' own arithmetic is a little rougher.
+        best = Scored(tidy(best), problem.log_weights(best))
+        proven, _, is_proven = prove(problem, best, request._replace(top=1), chains.proof_budget)
+        best = proven.join(best).distinct(space).heaviest(request.top)
 
         sweeps, max_error = chains.batches.length * self.chains, float(errors.max(initial=0))
         converged = max_error <= 1.1 * self.error and not chains.is_crowded
@@ -118,14 +120,16 @@ class _Chains:
     ) -> None:
         n_columns, rho = problem.fit(known.models)
         most_columns = max(2 * int(n_columns.max()) + 8, 32)
-        self.problem = problem.tabulated(max(rho.min() / 8, problem.reduction.least_rho), 10**7, most_columns)
+        self.problem = problem.tabulated(
+            max(rho.min() / 8, problem.reduction.least_rho), 10**7, most_columns
+        )
         self.screen, self.options = screen.using(self.problem), options
         self.workers = Workers(request.workers.n_jobs, request.workers.executor, progress=False)
         self.rng = np.random.default_rng(request.seed)
         self.models = _spread_out(known, options.chains)
         self.working = WorkingSet(self.problem, self.screen, tidy(self.models[:1]), self.models)
         self.batches = Batches(options.chains, 0)
-        self.records: list[tuple[list[Ints], float]] = []
+        self.records: list[tuple[list[Stretch], float]] = []
         self.sweep_work, self.is_crowded = 1.0, False
 
     def rounds(self) -> Iterator[None]:
@@ -136,7 +140,7 @@ class _Chains:
             self._advance(1, sweeps, 1)
             done += sweeps
             yield
-        if len(self.working.weak):
+        if not self.working.suits(self.screen, self.models):
             self.working = WorkingSet(self.problem, self.screen, self.models, self.models)
         batches = self.batches = Batches(options.chains, len(self.working.terms))
         least = self._sweeps_for(_LEAST_WORK, _LEAST_SWEEPS, 2 * _RECORDS // options.chains)
@@ -144,11 +148,16 @@ class _Chains:
         wanted = min(least, most)
         while batches.length < wanted:
             sweeps = min(wanted - batches.length, self._sweeps_for(_TASK_WORK * options.chains, 1))
-            n_batches = min(math.ceil(2 * batches.per_chain * sweeps / (batches.length + sweeps)), sweeps)
-            n_records = min(math.ceil(_RECORDS / options.chains * sweeps / wanted), sweeps // n_batches * n_batches)
+            n_batches = min(
+                math.ceil(2 * batches.per_chain * sweeps / (batches.length + sweeps)), sweeps
+            )
+            n_records = min(
+                math.ceil(_RECORDS / options.chains * sweeps / wanted),
+                sweeps // n_batches * n_batches,
+            )
             stretches = self._advance(n_batches, sweeps // n_batches, n_records)
             batches.add(np.stack([stretch.credits for stretch in stretches]), sweeps // n_batches)
-            self.records.append(([stretch.models for stretch in stretches], sweeps / n_records))
+            self.records.append((stretches, sweeps / n_records))
             self.is_crowded |= any(stretch.is_crowded for stretch in stretches)
             if wanted - batches.length < n_batches:
                 excess = (batches.errors.max(initial=0) / options.error) ** 2
@@ -156,27 +165,39 @@ class _Chains:
                 wanted = min(int(growth * batches.length), most)
             yield
 
+    @property
+    def proof_budget(self) -> int:
+        """The nodes to spend on proving the best model: a fraction of what the sampling cost."""
+        return int(3e5 + self.sweep_work * self.batches.length * self.options.chains / 1000)
+
     def _sweeps_for(self, work: float, least: int, most: float = math.inf) -> int:
         """The sweeps of each chain that this much work buys."""
         return int(max(min(work / self.sweep_work / self.options.chains, most), least))
 
     def _advance(self, n_batches: int, sweeps: int, n_records: int) -> list[Stretch]:
         seeds = self.rng.integers(2**62, size=len(self.models)).tolist()
-        tasks = [Task(*start, n_batches, sweeps, n_records) for start in zip(self.models, seeds, strict=True)]
+        tasks = [
+            Task(*start, n_batches, sweeps, n_records)
+            for start in zip(self.models, seeds, strict=True)
+        ]
         stretches = list(self.workers.map(self.working.run, tasks, len(tasks), ""))
         self.models = tidy(stack([stretch.models[-1:] for stretch in stretches]))
-        self.sweep_work = 1 + float(np.mean([stretch.work for stretch in stretches])) / (n_batches * sweeps)
+        self.sweep_work = 1 + float(np.mean([stretch.work for stretch in stretches])) / (
+            n_batches * sweeps
+        )
         return stretches
 
     def draws(self) -> list[tuple[Scored, Floats]]:
         """The recorded models of the odd and the even chains, and the sweeps that each stands for."""
         halves = []
         for half in (0, 1):
-            parts = [(models, sweeps) for chains, sweeps in self.records for models in chains[half::2]]
-            models = stack([models for models, _ in parts])
-            shares = np.concatenate([np.full(len(models), sweeps) for models, sweeps in parts])
-            _, firsts, copies = np.unique(self.problem.space.keys(models), return_index=True, return_inverse=True)
-            halves.append((Scored(models, self.problem.log_weights(models[firsts])[copies]), shares))
+            parts = [
+                (one, sweeps) for stretches, sweeps in self.records for one in stretches[half::2]
+            ]
+            models = stack([one.models for one, _ in parts])
+            shares = np.concatenate([np.full(len(one.models), sweeps) for one, sweeps in parts])
+            log_evidence = np.concatenate([one.log_evidence for one, _ in parts])
+            halves.append((Scored(models, log_evidence - self.problem.space.costs(models)), shares))
         return halves
 
     def estimates(self) -> tuple[Floats, Floats]:
@@ -192,18 +213,25 @@ class _Chains:
 
     def _weak_estimates(self) -> tuple[Floats, Floats]:
         """Mean chances given the other terms, at more and more models from far apart in the chains."""
-        models = stack([chains[c] for c in range(len(self.models)) for chains, _ in self.records])
-        count = min(_WEAK_RECORDS, len(models))
-        while True:
-            sums = np.zeros((2, len(self.working.weak)))
-            for row in (np.arange(count) + 0.5) * len(models) / count:
-                chances = self.screen.chances(tidy(models[None, int(row)])[0])[0, self.working.weak]
+        models = stack(
+            [each[c].models for c in range(len(self.models)) for each, _ in self.records]
+        )
+        weak, sums = self.working.weak, np.zeros((2, len(self.working.weak)))
+        # Each run of this order is spread evenly over the records.
+        order = np.argsort(np.arange(1, len(models) + 1) * _GOLDEN % 1).argsort()[
+            :_MOST_WEAK_RECORDS
+        ]
+        for rows in slices(len(order), _WEAK_RECORDS):
+            probes = tidy(models[order[rows]])
+            self.screen.gram_rows(self.problem.space.model_columns(np.unique(probes)[None])[0])
+            for model in probes:
+                chances = self.screen.chances(model)[0, weak]
                 sums += chances, chances**2
-            means, squares = sums / count
-            errors = np.sqrt(np.maximum(squares - means**2, 0) / (count - 1))
-            if errors.max() <= self.options.error or count >= min(len(models), 1000):
-                return means, errors
-            count = min(4 * count, len(models))
+            means, squares = sums / rows.stop
+            errors = np.sqrt(np.maximum(squares - means**2, 0) / (rows.stop - 1))
+            if errors.max() <= self.options.error:
+                break
+        return means, errors
 
 
 def _spread_out(known: Scored, count: int) -> Ints:

@@ -23,8 +23,8 @@ from mdlprior.runtime.vectors import LANES, load, store
 DIAGONAL, ALONG, SIGN, BLOCKS, COST, _ROW = range(6)
 LINES = 6
 # The fields of `Chain.counts` and `Chain.values`.
-MEMBERS, TERMS, WEAK_TERMS, WEAR, DRAWS_USED, WORK, CROWDED = range(7)
-COUNT_FIELDS = 7
+MEMBERS, TERMS, WEAK_TERMS, QUEUED, WEAR, DRAWS_USED, WORK, CROWDED = range(8)
+COUNT_FIELDS = 8
 RHO, LOG_EVIDENCE = range(2)
 
 MOST_WEAR = 4000
@@ -51,6 +51,8 @@ class Layout(NamedTuple):
     weak_terms: Ints
     weak_columns: Ints
     weak_costs: Floats
+    weak_gram: Floats
+    """Over (weak term, working column)."""
     weak_chances: Floats
     """The cumulative chances with which the weak terms are proposed, from 0."""
     n_swaps: int
@@ -66,6 +68,8 @@ class Chain(NamedTuple):
     """The list's own numbers for the working terms and columns."""
     weak_ids: Ints
     """For each spare, its term's place among the weak terms."""
+    queue: Ints
+    """The terms to toggle next."""
     uses: Ints
     """How many held terms have each column."""
     members: Ints
@@ -84,7 +88,13 @@ def is_spare(layout: Layout, column: int) -> bool:
     return layout.n_simple <= column < layout.n_simple + layout.n_spare
 
 
-@routine
+@inlined
+def enqueue(chain: Chain, term: int) -> None:
+    chain.queue[chain.counts[QUEUED]] = term
+    chain.counts[QUEUED] += 1
+
+
+@inlined
 def toggle_term(layout: Layout, chain: Chain, term: int) -> None:
     step = 1 - 2 * chain.held[term]
     chain.held[term] += step
@@ -146,17 +156,12 @@ def _toggle_column(layout: Layout, chain: Chain, column: int) -> None:
 def _compute_row(layout: Layout, chain: Chain, column: int) -> None:
     """The entering column's row of the Gram matrix, and of the swept one."""
     lines, gram, size = chain.lines, chain.member_gram, chain.counts[MEMBERS]
-    blocks, vectors, ids = lines.shape[1] // LANES, layout.vectors, chain.column_ids
+    blocks, source, start = lines.shape[1] // LANES, layout.gram, column
     if is_spare(layout, column):
-        for other in range(len(ids)):
-            is_used = ids[other] >= 0 and not is_spare(layout, other)
-            gram[size, other] = dot(vectors, ids[column], vectors, ids[other], vectors.shape[1] * is_used)
-        chain.counts[WORK] += len(ids) * vectors.shape[1] // 10
-    else:
-        for b in range(blocks):
-            store(gram, size * blocks + b, load(layout.gram, column * blocks + b))
+        source, start = layout.weak_gram, chain.weak_ids[column]
     for b in range(blocks):
-        row = load(gram, size * blocks + b)
+        row = load(source, start * blocks + b)
+        store(gram, size * blocks + b, row)
         for a in range(size):
             row = row - load(chain.swept, a * blocks + b) * gram[a, column]
         store(lines, _ROW * blocks + b, row)
@@ -183,10 +188,17 @@ def lend_spare(layout: Layout, chain: Chain, spare: int, weak: int) -> None:
     """Make a spare column stand for a weak term, outside the model."""
     size, vectors, own = chain.counts[MEMBERS], layout.vectors, layout.weak_columns[weak]
     chain.weak_ids[spare], chain.column_ids[spare] = weak, own
-    chain.term_ids[spare], chain.term_costs[spare] = layout.weak_terms[weak], layout.weak_costs[weak]
+    chain.term_ids[spare], chain.term_costs[spare] = (
+        layout.weak_terms[weak],
+        layout.weak_costs[weak],
+    )
     for a in range(size):
-        other = chain.column_ids[chain.members[a]]
-        chain.member_gram[a, spare] = dot(vectors, own, vectors, other, vectors.shape[1])
+        member = chain.members[a]
+        if is_spare(layout, member):
+            product = dot(vectors, own, vectors, chain.column_ids[member], vectors.shape[1])
+        else:
+            product = layout.weak_gram[weak, member]
+        chain.member_gram[a, spare] = product
     length, along = 1.0, layout.correlations[own]
     for a in range(size):
         slope = 0.0
@@ -196,13 +208,13 @@ def lend_spare(layout: Layout, chain: Chain, spare: int, weak: int) -> None:
         length -= slope * chain.member_gram[a, spare]
         along -= chain.lines[ALONG, chain.members[a]] * chain.member_gram[a, spare]
     chain.lines[DIAGONAL, spare], chain.lines[ALONG, spare] = length, along
-    chain.counts[WORK] += size * (size + vectors.shape[1] // 8)
+    chain.counts[WORK] += size * size + chain.counts[WEAK_TERMS] * vectors.shape[1] // 8
 
 
 @inlined
-def rebuild(layout: Layout, chain: Chain) -> None:
-    """Work out the state of the held terms afresh. ρ comes from the residual itself."""
-    lines, counts, residual = chain.lines, chain.counts, chain.residual
+def clear(layout: Layout, chain: Chain) -> None:
+    """Empty the model, and queue its terms to enter it again."""
+    lines, counts = chain.lines, chain.counts
     for column in range(lines.shape[1]):
         own = chain.column_ids[column]
         lines[DIAGONAL, column], lines[SIGN, column], chain.uses[column] = 1.0, 1.0, 0
@@ -214,9 +226,13 @@ def rebuild(layout: Layout, chain: Chain) -> None:
     for term in range(len(chain.held)):
         if chain.held[term]:
             chain.held[term] = 0
-            if is_spare(layout, term):
-                lend_spare(layout, chain, term, chain.weak_ids[term])
-            toggle_term(layout, chain, term)
+            enqueue(chain, term)
+
+
+@inlined
+def measure_residual(layout: Layout, chain: Chain) -> None:
+    """Take ρ from the residual itself, which is accurate however small it is."""
+    lines, counts, residual = chain.lines, chain.counts, chain.residual
     for i in range(residual.shape[1]):
         residual[0, i] = layout.response[0, i]
     for a in range(counts[MEMBERS]):
@@ -224,4 +240,3 @@ def rebuild(layout: Layout, chain: Chain) -> None:
         for i in range(residual.shape[1]):
             residual[0, i] -= slope * layout.vectors[own, i]
     chain.values[RHO] = dot(residual, 0, residual, 0, residual.shape[1])
-    counts[WEAR] = 0

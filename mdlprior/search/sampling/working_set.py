@@ -11,14 +11,14 @@ import numpy as np
 from mdlprior.fitting.evidence import SHEET_ROWS
 from mdlprior.fitting.neighbourhood import Screen
 from mdlprior.fitting.problem import Problem
-from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints, Ragged
+from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints, Ragged, slices
 from mdlprior.runtime.vectors import LANES, new_array
 from mdlprior.search.sampling import moves, state
 from mdlprior.search.sampling.state import Chain, Layout
 
 MOST_COLUMNS = 12_000
 _ALL_WORKING = 512  # With no more candidates than this, no term is weak.
-_FEWEST_WORKING = 160
+_STILL_WEAK = 0.05
 _CLOSE_CORRELATION = 0.9
 _RELATED_CORRELATION = 0.5
 
@@ -37,6 +37,7 @@ class Stretch(NamedTuple):
     """Over (batch, term of `WorkingSet.terms`)."""
     models: Ints
     """The last is where the chain stands."""
+    log_evidence: Floats
     work: int
     is_crowded: bool
     """Whether a weak term was turned away for want of a spare column."""
@@ -70,13 +71,20 @@ class WorkingSet:
 
         vectors = data.columns[self.column_ids] * (self.column_ids != PAD)[:, None]
         gram = np.matmul(vectors, vectors.T, out=new_array(width, width))
+        weak_columns = space.columns.take(self.weak).items
+        weak_gram = new_array(len(weak_columns), width)
+        for rows in slices(len(weak_columns), 2**19 // len(data.response)):
+            np.matmul(data.columns[weak_columns[rows]], vectors.T, out=weak_gram[rows])
         own = space.columns.take(compound)
-        items = np.append(np.arange(width), len(simple) + n_spare + np.searchsorted(others, own.items))
+        items = np.append(
+            np.arange(width), len(simple) + n_spare + np.searchsorted(others, own.items)
+        )
         columns = Ragged.split(items, np.append(np.ones(width, dtype=int), own.lengths))
         parents = self._renumbered(space.parents)
         is_free = (self.term_ids != PAD) & space.free[self.term_ids]
         sets = _moves(gram, columns, parents, is_free, len(simple))
         spares = range(len(simple), len(simple) + n_spare)
+        moved = Ragged.of([*sets, *([spare] for spare in spares)])
         proposals = weak_chances + weak_chances.mean() / 10 + 1e-300 if n_spare else np.ones(0)
         size = int((models != PAD).sum(axis=1).mean())
         self.layout = Layout(
@@ -90,18 +98,27 @@ class WorkingSet:
             parents,
             parents.inverse(len(self.term_ids)),
             np.append(space.size_costs, np.inf),
-            Ragged.of([*sets, *([spare] for spare in spares)]),
+            moved,
             self.weak,
-            space.columns.take(self.weak).items,
+            weak_columns,
             space.term_costs[self.weak],
+            weak_gram,
             np.append(0, np.cumsum(proposals) / proposals.sum()),
-            n_swaps=SW(size) if len(simple) > 1 else 0,
+            n_swaps=1 + size // 16 if len(simple) > 1 else 0,
             n_weak_moves=int(n_spare and 2 + 2 * weak_chances.sum()),
         )
-        self.widest_move = int(Ragged.of(sets).lengths.max(initial=1) * columns.lengths.max())
-        self.widest_move = min(self.widest_move, width)
+        self.widest_move = int(
+            np.bincount(moved.owners, columns.lengths[moved.items]).max(initial=1)
+        )
         self.most_members = min(problem.column_range.stop + 1, width + 1)
         self.most_terms = min(space.max_terms, len(self.terms) + n_spare)
+
+    def suits(self, screen: Screen, models: Ints) -> bool:
+        """Whether the weak terms are still weak at these models."""
+        if not len(self.weak):
+            return True
+        chances = np.mean([screen.chances(model)[0, self.weak] for model in models], axis=0)
+        return bool(chances.max() < _STILL_WEAK and chances.sum() < self.layout.n_spare / 4)
 
     def _renumbered(self, ties: Ragged) -> Ragged:
         """Lists over the list's terms, as lists over the working terms."""
@@ -114,7 +131,7 @@ class WorkingSet:
         scratch = moves.Scratch(
             new_array(moves.BLOCK_ODDS + width // LANES, LANES),
             np.array([task.seed]),
-            np.zeros(self.widest_move + len(self.term_ids) + 1, dtype=int),
+            np.zeros(self.widest_move + 1, dtype=int),
             np.empty((self.widest_move, self.widest_move + 1)),
         )
         scratch.rows[:SHEET_ROWS] = 0
@@ -122,11 +139,18 @@ class WorkingSet:
             np.zeros((task.n_batches, -(-len(self.term_ids) // LANES) * LANES)),
             np.empty(task.n_records * self.most_terms + 1, dtype=np.int32),
             np.zeros(task.n_records + 1, dtype=int),
+            np.empty(task.n_records),
         )
         moves.run(layout, self.evidence, chain, scratch, out, task.sweeps)
         models = Ragged(out.starts, out.terms[: out.starts[-1]]).padded()
         work, n_crowded = chain.counts[[state.WORK, state.CROWDED]]
-        return Stretch(out.credits[:, self.places[self.terms]], models, int(work), n_crowded > 0)
+        return Stretch(
+            out.credits[:, self.places[self.terms]],
+            models,
+            out.log_evidence,
+            int(work),
+            n_crowded > 0,
+        )
 
     def _chain(self, model: Ints) -> Chain:
         width, places = len(self.column_ids), self.places[model]
@@ -140,6 +164,7 @@ class WorkingSet:
             self.term_ids.copy(),
             self.column_ids.copy(),
             weak_ids,
+            np.empty(len(held), dtype=int),
             *np.zeros((3, width + 1), dtype=int),
             new_array(state.LINES, width),
             new_array(self.most_members, width),
@@ -150,8 +175,9 @@ class WorkingSet:
         )
 
 
-def SW(size):
-    return 1 + size // 8
+def _working_count(model_size: int) -> int:
+    """How many of the likeliest terms outside the model get working columns."""
+    return max(160, 4 * model_size)
 
 
 def _weak_terms(screen: Screen, probes: Ints, models: Ints) -> tuple[Ints, Floats]:
@@ -159,7 +185,7 @@ def _weak_terms(screen: Screen, probes: Ints, models: Ints) -> tuple[Ints, Float
     space = screen.space
     loose = space.simple & (space.parents.lengths + space.children.lengths == 0)
     loose[models[models != PAD]] = False
-    n_working = max(_FEWEST_WORKING, 4 * models.shape[1])
+    n_working = _working_count(models.shape[1])
     if np.count_nonzero(loose) <= max(_ALL_WORKING, 2 * n_working):
         return np.zeros(0, dtype=int), np.zeros(0)
     near = [screen.chances(model, with_swaps=True) for model in probes]
@@ -169,7 +195,9 @@ def _weak_terms(screen: Screen, probes: Ints, models: Ints) -> tuple[Ints, Float
     return weak, chances[weak]
 
 
-def _moves(gram: Floats, columns: Ragged, parents: Ragged, is_free: Flags, n_simple: int) -> list[list[int]]:
+def _moves(
+    gram: Floats, columns: Ragged, parents: Ragged, is_free: Flags, n_simple: int
+) -> list[list[int]]:
     """The sets of terms to toggle together.
 
     They are each term that is not simple; a term with its parents; and pairs of like terms, which
@@ -180,12 +208,16 @@ def _moves(gram: Floats, columns: Ragged, parents: Ragged, is_free: Flags, n_sim
     for t in free[parents.lengths[free] > 0].tolist():
         family = [parent for parent in parents.row(t).tolist() if is_free[parent]]
         sets |= {(parent, t) for parent in family} | ({(*family, t)} if family else set())
-    own = columns.take(free)
-    for t in free.tolist():
-        likeness = np.abs(gram[columns.row(t)]).max(axis=0)[own.items]
-        likeness = np.maximum.reduceat(likeness, own.starts[:-1]) * (free != t)
-        for i in np.argsort(-likeness)[:2]:
-            pair = min(t, int(free[i])), max(t, int(free[i]))
-            if likeness[i] > (_CLOSE_CORRELATION if pair[1] < n_simple else _RELATED_CORRELATION):
-                sets.add(pair)
+    for block in slices(len(free), 2**21 // len(gram) // int(columns.lengths.max())):
+        mine, every = columns.take(free[block]), columns.take(free)
+        likeness = np.maximum.reduceat(np.abs(gram[mine.items]), mine.starts[:-1])
+        likeness = np.maximum.reduceat(likeness[:, every.items], every.starts[:-1], axis=1)
+        rows = np.arange(len(likeness))
+        likeness[rows, rows + block.start] = 0
+        for _ in range(2):
+            nearest = likeness.argmax(axis=1)
+            pairs = np.sort(np.column_stack([free[block], free[nearest]]), axis=1)
+            least = np.where(pairs[:, 1] < n_simple, _CLOSE_CORRELATION, _RELATED_CORRELATION)
+            sets.update(map(tuple, pairs[likeness[rows, nearest] > least].tolist()))
+            likeness[rows, nearest] = 0
     return sorted(map(list, sets))

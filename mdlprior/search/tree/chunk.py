@@ -98,7 +98,9 @@ def _set_up(plan: Plan, held: Ints, n_held: int, factor: Floats) -> Chunk:
     in_lane = _has_bits(lanes, len(lane_terms))
     work = new_array(tree.spare + len(factor), LANES)
     work[LANE_COLUMNS] = in_lane @ space.columns.lengths[lane_terms]
-    work[LANE_DRAWS] = (in_lane @ plan.draws[lane_terms] + plan.draws[held].sum()) / DRAW_RANGE + 0.5
+    work[LANE_DRAWS] = (
+        in_lane @ plan.draws[lane_terms] + plan.draws[held].sum()
+    ) / DRAW_RANGE + 0.5
     work[GROUPS : GROUPS + len(tree.groups)] = 0
 
     lower = factor[::-1, ::-1].copy()
@@ -148,7 +150,9 @@ def _unpack(plan: Plan, held: Ints, rows: Floats) -> Scored:
 
 def _inclusion(plan: Plan, held: Ints, work: Floats, weights: Floats) -> Floats:
     groups = plan.tree.groups
-    by_lane = np.where(groups[:, None] & np.arange(len(weights)), weights, work[GROUPS:][: len(groups)])
+    by_lane = np.where(
+        groups[:, None] & np.arange(len(weights)), weights, work[GROUPS:][: len(groups)]
+    )
     inclusion = by_lane.sum(axis=1)[plan.group_of_event] / weights.sum()
     inclusion[plan.problem.space.groups.take(held).items] = 1
     return inclusion
