@@ -132,7 +132,8 @@ def _usable_rows(inputs: Variables, outputs: Variables, extras: Variables) -> tu
     if n < FEWEST_ROWS:
         counting = "" if weights is None else ", counting each by its sample_weight"
         raise ValueError(
-            f"Too few rows: there are {n:g}{counting}, and at least {FEWEST_ROWS} are needed. {cause}"
+            f"Too few rows: there are {n:g}{counting}, and at least {FEWEST_ROWS} are needed. "
+            + cause
         )
     if n_dropped:
         warn(cause, DroppedRowsWarning)

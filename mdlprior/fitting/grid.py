@@ -63,7 +63,7 @@ class Grids:
         """Each model's ρ, the response on its Löwdin basis X(XᵀX)^−½, and (XᵀX)^−½ itself."""
         fits = solve(self.reduction, columns)
         width = columns.shape[1]
-        padding = np.eye(width) * ~fits.inverses.any(axis=2)[:, :, None]
+        padding = np.eye(width) * (np.diagonal(fits.inverses, axis1=1, axis2=2) == 0)[:, :, None]
         left, values, right = np.linalg.svd(fits.inverses + padding)
         coordinates = np.einsum("kb,kbc->kc", fits.projections, left @ right)
         roots = (right.transpose(0, 2, 1) * values[:, None, :]) @ right

@@ -1,4 +1,4 @@
-"""Least-squares fits of a batch of models, each reusing the columns it shares with the last."""
+"""Least-squares fits of many models, each reusing the leading columns it shares with the last."""
 
 import math
 from typing import NamedTuple
@@ -6,8 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from mdlprior.fitting.reduction import DEPENDENT, Reduction
-from mdlprior.runtime.arrays import PAD, Floats, Ints
+from mdlprior.runtime.arrays import PAD, Floats, Ints, lookup, tidy
 from mdlprior.runtime.jit import kernel, routine
+
+RHO_ONLY, SLOPES, INVERSES = range(3)
+"""How much of each fit to work out."""
+
+_WORTH_ARRANGING = 20
 
 
 class Fits(NamedTuple):
@@ -15,43 +20,75 @@ class Fits(NamedTuple):
 
     unexplained: Floats
     """ρ = RSS/TSS; infinite where the columns are dependent."""
+    slopes: Floats
+    """Over (model, column), with the fit at x = 0 as a last column."""
+    leverages: Floats
+    """For each of those, the variance over σ²."""
     projections: Floats
     """The response's coordinates on the orthonormal basis Q, where X = QR."""
     inverses: Floats
     """R⁻¹ transposed, over (model, basis vector, column)."""
 
-    @property
-    def slopes(self) -> Floats:
-        return np.einsum("kb,kbc->kc", self.projections, self.inverses)
 
+class Fitter(NamedTuple):
+    """The last model's fit, kept for each number of its leading columns."""
 
-def unexplained(reduction: Reduction, columns: Ints) -> Floats:
-    """ρ for each padded row of columns."""
-    return _fit(reduction, columns, 0).unexplained
+    vectors: Floats
+    origin: Floats
+    columns: Ints
+    basis: Floats
+    inverse: Floats
+    projections: Floats
+    residuals: Floats
+    slopes: Floats
+    leverages: Floats
+    detail: int
+
+    @classmethod
+    def of(cls, reduction: Reduction, width: int, detail: int) -> "Fitter":
+        length = len(reduction.response)
+        residuals = np.empty((width + 1, length))
+        residuals[0] = reduction.response
+        return cls(
+            reduction.columns,
+            reduction.origin,
+            np.full(width + 1, PAD),
+            np.empty((width, length)),
+            np.zeros((width, width)),
+            np.empty(width),
+            residuals,
+            np.zeros((width + 1, width + 1)),
+            np.zeros((width + 1, width + 1)),
+            detail,
+        )
+
+    def fit(self, columns: Ints) -> Fits:
+        """Fit each padded row of columns."""
+        count, width = columns.shape
+        solved, inverted = count * (self.detail >= SLOPES), count * (self.detail >= INVERSES)
+        fits = Fits(
+            np.empty(count),
+            np.zeros((solved, width + 1)),
+            np.zeros((solved, width + 1)),
+            np.zeros((inverted, width)),
+            np.zeros((inverted, width, width)),
+        )
+        _fit_each(self, np.ascontiguousarray(columns), fits)
+        return fits
 
 
 def solve(reduction: Reduction, columns: Ints) -> Fits:
-    return _fit(reduction, columns, len(columns))
+    return Fitter.of(reduction, columns.shape[1], INVERSES).fit(columns)
 
 
-def _fit(reduction: Reduction, columns: Ints, n_solved: int) -> Fits:
-    width, length = columns.shape[1], len(reduction.response)
-    fits = Fits(
-        np.empty(len(columns)), np.zeros((n_solved, width)), np.zeros((n_solved, width, width))
-    )
-    residuals = np.empty((width + 1, length))
-    residuals[0] = reduction.response
-    work = _Work(np.empty((width, length)), residuals, np.empty(width), np.zeros((width, width)))
-    _fit_each(reduction.columns, np.ascontiguousarray(columns), work, fits)
-    return fits
-
-
-class _Work(NamedTuple):
-    basis: Floats
-    residuals: Floats
-    """The response's residual after each number of columns."""
-    projections: Floats
-    inverse: Floats
+def arrange(columns: Ints) -> tuple[Ints, Ints]:
+    """An order for the models, and their columns in that order, under which fits share the most."""
+    if columns.shape[1] < _WORTH_ARRANGING or len(columns) == 1:
+        return np.arange(len(columns)), columns
+    commonest = np.argsort(-np.bincount(columns[columns != PAD]), kind="stable")
+    ranks = tidy(lookup(np.argsort(commonest), columns, PAD))
+    order = np.argsort(ranks.astype(">u4").view(f"V{4 * ranks.shape[1]}").ravel())
+    return order, lookup(commonest, ranks[order], PAD)
 
 
 @routine
@@ -63,45 +100,52 @@ def dot(first: Floats, i: int, second: Floats, j: int, length: int) -> float:
 
 
 @kernel
-def _fit_each(vectors: Floats, columns: Ints, work: _Work, fits: Fits) -> None:
+def _fit_each(fitter: Fitter, columns: Ints, fits: Fits) -> None:
     """Modified Gram–Schmidt, which is as accurate for least squares as Householder's QR."""
-    basis, residuals, projections, inverse = work
-    length, width, solving = vectors.shape[1], columns.shape[1], len(fits.inverses) > 0
-    ready = 0
+    vectors, origin, held, basis, inverse, projections, residuals, slopes, leverages, detail = (
+        fitter
+    )
+    length, width = vectors.shape[1], columns.shape[1]
     for model in range(len(columns)):
-        size = 0
-        while size < ready and columns[model, size] == columns[model - 1, size]:
+        size, is_independent = 0, True
+        while size < width and held[size] != PAD and columns[model, size] == held[size]:
             size += 1
-        independent = True
         while size < width and columns[model, size] != PAD:
-            column = columns[model, size]
+            column, held[size] = columns[model, size], PAD
             for k in range(length):
                 basis[size, k] = vectors[column, k]
-            for c in range(size):
-                inverse[size, c] = 0.0
-            inverse[size, size] = 1.0
+            for c in range(size + 1):
+                inverse[size, c] = c == size
             for earlier in range(size):
                 along = dot(basis, size, basis, earlier, length)
                 for k in range(length):
                     basis[size, k] -= along * basis[earlier, k]
-                for c in range(earlier + 1 if solving else 0):
+                for c in range(earlier + 1 if detail >= SLOPES else 0):
                     inverse[size, c] -= along * inverse[earlier, c]
             norm = math.sqrt(dot(basis, size, basis, size, length))
             if norm <= DEPENDENT:
-                independent = False
+                is_independent = False
                 break
-            scale = 1 / norm
+            held[size], held[size + 1], scale = column, PAD, 1 / norm
             projections[size] = along = dot(basis, size, residuals, size, length) * scale
             for k in range(length):
                 basis[size, k] *= scale
                 residuals[size + 1, k] = residuals[size, k] - along * basis[size, k]
-            for c in range(size + 1):
-                inverse[size, c] *= scale
+            at_origin = 0.0
+            for c in range(size + 1 if detail >= SLOPES else 0):
+                inverse[size, c] = entry = inverse[size, c] * scale
+                at_origin += entry * origin[held[c]]
+                slopes[size + 1, c] = slopes[size, c] + entry * along
+                leverages[size + 1, c] = leverages[size, c] + entry * entry
+            slopes[size + 1, -1] = slopes[size, -1] + at_origin * along
+            leverages[size + 1, -1] = leverages[size, -1] + at_origin * at_origin
             size += 1
-        ready = size
+
         left = dot(residuals, size, residuals, size, length)
-        fits.unexplained[model] = left if independent else np.inf
-        for b in range(size if solving and independent else 0):
+        fits.unexplained[model] = left if is_independent else np.inf
+        for c in range(-1, size if is_independent and detail >= SLOPES else -1):
+            fits.slopes[model, c], fits.leverages[model, c] = slopes[size, c], leverages[size, c]
+        for b in range(size if is_independent and detail >= INVERSES else 0):
             fits.projections[model, b] = projections[b]
             for c in range(b + 1):
                 fits.inverses[model, b, c] = inverse[b, c]

@@ -168,7 +168,7 @@ class Neighbourhood:
         self.columns = screen.space.model_columns(model[None])[0]
         fits = least_squares.solve(screen.data, self.columns[None])
         self.rho = max(float(fits.unexplained[0]), screen.problem.evidence.floor)
-        self.slopes, self.inverse = fits.slopes[0], fits.inverses[0]
+        self.slopes, self.inverse = fits.slopes[0, :-1], fits.inverses[0]
         self.projected = self.inverse @ screen.gram_rows(self.columns)
         # Each column's squared distance from the model's span, and its product with the residual.
         self.lengths = 1 - np.einsum("bc,bc->c", self.projected, self.projected)

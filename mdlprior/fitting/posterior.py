@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdlprior.runtime.arrays import PAD, Floats, Ints, lookup
+from mdlprior.fitting.least_squares import Fits
+from mdlprior.runtime.arrays import PAD, Floats, Ints, indicators, lookup
 
 
 class Moments(NamedTuple):
@@ -47,10 +48,9 @@ def pool(parts: Iterable[tuple[float, Moments]]) -> Moments:
 class Posteriors(NamedTuple):
     """The posteriors of a batch of models. Each is near a Student t, and exactly one at fixed g."""
 
-    columns: Ints
-    slopes: Floats
-    """The least-squares slopes, before shrinking."""
-    inverses: Floats
+    places: Ints
+    """Where each of a fit's `slopes` stands in `Moments`."""
+    fits: Fits
     kept: Floats
     """The mean share of each slope that shrinking keeps."""
     kept_variance: Floats
@@ -58,28 +58,24 @@ class Posteriors(NamedTuple):
     noise: Floats
     dof: Floats
 
-    def coefficients(self, origin: Floats) -> tuple[Ints, Floats, Floats]:
-        """Places in `Moments`, means and variances: each model's slopes, then its fit at x = 0."""
-        leverages = np.einsum("kbc,kbc->kc", self.inverses, self.inverses)
-        pairs = zip(self._shrink(self.slopes, leverages), self.at(origin[:, None]), strict=True)
-        means, variances = map(np.hstack, pairs)
-        return np.column_stack([self.columns, np.full(len(means), len(origin))]), means, variances
+    def coefficients(self) -> tuple[Floats, Floats]:
+        """The means and variances at `places`."""
+        return self._shrink(self.fits.slopes, self.fits.leverages)
 
     def at(self, points: Floats) -> tuple[Floats, Floats]:
         """The means and variances of x·slopes over (model, point), for x over (column, point)."""
-        picked = points[self.columns]
-        rotated = self.inverses @ picked
-        fitted = (self.slopes[:, None, :] @ picked)[:, 0]
+        rotated = self.fits.inverses @ points[self.places[:, :-1]]
+        fitted = (self.fits.projections[:, None, :] @ rotated)[:, 0]
         return self._shrink(fitted, np.einsum("kbp,kbp->kp", rotated, rotated))
 
     def _shrink(self, fitted: Floats, leverages: Floats) -> tuple[Floats, Floats]:
         variances = self.slope_noise[:, None] * leverages + self.kept_variance[:, None] * fitted**2
         return self.kept[:, None] * fitted, variances
 
-    def average(self, weights: Floats, origin: Floats) -> Moments:
-        """The moments under these weights, which sum to 1."""
-        size = len(origin) + 1
-        places, means, variances = self.coefficients(origin)
+    def average(self, weights: Floats) -> Moments:
+        """The moments of the mixture with weights in these proportions."""
+        places, size, weights = self.places, self.places[0, -1] + 1, weights / weights.sum()
+        means, variances = self.coefficients()
 
         def total(values: Floats | float) -> Floats:
             shares = np.broadcast_to(weights[:, None] * values, places.shape)
@@ -88,6 +84,6 @@ class Posteriors(NamedTuple):
         mean, held = total(means), total(1.0)
         # Sum the weight without each column directly: 1 − held would lose a small one to rounding.
         absent, likely = 1 - held, np.flatnonzero(held > 0.5)
-        absent[likely] = [weights[~(places == j).any(axis=1)].sum() for j in likely]
+        absent[likely] = weights @ ~indicators(places, size, likely)
         spread = total(variances + (means - lookup(mean, places)) ** 2) + absent * mean**2
         return Moments(mean, spread, float(weights @ self.noise))

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
-from mdlprior.fitting import least_squares
 from mdlprior.fitting.criteria import Criterion, DescriptionLength
 from mdlprior.fitting.evidence import (
     LOG_WEIGHT,
@@ -17,10 +17,11 @@ from mdlprior.fitting.evidence import (
     variances,
 )
 from mdlprior.fitting.grid import Grids
+from mdlprior.fitting.least_squares import INVERSES, RHO_ONLY, SLOPES, Fits, Fitter, arrange
 from mdlprior.fitting.posterior import Moments, Posteriors, pool
 from mdlprior.fitting.reduction import Reduction
 from mdlprior.models.space import Space
-from mdlprior.runtime.arrays import PAD, Floats, Ints, slices
+from mdlprior.runtime.arrays import PAD, Floats, Ints
 
 _BATCH_FLOPS = 2**27
 _BATCH_CELLS = 2**20
@@ -69,12 +70,28 @@ class Problem:
         size = min(_BATCH_CELLS // cells, _BATCH_FLOPS // (cells * len(self.reduction.response)))
         return max(min(size, 8192 if self.grids is None else 256), 1)
 
+    def _fits(self, columns: Ints, detail: int) -> Iterator[tuple[Ints, Ints, Fits]]:
+        """Short, small batches of fits, each with its rows of `columns` and their own columns."""
+        order, columns = arrange(columns)
+        width = columns.shape[1]
+        fitter, effort = (
+            Fitter.of(self.reduction, width, detail),
+            width * len(self.reduction.response),
+        )
+        cells = (width + 1) ** 2 if detail == INVERSES else width + 1
+        shares = np.full(len(columns), cells / _BATCH_CELLS)
+        if effort * columns.size > _BATCH_FLOPS:
+            is_shared = np.logical_and.accumulate(columns[1:] == columns[:-1], axis=1)
+            shares[1:] += (~is_shared & (columns[1:] != PAD)).sum(axis=1) * effort / _BATCH_FLOPS
+        ends = np.flatnonzero(np.diff(np.cumsum(shares).astype(int))) + 1
+        for start, stop in pairwise([0, *ends, len(columns)]):
+            yield order[start:stop], columns[start:stop], fitter.fit(columns[start:stop])
+
     def fit(self, models: Ints) -> tuple[Ints, Floats]:
         """Each model's number of columns, and its floored ρ."""
-        columns = self.space.model_columns(models)
-        rho = np.empty(len(models))
-        for rows in slices(len(models), self.batch_size(columns.shape[1])):
-            rho[rows] = least_squares.unexplained(self.reduction, columns[rows])
+        columns, rho = self.space.model_columns(models), np.empty(len(models))
+        for rows, _, fits in self._fits(columns, RHO_ONLY):
+            rho[rows] = fits.unexplained
         return (columns != PAD).sum(axis=1), np.maximum(rho, self.evidence.floor)
 
     def log_weights(self, models: Ints) -> Floats:
@@ -85,29 +102,19 @@ class Problem:
             values[live] = scan.log_mass - self.criterion.constant
         return values - self.space.costs(models)
 
-    def posteriors(self, models: Ints) -> Iterator[tuple[slice, Posteriors]]:
-        """The models' posteriors, a batch at a time."""
-        every = self.space.model_columns(models)
-        for rows in slices(len(models), self.batch_size(every.shape[1])):
-            sizes = (every[rows] != PAD).sum(axis=1)
-            columns = every[rows, : sizes.max()]
-            fits = least_squares.solve(self.reduction, columns)
+    def posteriors(self, models: Ints, detail: int = SLOPES) -> Iterator[tuple[Ints, Posteriors]]:
+        """The models' posteriors, a batch at a time, each with its rows of `models`."""
+        for rows, columns, fits in self._fits(self.space.model_columns(models), detail):
+            sizes = (columns != PAD).sum(axis=1)
             sheet = self.evidence.weigh(sizes, fits.unexplained)
             t, t_variance = sheet[SHRINK], np.maximum(sheet[SHRINK_VARIANCE], 0)
             noises = variances(self.evidence, sizes, sheet[RHO], t, t_variance)
+            places = np.column_stack([columns, np.full(len(rows), len(self.reduction.means))])
             dof = self.criterion.t_dof(sizes)
-            yield (
-                rows,
-                Posteriors(columns, fits.slopes, fits.inverses, 1 - t, t_variance, *noises, dof),
-            )
+            yield rows, Posteriors(places, fits, 1 - t, t_variance, *noises, dof)
 
     def moments(self, models: Ints, weights: Floats) -> Moments:
         """The moments of the slopes, averaged over these models."""
         models, weights = models[weights > 0], weights[weights > 0]
-        return pool(
-            (
-                total := weights[rows].sum(),
-                batch.average(weights[rows] / total, self.reduction.origin),
-            )
-            for rows, batch in self.posteriors(models)
-        )
+        batches = self.posteriors(models)
+        return pool((weights[rows].sum(), batch.average(weights[rows])) for rows, batch in batches)

@@ -86,8 +86,10 @@ class Linear:
         listed = None if self.subsets is None else self._listed(terms, forced, free, most)
         if listed is None:
             ties = parents.take(np.flatnonzero(free)).among(free)
-            masses = log_counts(ties, by_term[free], most) - by_size[n_forced:][: most + 1]
-            n_models = _count(ties, most)
+            counts = log_counts(ties, np.zeros(n_free), most)
+            masses = log_counts(ties, by_term[free], most) if by_term.any() else counts
+            masses = masses - by_size[n_forced:][: most + 1]
+            n_models = _count(ties, counts)
         else:
             masses = -by_size[(listed != PAD).sum(axis=1)] - lookup(by_term, listed).sum(axis=1)
             n_models = len(listed)
@@ -148,10 +150,9 @@ def _spans(terms: Terms, parents: Ragged) -> Ragged:
     return Ragged.of(map(sorted, spans))
 
 
-def _count(parents: Ragged, most: int) -> int:
+def _count(parents: Ragged, log_counts: Floats) -> int:
     """The number of models. Under heredity, only its first 12 digits or so are right."""
-    n_terms = len(parents.lengths)
+    n_terms, n_sizes = len(parents.lengths), len(log_counts)
     if len(parents.items):
-        log_count = np.logaddexp.reduce(log_counts(parents, np.zeros(n_terms), most))
-        return round(Decimal(log_count).exp())
-    return 2**n_terms if most == n_terms else sum(math.comb(n_terms, k) for k in range(most + 1))
+        return round(Decimal(np.logaddexp.reduce(log_counts)).exp())
+    return 2**n_terms if n_sizes > n_terms else sum(math.comb(n_terms, k) for k in range(n_sizes))

@@ -6,6 +6,7 @@ quantiles are then shifted and stretched to agree with the whole list's mean and
 
 import numpy as np
 
+from mdlprior.fitting.least_squares import INVERSES
 from mdlprior.fitting.problem import Problem
 from mdlprior.results.student import Mixtures
 from mdlprior.runtime.arrays import PAD, Floats, Ints
@@ -14,6 +15,7 @@ from mdlprior.search.findings import Findings
 # The noise makes every model's predictive distribution much alike, so fewer models serve for it.
 PREDICTIVE_MODELS = {"observation": 512, "mean": 4096}
 _BLOCK_CELLS = 2**20
+_INVERSE_CELLS, _FEWEST_MODELS = 2**23, 16  # Very wide models are fewer, to bound the memory.
 _MOST_STRETCH = 1.05
 
 
@@ -52,19 +54,28 @@ def _components(
     problem: Problem, findings: Findings
 ) -> tuple[Ints, Floats, Floats, Floats, tuple[Ints, Floats]]:
     """For each coefficient in each model, by coefficient: place, weight, mean, variance and dof."""
-    reduction, dofs, parts = problem.reduction, [], []
-    for rows, batch in problem.posteriors(findings.ensemble.models):
-        places, means, variances = batch.coefficients(reduction.origin)
-        variances[:, -1] += batch.noise / reduction.n
-        held = places != PAD
-        parts.append((np.nonzero(held)[0] + rows.start, places[held], means[held], variances[held]))
-        dofs.append(batch.dof)
+    ensemble, parts = findings.ensemble, []
+    dofs = np.empty(len(ensemble.weights))
+    for rows, batch in problem.posteriors(ensemble.models):
+        means, variances = batch.coefficients()
+        variances[:, -1] += batch.noise / problem.reduction.n
+        held = batch.places != PAD
+        parts.append(
+            (np.repeat(rows, held.sum(axis=1)), batch.places[held], means[held], variances[held])
+        )
+        dofs[rows] = batch.dof
     owners, places, means, variances = map(np.concatenate, zip(*parts, strict=True))
-    order = np.argsort(places.astype(np.min_scalar_type(len(reduction.means))), kind="stable")
-    owners = owners[order]
-    shapes, distinct = _shapes(np.concatenate(dofs))
-    weights = findings.ensemble.weights[owners]
-    return places[order], weights, means[order], variances[order], (shapes[owners], distinct)
+    order = np.argsort(
+        places.astype(np.min_scalar_type(len(problem.reduction.means))), kind="stable"
+    )
+    owners, (shapes, distinct) = owners[order], _shapes(dofs)
+    return (
+        places[order],
+        ensemble.weights[owners],
+        means[order],
+        variances[order],
+        (shapes[owners], distinct),
+    )
 
 
 def _column_inclusion(problem: Problem, findings: Findings, sampled: Floats) -> Floats:
@@ -90,14 +101,16 @@ class Predictive:
     """The distribution of a new observation, or of its mean."""
 
     def __init__(self, problem: Problem, findings: Findings, kind: str) -> None:
-        ensemble = findings.ensemble.thinned(PREDICTIVE_MODELS[kind])
-        self.weights, self.moments = ensemble.weights, findings.moments
-        self.batches = [batch for _, batch in problem.posteriors(ensemble.models)]
+        width = problem.space.model_columns(findings.best.models).shape[1] + 1
+        count = min(PREDICTIVE_MODELS[kind], max(_INVERSE_CELLS // width**2, _FEWEST_MODELS))
+        ensemble = findings.ensemble.thinned(count)
+        rows, self.batches = zip(*problem.posteriors(ensemble.models, INVERSES), strict=True)
+        self.weights, self.moments = ensemble.weights[np.concatenate(rows)], findings.moments
         self.t_scale = problem.criterion.t_scale
         self.noise_share = 1 / problem.reduction.n + (kind == "observation") / problem.criterion.lam
         self.noises = self.noise_share * np.concatenate([batch.noise for batch in self.batches])
         self.shapes, self.dofs = _shapes(np.concatenate([batch.dof for batch in self.batches]))
-        cells = max(batch.slopes.size for batch in self.batches) + len(self.moments.mean)
+        cells = max(batch.places.size for batch in self.batches) + len(self.moments.mean)
         self.block_rows = max(_BLOCK_CELLS // (cells + len(self.weights)), 8)
 
     def ends(self, points: Floats, level: float) -> Floats:

@@ -43,7 +43,7 @@ class Ragged(NamedTuple):
         """The list that each item is in."""
         return np.repeat(np.arange(len(self.starts) - 1), self.lengths)
 
-    def row(self, i: int) -> Ints:
+    def row(self, i: int | np.integer) -> Ints:
         return self.items[self.starts[i] : self.starts[i + 1]]
 
     def take(self, rows: Ints) -> "Ragged":
@@ -95,8 +95,12 @@ def stack(batches: Sequence[Ints]) -> Ints:
     return rows
 
 
-def indicators(rows: Ints, n_items: int) -> Flags:
-    """Padded rows as a Boolean matrix over (row, item)."""
+def indicators(rows: Ints, n_items: int, wanted: Ints | None = None) -> Flags:
+    """Padded rows as a Boolean matrix over (row, item), for all the items or the wanted ones."""
+    if wanted is not None:
+        places = np.full(n_items + 1, PAD)
+        places[wanted] = np.arange(len(wanted))
+        rows, n_items = places[rows], len(wanted)
     flags = np.zeros((len(rows), n_items + 1), dtype=bool)
     flags[np.arange(len(rows))[:, None], rows] = True
     return flags[:, :n_items]

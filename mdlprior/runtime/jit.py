@@ -14,6 +14,7 @@ from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_njit: Any = numba.njit  # Its type hints omit the lower-level options.
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
     "error_model": "numpy",
@@ -26,19 +27,19 @@ _OPTIONS: dict[str, Any] = {
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and keep it on disk where that is possible."""
     try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+        return cast(Function, _njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # No folder is writable.
-        return cast(Function, numba.njit(**_OPTIONS)(function))
+        return cast(Function, _njit(**_OPTIONS)(function))
 
 
 def routine(function: Function) -> Function:
     """Compile a function that only kernels call."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(Function, _njit(no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
 def inlined(function: Function) -> Function:
     """Paste a routine into its callers. Nested routines are compiled again at every level."""
-    return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
+    return cast(Function, _njit(inline="always", **_OPTIONS)(function))
 
 
 def anywhere(function: Function) -> Function:

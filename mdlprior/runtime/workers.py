@@ -15,8 +15,6 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import TypeVar
 
-import numba
-
 from mdlprior.messages import check_integer
 
 Chunk = TypeVar("Chunk")
@@ -75,7 +73,7 @@ class Workers:
 
     def _threads(self) -> int:
         if self.n_jobs is None or self.n_jobs == -1:
-            return min(numba.config.NUMBA_NUM_THREADS, os.cpu_count() or 1)
+            return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
         return self.n_jobs
 
 

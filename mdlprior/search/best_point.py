@@ -13,8 +13,9 @@ from mdlprior.search.exhaustive import Exhaustive
 from mdlprior.search.findings import Findings, Request, Scored
 from mdlprior.search.greedy import climb
 
-_SHORTLISTS = (2**9, 2**13, 2**17)
-_PROOF_NODES = 10**7
+_SHORTLISTS = (2**5, 2**9, 2**13, 2**17)
+_SCAN_FLOPS = 10**9  # A grid of m columns takes an m × m singular value decomposition.
+_PROOF_NODES = 3 * 10**6
 
 
 def best_point_model(findings: Findings, request: Request) -> tuple[Ints, bool]:
@@ -29,13 +30,16 @@ def best_point_model(findings: Findings, request: Request) -> tuple[Ints, bool]:
     grids = Grids(criterion.reduction, criterion.code)
     bounding = replace(problem, evidence=criterion.peak_evidence, grids=None)
     winner, best = findings.best.models[0], -np.inf
-    step = min(problem.batch_size(findings.best.models.shape[1]), 64)
-    for length in _SHORTLISTS:
+    width = space.model_columns(findings.best.models).shape[1] + 1
+    step, budget = min(problem.batch_size(width), 64), max(_SCAN_FLOPS // width**3, 8)
+    for length in _SHORTLISTS[findings.report.exact :]:  # Enumeration costs as much for any length.
         ranked, is_proven = _shortlist(bounding, findings, request._replace(top=length))
         for rows in slices(len(ranked.models), step):
             if ranked.log_weights[rows.start] <= best:
                 return winner, is_proven
-            models = ranked.models[rows]
+            if budget <= 0:
+                return winner, False
+            models, budget = ranked.models[rows], budget - step
             masses = grids.scan(space.model_columns(models), summing=False).log_mass
             masses -= criterion.constant + space.costs(models)
             if masses.max() > best:

@@ -40,7 +40,7 @@ class SearchReport:
     sweeps: int = 0
     """The number of passes over the terms that the estimates rest on, in all chains together."""
     r_hat: float | None = None
-    """The largest, over the terms, of Gelman and Rubin's ratio. The chains agree when it is near 1."""
+    """Gelman and Rubin's ratio, for the worst term. The chains agree when it is near 1."""
     max_error: float | None = None
     """The largest standard error of an inclusion probability."""
     converged: bool = True
@@ -111,9 +111,7 @@ class Ensemble(NamedTuple):
         terms = np.argsort(-varied, kind="stable")[
             : min(np.count_nonzero(varied >= 8), len(self.weights) // 8, 64)
         ]
-        places = np.full(len(inclusion) + 1, PAD)
-        places[terms] = np.arange(len(terms))
-        held = indicators(places[self.models], len(terms)).astype(float)
+        held = indicators(self.models, len(inclusion), terms).astype(float)
         shares = self.weights @ held
         held -= shares
         covariance = (held.T * self.weights) @ held
@@ -149,7 +147,7 @@ class Findings:
     inclusion_error: Floats
     ensemble: Ensemble
     exact_moments: Moments | None = None
-    """The whole list's moments, where the ensemble is only a sample of a list that was enumerated."""
+    """The whole list's moments, where it was enumerated."""
 
     @cached_property
     def moments(self) -> Moments:

@@ -147,7 +147,7 @@ class Selection:
     def predict_interval(
         self, X: Any, level: float = 0.95, kind: str = "observation", *, offset: Any = None
     ) -> xr.Dataset:
-        """Central intervals, averaged over the models, for a new `"observation"` or its `"mean"`."""
+        """Central intervals over all the models, for a new `"observation"` or its `"mean"`."""
         check_between("level", level, 0, 1)
         check_option("kind", kind, list(PREDICTIVE_MODELS))
         rows = self._training.encoder.read(X, offset)
@@ -216,12 +216,12 @@ class Selection:
     def _fit(self, model: Ints) -> tuple[Line, Ints]:
         """A model's posterior mean, and its columns."""
         _, posterior = next(self._problem.posteriors(model[None]))
-        columns, slopes = posterior.columns[0], posterior.kept[0] * posterior.slopes[0]
+        columns, slopes = posterior.places[0, :-1], posterior.coefficients()[0][0, :-1]
         return self._units.line(columns, slopes, self._units.reduction.response_mean), columns
 
     @cached_property
     def _median(self) -> Line:
-        """The fit of the terms with inclusion above ½, less the least likely if they cannot all enter."""
+        """The fit of the terms with inclusion above ½, less any that depend on likelier ones."""
         inclusion = self._findings.inclusion[: self._problem.space.n_terms]
         likely = np.argsort(-inclusion, kind="stable")[: np.count_nonzero(inclusion > 0.5 + 1e-9)]
         model = np.full(len(likely), PAD)

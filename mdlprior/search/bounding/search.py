@@ -76,7 +76,7 @@ def can_bound(problem: Problem) -> bool:
 def prove(
     problem: Problem, kept: Scored, request: Request, budget: int
 ) -> tuple[Scored, int, bool]:
-    """Improve on the kept models: the `top` best, the nodes visited, and whether they are proven."""
+    """From the kept models to the `top` best, the nodes visited, and whether that is proven."""
     nanoseconds = Exhaustive.work(problem)
     if can_bound(problem):
         search = _Search(problem, Incumbents(problem, kept.heaviest(request.top), request.top))
@@ -148,7 +148,7 @@ class _Search:
             pending += [self._holding(node, term), self._dropping(node, term)]
 
     def _beyond(self, held: Ints, opened: Ints) -> Floats | None:
-        """The open columns and the response, less their fit on the held ones, if those can be held."""
+        """The open columns and the response, less their fit on the held ones, if independent."""
         vectors = np.vstack([self.data.columns[opened], self.data.response])
         if not len(held):
             return vectors

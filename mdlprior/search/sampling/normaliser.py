@@ -28,9 +28,9 @@ def log_total(
         hits = np.isin(space.keys(draws.models), space.keys(found.models))
         masses.append(found.log_total)
         shares.append(weights[hits].sum() / weights.sum())
-        n_hits += np.count_nonzero(hits)
+        n_hits += int(hits.sum())
     if n_hits >= _ENOUGH_HITS or min(shares) > _ENOUGH_SHARE:
-        return float(np.logaddexp(*masses) - np.log(sum(shares)))
+        return float(np.logaddexp.reduce(masses) - np.log(sum(shares)))
     draws = halves[0][0].join(halves[1][0])
     flops = len(problem.reduction.response) * (draws.models.shape[1] + 1) ** 2
     count = min(int(np.clip(_BRIDGE_FLOPS / flops, 400, 4000)), len(draws.models))
@@ -64,10 +64,10 @@ class _Proposal:
         np.minimum.at(rarest_parent, space.parents.owners, inclusion[space.parents.items])
         chances = np.clip(inclusion / np.maximum(rarest_parent, 1e-9), 1e-9, 1 - 1e-6)
         self.chances = np.where(space.free, chances, space.forced)
-        self.children = np.flatnonzero(space.parents.lengths)
+        self.children = np.flatnonzero(space.parents.lengths).tolist()
 
     def draw(self, count: int, rng: np.random.Generator) -> Ints:
-        """Scatter each term a Poisson number of times over the models, so that rare ones are cheap."""
+        """Scatter each term over the models a Poisson number of times: rare ones are cheap."""
         space = self.space
         rates = -np.log1p(-self.chances * space.free)
         terms = np.repeat(np.arange(space.n_terms), rng.poisson(count * rates))

@@ -13,7 +13,8 @@ from mdlprior.fitting.neighbourhood import Screen
 from mdlprior.fitting.problem import Problem
 from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints, Ragged, slices
 from mdlprior.runtime.vectors import LANES, new_array
-from mdlprior.search.sampling import moves, state
+from mdlprior.search.sampling import state, sweep
+from mdlprior.search.sampling.scratch import BLOCK_ODDS, Scratch
 from mdlprior.search.sampling.state import Chain, Layout
 
 MOST_COLUMNS = 12_000
@@ -45,7 +46,7 @@ class Stretch(NamedTuple):
 
 class WorkingSet:
     def __init__(self, problem: Problem, screen: Screen, probes: Ints, models: Ints) -> None:
-        """Ready the sampler for chains at `models`, judging which terms are weak at `probes`."""
+        """Ready chains that stand at `models`, judging which terms are weak at `probes`."""
         space, data = problem.space, problem.reduction
         self.evidence, self.n_terms = problem.evidence, space.n_terms
         is_simple = space.simple
@@ -58,7 +59,7 @@ class WorkingSet:
         ids = np.concatenate([space.columns.take(simple).items, np.full(n_spare, PAD), others])
         if len(ids) > MOST_COLUMNS:
             raise ValueError(
-                f"Sampling can keep {MOST_COLUMNS:,} columns in play, but the factors, interactions "
+                f"Sampling can keep {MOST_COLUMNS:,} columns in play, but factors, interactions "
                 f"and likely terms have {len(ids):,}. Use fewer of them, or search='greedy'."
             )
         self.column_ids = np.append(ids, np.full(LANES - (len(ids) - 1) % LANES - 1, PAD))
@@ -128,20 +129,20 @@ class WorkingSet:
     def run(self, task: Task) -> Stretch:
         layout, width = self.layout, len(self.column_ids)
         chain = self._chain(task.model[task.model != PAD])
-        scratch = moves.Scratch(
-            new_array(moves.BLOCK_ODDS + width // LANES, LANES),
+        scratch = Scratch(
+            new_array(BLOCK_ODDS + width // LANES, LANES),
             np.array([task.seed]),
             np.zeros(self.widest_move + 1, dtype=int),
             np.empty((self.widest_move, self.widest_move + 1)),
         )
         scratch.rows[:SHEET_ROWS] = 0
-        out = moves.Output(
+        out = sweep.Output(
             np.zeros((task.n_batches, -(-len(self.term_ids) // LANES) * LANES)),
             np.empty(task.n_records * self.most_terms + 1, dtype=np.int32),
             np.zeros(task.n_records + 1, dtype=int),
             np.empty(task.n_records),
         )
-        moves.run(layout, self.evidence, chain, scratch, out, task.sweeps)
+        sweep.run(layout, self.evidence, chain, scratch, out, task.sweeps)
         models = Ragged(out.starts, out.terms[: out.starts[-1]]).padded()
         work, n_crowded = chain.counts[[state.WORK, state.CROWDED]]
         return Stretch(
@@ -158,6 +159,7 @@ class WorkingSet:
         weak = np.searchsorted(self.weak, model[places == PAD])
         spares = self.layout.n_simple + np.arange(len(weak))
         held[places[places != PAD]], held[spares], weak_ids[spares] = 1, 1, weak
+        uses, members, member_places = np.zeros((3, width + 1), dtype=int)
         return Chain(
             held,
             self.term_costs.copy(),
@@ -165,7 +167,9 @@ class WorkingSet:
             self.column_ids.copy(),
             weak_ids,
             np.empty(len(held), dtype=int),
-            *np.zeros((3, width + 1), dtype=int),
+            uses,
+            members,
+            member_places,
             new_array(state.LINES, width),
             new_array(self.most_members, width),
             new_array(self.most_members, width),
@@ -204,7 +208,7 @@ def _moves(
     may stand in for each other, or matter only together. Swaps cover looser pairs of simple terms.
     """
     free = np.flatnonzero(is_free)
-    sets = {(t,) for t in free[free >= n_simple].tolist()}
+    sets: set[tuple[int, ...]] = {(t,) for t in free[free >= n_simple].tolist()}
     for t in free[parents.lengths[free] > 0].tolist():
         family = [parent for parent in parents.row(t).tolist() if is_free[parent]]
         sets |= {(parent, t) for parent in family} | ({(*family, t)} if family else set())

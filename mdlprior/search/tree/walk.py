@@ -209,7 +209,7 @@ def _join_children(tree: Tree, chunk: Chunk, k: int) -> None:
 
 @inlined
 def _score(tree: Tree, evidence: Evidence, chunk: Chunk, k: int) -> None:
-    """Log weights at a leaf. Above one, bounds: the node's size, with the fit of all its columns."""
+    """Log weights at a leaf. Elsewhere bounds: the node's size, with the fit of all its columns."""
     work, factor = chunk.work, chunk.path[k, FACTOR]
     store(work, COLUMNS, load(work, LANE_COLUMNS) + chunk.path[k, WIDTH])
     store(work, RHO, load(work, factor + RSS))

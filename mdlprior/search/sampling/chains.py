@@ -1,0 +1,177 @@
+"""Runs the chains until the inclusion probabilities are known well enough."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from mdlprior.fitting.neighbourhood import Screen
+from mdlprior.fitting.problem import Problem
+from mdlprior.runtime.arrays import PAD, Floats, Ints, indicators, slices, stack, tidy
+from mdlprior.runtime.workers import Workers
+from mdlprior.search.findings import Request, Scored
+from mdlprior.search.sampling.batches import Batches
+from mdlprior.search.sampling.working_set import Stretch, Task, WorkingSet
+
+# Work is counted in the nanoseconds of a typical core. These are for all chains together.
+_WARM_UP_WORK, _LEAST_WORK, _MOST_WORK = 1e7, 2e7, 3e10
+_TASK_WORK = 1e8
+_WARM_UP_SWEEPS, _LEAST_SWEEPS = 24, 96  # Of each chain.
+_RECORDS = 8192
+_WEAK_RECORDS, _MOST_WEAK_RECORDS = 24, 2400
+_GOLDEN = (math.sqrt(5) - 1) / 2
+
+
+class Goal(NamedTuple):
+    error: float
+    chains: int
+    max_sweeps: int | None
+
+
+class Chains:
+    def __init__(
+        self, problem: Problem, screen: Screen, known: Scored, goal: Goal, request: Request
+    ) -> None:
+        n_columns, rho = problem.fit(known.models)
+        most_columns = max(2 * int(n_columns.max()) + 8, 32)
+        self.problem = problem.tabulated(
+            max(rho.min() / 8, problem.reduction.least_rho), 10**7, most_columns
+        )
+        self.screen, self.goal = screen.using(self.problem), goal
+        self.workers = Workers(request.workers.n_jobs, request.workers.executor, progress=False)
+        self.rng = np.random.default_rng(request.seed)
+        self.models = _spread_out(known, goal.chains)
+        self.working = WorkingSet(self.problem, self.screen, tidy(self.models[:1]), self.models)
+        self.batches = Batches(goal.chains, 0)
+        self.records: list[tuple[list[Stretch], float]] = []
+        self.sweep_work, self.is_crowded = 1.0, False
+
+    def rounds(self) -> Iterator[None]:
+        """Warm up, then sample until the goal or the budget is reached. Yields between rounds."""
+        yield from self._warm_up()
+        if not self.working.suits(self.screen, self.models):
+            self.working = WorkingSet(self.problem, self.screen, self.models, self.models)
+        batches = self.batches = Batches(self.goal.chains, len(self.working.terms))
+        least = self._sweeps_for(_LEAST_WORK, _LEAST_SWEEPS, 2 * _RECORDS // self.goal.chains)
+        wanted = min(least, self._most_sweeps)
+        while batches.length < wanted:
+            self._sample_towards(wanted)
+            if wanted - batches.length < 2 * batches.per_chain:
+                excess = (batches.errors.max(initial=0) / self.goal.error) ** 2
+                growth = np.clip(1.05 * excess, 1.1, 6) if excess > 1 else 1
+                wanted = max(math.ceil(growth * batches.length), least)
+            wanted = min(wanted, self._most_sweeps)
+            yield
+
+    def _warm_up(self) -> Iterator[None]:
+        """Each round is as long as the work counted so far says is safe."""
+        done, wanted = 0, 1
+        while done < wanted:
+            sweeps = min(4 * done + 1, wanted - done, self._task_sweeps)
+            self._advance(1, sweeps, 1)
+            done += sweeps
+            wanted = self._sweeps_for(_WARM_UP_WORK, _WARM_UP_SWEEPS, 500)
+            wanted = min(wanted, self._sweeps_for(_MOST_WORK / 4, 1))
+            yield
+
+    def _sample_towards(self, wanted: int) -> None:
+        """One round, with its share of the batches and of the recorded models."""
+        batches = self.batches
+        sweeps = min(wanted - batches.length, self._task_sweeps)
+        n_batches = min(
+            math.ceil(2 * batches.per_chain * sweeps / (batches.length + sweeps)), sweeps
+        )
+        each = sweeps // n_batches
+        n_records = min(math.ceil(_RECORDS / self.goal.chains * sweeps / wanted), each * n_batches)
+        stretches = self._advance(n_batches, each, n_records)
+        batches.add(np.stack([stretch.credits for stretch in stretches]), each)
+        self.records.append((stretches, each * n_batches / n_records))
+        self.is_crowded |= any(stretch.is_crowded for stretch in stretches)
+
+    @property
+    def _most_sweeps(self) -> int:
+        return (self.goal.max_sweeps or 0) // self.goal.chains or self._sweeps_for(_MOST_WORK, 2)
+
+    @property
+    def _task_sweeps(self) -> int:
+        return self._sweeps_for(_TASK_WORK * self.goal.chains, 1)
+
+    @property
+    def proof_budget(self) -> int:
+        """The nodes to spend on proving the best model: a fraction of what the sampling cost."""
+        return int(3e5 + self.sweep_work * self.batches.length * self.goal.chains / 1000)
+
+    def _sweeps_for(self, work: float, least: int, most: float = math.inf) -> int:
+        """The sweeps of each chain that this much work buys."""
+        return int(max(min(work / self.sweep_work / self.goal.chains, most), least))
+
+    def _advance(self, n_batches: int, sweeps: int, n_records: int) -> list[Stretch]:
+        seeds = self.rng.integers(2**62, size=len(self.models)).tolist()
+        tasks = [
+            Task(*start, n_batches, sweeps, n_records)
+            for start in zip(self.models, seeds, strict=True)
+        ]
+        stretches = list(self.workers.map(self.working.run, tasks, len(tasks), ""))
+        self.models = tidy(stack([stretch.models[-1:] for stretch in stretches]))
+        self.sweep_work = 1 + float(np.mean([stretch.work for stretch in stretches])) / (
+            n_batches * sweeps
+        )
+        return stretches
+
+    def draws(self) -> list[tuple[Scored, Floats]]:
+        """The models recorded by the even and the odd chains, and the sweeps each stands for."""
+        halves = []
+        for half in (0, 1):
+            parts = [
+                (one, sweeps) for stretches, sweeps in self.records for one in stretches[half::2]
+            ]
+            models = stack([one.models for one, _ in parts])
+            shares = np.concatenate([np.full(len(one.models), sweeps) for one, sweeps in parts])
+            log_evidence = np.concatenate([one.log_evidence for one, _ in parts])
+            halves.append((Scored(models, log_evidence - self.problem.space.costs(models)), shares))
+        return halves
+
+    def estimates(self) -> tuple[Floats, Floats]:
+        """Each term's inclusion, and its standard error."""
+        space, working = self.problem.space, self.working
+        inclusion, errors = np.zeros((2, space.n_terms))
+        inclusion[working.terms] = np.minimum(self.batches.chain_means.mean(axis=0), 1)
+        errors[working.terms] = self.batches.errors
+        if len(working.weak):
+            inclusion[working.weak], errors[working.weak] = self._weak_estimates()
+        inclusion[space.forced], errors[space.forced] = 1, 0
+        return inclusion, errors
+
+    def _weak_estimates(self) -> tuple[Floats, Floats]:
+        """Mean chances given the other terms, at more and more of the recorded models."""
+        models = stack(
+            [each[c].models for c in range(len(self.models)) for each, _ in self.records]
+        )
+        weak, sums = self.working.weak, np.zeros((2, len(self.working.weak)))
+        # Each run of this order is spread evenly over the records.
+        order = np.argsort(np.arange(1, len(models) + 1) * _GOLDEN % 1).argsort()[
+            :_MOST_WEAK_RECORDS
+        ]
+        for rows in slices(len(order), _WEAK_RECORDS):
+            probes = tidy(models[order[rows]])
+            self.screen.gram_rows(self.problem.space.model_columns(np.unique(probes)[None])[0])
+            for model in probes:
+                chances = self.screen.chances(model)[0, weak]
+                sums += chances, chances**2
+            means, squares = sums / rows.stop
+            errors = np.sqrt(np.maximum(squares - means**2, 0) / (rows.stop - 1))
+            if errors.max() <= self.goal.error:
+                break
+        return means, errors
+
+
+def _spread_out(known: Scored, count: int) -> Ints:
+    """Starting models: the best, then each time the good one farthest from those chosen."""
+    models = known.models[known.log_weights > known.log_weights[0] - 8]
+    held = indicators(models, models.max(initial=0) + 1, np.unique(models[models != PAD]))
+    chosen, distances = [0], np.full(len(models), np.inf)
+    while len(chosen) < count:
+        distances = np.minimum(distances, (held != held[chosen[-1]]).sum(axis=1))
+        chosen.append(int(distances.argmax()))
+    return models[chosen]

@@ -1,0 +1,173 @@
+"""Moves that toggle any set of terms, and the births and deaths of weak terms."""
+
+import math
+
+import numpy as np
+
+from mdlprior.fitting import evidence as sheets
+from mdlprior.fitting.evidence import COLUMNS, LOG_WEIGHT, Evidence, fill_sheet
+from mdlprior.fitting.neighbourhood import RESOLVED
+from mdlprior.runtime.arrays import Floats
+from mdlprior.runtime.jit import inlined
+from mdlprior.runtime.vectors import load, store
+from mdlprior.search.sampling.scratch import (
+    EAGERNESS,
+    MOVE_COSTS,
+    Scratch,
+    sheet_odds,
+    uniform,
+)
+from mdlprior.search.sampling.state import (
+    ALONG,
+    CROWDED,
+    DIAGONAL,
+    LOG_EVIDENCE,
+    MEMBERS,
+    RHO,
+    SIGN,
+    TERMS,
+    WEAK_TERMS,
+    WORK,
+    Chain,
+    Layout,
+    enqueue,
+    lend_spare,
+)
+
+_MOVES_AT_ONCE = 16
+
+
+@inlined
+def try_moves(
+    layout: Layout,
+    evidence: Evidence,
+    chain: Chain,
+    scratch: Scratch,
+    start: int,
+    stop: int,
+    log_proposal: float,
+    credits: Floats,
+) -> int:
+    """Try a few of these moves, until one is accepted. Return the next, or 0 at the end.
+
+    `log_proposal` is ln(chance of proposing the way back / of proposing the move).
+    """
+    rows, starts, items = scratch.rows, layout.moves.starts, layout.moves.items
+    n_lanes = stop - start if stop - start < _MOVES_AT_ONCE else _MOVES_AT_ONCE
+    if n_lanes:
+        store(rows, sheets.RHO, np.inf)
+        store(rows, MOVE_COSTS, 0.0)
+        for lane in range(n_lanes):
+            _describe_move(layout, chain, scratch, start + lane, lane)
+        fill_sheet(evidence, rows)
+        store(rows, MOVE_COSTS, sheet_odds(chain, scratch, load(rows, MOVE_COSTS) - log_proposal))
+    for lane in range(n_lanes):
+        low, high, odds = starts[start], starts[start + 1], rows[MOVE_COSTS, lane]
+        if high == low + 1:
+            credits[items[low]] += (1.0 if chain.held[items[low]] else odds) / (1.0 + odds)
+        start += 1
+        if uniform(chain, scratch) < EAGERNESS * (odds if odds < 1 else 1.0):
+            chain.values[LOG_EVIDENCE] = rows[LOG_WEIGHT, lane]
+            for is_held in range(
+                1, -1, -1
+            ):  # Terms leave before others enter, which may depend on them.
+                for i in range(low, high):
+                    if chain.held[items[i]] == is_held:
+                        enqueue(chain, items[i])
+            break
+    return start if start < stop else 0
+
+
+@inlined
+def _describe_move(layout: Layout, chain: Chain, scratch: Scratch, move: int, lane: int) -> None:
+    """Put on the sheet the model that toggling a set of terms would give, if the list has it."""
+    held, items, toggled = chain.held, layout.moves.items, scratch.toggled
+    terms = range(layout.moves.starts[move], layout.moves.starts[move + 1])
+    size, cost, n_toggled, n_leaving, is_allowed = chain.counts[TERMS], 0.0, 0, 0, True
+    for undoing in range(2):
+        for i in terms:
+            term, step = items[i], 1 - 2 * held[items[i]]
+            held[term] += step
+            for k in range(layout.columns.starts[term], layout.columns.starts[term + 1]):
+                chain.uses[layout.columns.items[k]] += step
+        for i in range(terms.start, terms.start if undoing else terms.stop):
+            term, step = items[i], 2 * held[items[i]] - 1
+            size, cost = size + step, cost + step * chain.term_costs[term]
+            ties = layout.parents if held[term] else layout.children
+            for k in range(ties.starts[term], ties.starts[term + 1]):
+                is_allowed &= held[ties.items[k]] == held[term]
+            for k in range(layout.columns.starts[term], layout.columns.starts[term + 1]):
+                column = layout.columns.items[k]
+                is_member = chain.lines[SIGN, column] < 0
+                is_new = (chain.uses[column] > 0) != is_member
+                for j in range(n_toggled * is_new):
+                    is_new &= toggled[j] != column
+                if is_new:  # The leaving columns go first.
+                    toggled[n_toggled] = toggled[n_leaving]
+                    toggled[n_leaving if is_member else n_toggled] = column
+                    n_toggled, n_leaving = n_toggled + 1, n_leaving + is_member
+    chain.counts[WORK] += 30
+    if is_allowed and layout.size_costs[size] < np.inf:
+        scratch.rows[COLUMNS, lane] = chain.counts[MEMBERS] + n_toggled - 2 * n_leaving
+        scratch.rows[sheets.RHO, lane] = _rho_after(layout, chain, scratch, n_toggled, n_leaving)
+        by_size = layout.size_costs[size] - layout.size_costs[chain.counts[TERMS]]
+        scratch.rows[MOVE_COSTS, lane] = cost + by_size
+
+
+@inlined
+def _rho_after(
+    layout: Layout, chain: Chain, scratch: Scratch, n_toggled: int, n_leaving: int
+) -> float:
+    """ρ once the columns in `scratch.toggled` have left or entered; infinite if dependent."""
+    block, toggled, size = scratch.block, scratch.toggled, chain.counts[MEMBERS]
+    for i in range(n_toggled):
+        column = toggled[i]
+        block[i, i], block[i, n_toggled] = chain.lines[DIAGONAL, column], chain.lines[ALONG, column]
+        for j in range(i + 1, n_toggled):
+            if i < n_leaving:
+                block[i, j] = chain.swept[chain.places[column], toggled[j]]
+            else:
+                entry = layout.gram[column, toggled[j]]
+                for a in range(size):
+                    entry -= chain.member_gram[a, column] * chain.swept[a, toggled[j]]
+                block[i, j] = entry
+    chain.counts[WORK] += (n_toggled - n_leaving) ** 2 * size // 2 + n_toggled**3 // 16
+    rho = chain.values[RHO]
+    for i in range(n_toggled):
+        if i >= n_leaving and block[i, i] <= RESOLVED:
+            return np.inf
+        rho -= block[i, n_toggled] ** 2 / block[i, i]
+        for j in range(i + 1, n_toggled):
+            multiplier = block[i, j] / block[i, i]
+            for k in range(np.uint64(j), np.uint64(n_toggled + 1)):
+                block[j, k] -= multiplier * block[i, k]
+    return rho
+
+
+@inlined
+def birth_or_death(layout: Layout, chain: Chain, scratch: Scratch) -> tuple[int, float]:
+    """Propose, with equal chances, that a weak term enter or that one in the model leave.
+
+    Return its spare, or −1 if there is none, and the log ratio of the proposal's chances.
+    """
+    chances, n_weak = layout.weak_chances, chain.counts[WEAK_TERMS]
+    is_birth, draw = uniform(chain, scratch) < 0.5, uniform(chain, scratch)
+    weak, step = 0, 1 << 24
+    while step:  # A binary search.
+        weak += step * (weak + step < len(chances) - 1 and chances[weak + step] <= draw)
+        step >>= 1
+    chosen, rank = -1, int(draw * n_weak)
+    for spare in range(layout.n_simple, layout.n_simple + layout.n_spare):
+        if is_birth and chain.held[spare] and chain.weak_ids[spare] == weak:
+            return -1, 0.0
+        if is_birth != chain.held[spare] and (is_birth or rank == 0):
+            chosen = spare
+        rank -= chain.held[spare]
+    if chosen < 0:
+        chain.counts[CROWDED] += is_birth
+        return -1, 0.0
+    if is_birth:
+        lend_spare(layout, chain, chosen, weak)
+    weak = chain.weak_ids[chosen]
+    log_ratio = math.log((chances[weak + 1] - chances[weak]) * (n_weak + is_birth))
+    return chosen, -log_ratio if is_birth else log_ratio
