@@ -1,0 +1,38 @@
+# Times one R peer on one table, whose response is y, and prints the result as JSON.
+# Usage: Rscript peers.R JOB TABLE.csv REPEATS
+arguments <- commandArgs(trailingOnly = TRUE)
+table <- read.csv(arguments[2])
+table <- table[c("y", setdiff(names(table), "y"))]
+n <- nrow(table)
+p <- ncol(table) - 1
+
+bms_inclusion <- function(...) {
+  fit <- BMS::bms(table, mprior = "uniform", user.int = FALSE, nmodel = 100, ...)
+  unname(coef(fit, order.by.pip = FALSE)[, "PIP"])
+}
+jobs <- list(
+  "BMS" = function() bms_inclusion(mcmc = "enumerate", g = n),
+  "BMS:sample" = function() bms_inclusion(mcmc = "bd", g = p^2, iter = 1e6),
+  "BAS" = function() {
+    BAS::bas.lm(y ~ ., table, prior = "g-prior", alpha = n, modelprior = BAS::uniform(),
+                method = "deterministic", n.models = 2^p)$probne0[-1]
+  },
+  "leaps" = function() {
+    fits <- summary(leaps::regsubsets(y ~ ., table, nvmax = p, really.big = TRUE))
+    as.numeric(fits$which[which.min(fits$bic), -1])
+  },
+  "lmSubsets" = function() {
+    fit <- lmSubsets::lmSelect(y ~ ., table, penalty = "BIC")
+    as.numeric(names(table)[-1] %in% variable.names(fit))
+  }
+)
+
+if (!requireNamespace(sub(":.*", "", arguments[1]), quietly = TRUE)) quit(status = 3)
+job <- jobs[[arguments[1]]]
+answer <- job()
+seconds <- replicate(as.integer(arguments[3]), {
+  start <- Sys.time()
+  job()
+  as.numeric(Sys.time() - start, units = "secs")
+})
+cat(sprintf('{"seconds": %.6f, "answer": [%s]}', median(seconds), toString(sprintf("%.12f", answer))))
