@@ -90,7 +90,8 @@ def memory(rng):
 
 def start_up(rng):
     floor = seconds(lambda: new_process("import xarray, numba, scipy.linalg"))
-    fit = f"import mdlprior as mp, pandas as pd; repr(mp.select('y ~ .', data=pd.read_csv(r'{CRIME}')))"
+    fit = f"import mdlprior as mp, pandas as pd; crime = pd.read_csv(r'{CRIME}')\n"
+    fit += "repr(mp.select('y ~ .', data=crime))"
 
     def from_nothing():
         with tempfile.TemporaryDirectory() as cache:

@@ -33,7 +33,7 @@ class Row(NamedTuple):
 
 
 def subsets(rng, n, p, n_true, size=0.5):
-    """Columns with correlation 0.5^|i − j|, some slopes near ±size, unit noise, and those slopes."""
+    """Columns with correlation 0.5^|i − j|, a response with unit noise, and its true slopes."""
     X = rng.standard_normal((n, p))
     for j in range(1, p):
         X[:, j] = 0.5 * X[:, j - 1] + np.sqrt(0.75) * X[:, j]

@@ -135,7 +135,8 @@ def wide_truth(rng):
 def very_wide(rng):
     code = (
         "import mdlprior as mp, measure, numpy as np\n"
-        f"X, y, _ = measure.subsets(np.random.default_rng({rng.integers(2**32)}), 1000, 50_000, 10)\n"
+        f"rng = np.random.default_rng({rng.integers(2**32)})\n"
+        "X, y, _ = measure.subsets(rng, 1000, 50_000, 10)\n"
         "repr(mp.select(X, y))"
     )
     peak = peak_megabytes(code)

@@ -43,11 +43,15 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def suggestion(name: object, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known name, or else lists them."""
+def suggestion(name: object, known: Iterable[str], otherwise: str = "") -> str:
+    """A sentence that offers the nearest known name. By default, it otherwise lists them."""
     by_key = {option.strip().casefold(): option for option in known}
     near = difflib.get_close_matches(str(name).strip().casefold(), by_key, n=1)
-    return f"Did you mean {by_key[near[0]]!r}?" if near else f"Use {quoted(by_key.values())}."
+    return (
+        f"Did you mean {by_key[near[0]]!r}?"
+        if near
+        else otherwise or f"Use {quoted(by_key.values())}."
+    )
 
 
 def check_option(argument: str, value: object, options: Sequence[str]) -> None:

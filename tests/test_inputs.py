@@ -110,6 +110,24 @@ def test_odd_names():
     assert fit.inputs["input"].values.tolist() == ["price ($)", "class", "Sepal.Length"]
 
 
+@pytest.mark.parametrize("name", ["y.level", "1", "yield", "C", "m²", "µg", "a b"])
+def test_no_name_confuses_a_formula(name):
+    frame = FRAME.assign(k=np.arange(80) % 3, c=np.exp(FRAME.c))
+    expected = mp.select("I(y) ~ . + log(c) + C(k) - k", data=frame).terms["inclusion"].values
+    fit = mp.select(
+        f"I(y) ~ . + log(`{name}`) + factor(k) - k", data=frame.rename(columns={"c": name})
+    )
+    assert {name, f"log({name})"} <= set(fit.terms["term"].values)
+    np.testing.assert_allclose(fit.terms["inclusion"], expected)
+    renamed = frame.rename(columns={"y": "a.total"})
+    assert "a" in mp.select("sqrt(a.total + 9) ~ .", data=renamed).terms["term"]
+
+
+def test_unused_columns_may_hold_anything():
+    table = as_polars(FRAME).with_columns(nested=pl.struct("a", "b"), big=pl.lit(1, pl.Int128))
+    assert mp.select("y ~ a", data=table).map.terms == ["a"]
+
+
 def test_a_formula_may_use_the_callers_functions():
     def double(values):
         return 2 * values
@@ -136,7 +154,9 @@ def test_missing_rows_are_dropped_once():
 @pytest.mark.parametrize("constant", [0.1, 0, "same", "rounded"])
 def test_a_constant_column_is_left_out(constant, n):
     frame = mixed(n)
-    flat = frame.assign(flat=np.resize([0.3, 0.1 + 0.2], n) if constant == "rounded" else constant)
+    flat = frame.assign(
+        flat=np.resize(np.diff(np.arange(61) * 0.1), n) if constant == "rounded" else constant
+    )
     with pytest.warns(mp.DroppedTermWarning, match="'flat'"):
         fit = mp.select("y ~ .", data=flat)
     clean = mp.select("y ~ .", data=frame)
@@ -164,6 +184,8 @@ def test_no_terms_at_all():
         ({"a": None}, "Every value of 'a' is missing"),
         ({"a": FRAME.a.astype(str)}, "'a' holds numbers stored as text"),
         ({"a": np.resize(["1", "2", "?"], 80)}, "'a' holds numbers stored as text"),
+        ({"a": ["0", "1"] * 39 + ["1", "#DIV/0!"]}, "stored as text.*beside '#DIV/0!'"),
+        ({"f": np.resize(["é", "e\u0301", "no"], 80)}, "differ only"),
         ({"a": np.resize(["1,5", "$2", "3%"], 80)}, "'a' holds numbers stored as text"),
         ({"a": np.resize(["2020-01-02", "2020-01-03"], 80)}, "'a' holds dates stored as text"),
         ({"id": [f"row {i % 70}" for i in range(80)]}, "'id' looks like an identifier"),
@@ -185,7 +207,11 @@ def test_bad_columns(changes, message):
     [
         ("y ~ a + B", "'B'.*Did you mean 'b'"),
         ("Y ~ .", "'Y'.*Did you mean 'y'"),
-        ("y ~ . - aa", "removes 'aa'"),
+        ("y ~ . - aa", "'aa'.*Did you mean 'a'"),
+        ("y ~ . - `a B`", "'a B'"),
+        ("y ~ . - (a + bb)", "'bb'"),
+        ("y ~ a*b - a:bb", "'bb'"),
+        ("y ~ np.where(a > 0, 'hi', 'lo')", r"wrapped in C\(\)"),
         ("y ~ log(aa)", "'aa'"),
         ("y ~ lgo(a)", "lgo"),
         ("y ~ log(a)", r"'log\(a\)' is infinite or undefined"),
@@ -215,6 +241,8 @@ def test_bad_formulas(formula, message):
             lambda: mp.select(X.set_axis(list("aacdfg"), axis=1), Y),
             "more than one column named 'a'",
         ),
+        (lambda: mp.select("y ~ a", data={"y": Y, "a": X.a[::-1]}), "index differs"),
+        (lambda: mp.select(X.assign(id="r" + Y.astype(str)), Y, sample_weight=9), "identifier"),
         (lambda: mp.select(X), "a response"),
         (lambda: mp.select("y ~ .", FRAME), "data="),
         (lambda: mp.select(X, Y, sample_weight=X.a), "sample_weight is negative"),
@@ -231,7 +259,10 @@ def test_bad_formulas(formula, message):
         (lambda: mp.select(X, Y, models=mp.Linear(always=["aa"])), "always names 'aa'"),
         (lambda: mp.select(X, Y, models=mp.Linear(["a", "b"], max_terms=1)), "too small"),
         (lambda: mp.select(X, Y, models=mp.Linear(subsets=["a", "b"])), "list of lists"),
-        (lambda: mp.select(X.assign(b=X.a), Y, models=mp.Linear(["a", "b"])), "dependent columns"),
+        (
+            lambda: mp.select(X.assign(b=X.a), Y, models=mp.Linear(["a", "b"])),
+            "'a', 'b' must always be in",
+        ),
         (lambda: mp.select(X, Y, models=mp.Linear), "model list"),
         (lambda: mp.select(X, Y, lam=0), "lam must be above"),
         (lambda: mp.select(X, Y, lam=30), "Too few rows for lam"),

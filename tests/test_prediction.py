@@ -4,6 +4,7 @@ import naive
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from samples import correlated, load, mixed
 from scipy import stats
 
@@ -117,7 +118,7 @@ def test_new_rows_are_read_like_the_old(formula):
         (frame.assign(f="new"), "'f' has a level.*'new'"),
         (frame.assign(a=np.inf), "'a' is infinite"),
         (frame.assign(a="one"), "'a' must hold numbers"),
-        (np.ones((2, 9)), "9 columns and no names"),
+        (np.ones((2, 9)), "9 columns and no names|needs named columns"),
     ]:
         with pytest.raises(ValueError, match=message):
             fit.predict(rows)
@@ -130,10 +131,29 @@ def test_an_unseen_level_of_a_computed_factor_is_refused():
             mp.select(f"y ~ {formula}", data=frame).predict(frame.assign(k=7))
 
 
-def test_a_transform_that_reads_other_rows_cannot_predict():
-    fit = mp.select("y ~ I(a - a.mean())", data=mixed())
+@pytest.mark.parametrize("term", ["I(a - a.mean())", "I(a > a.quantile(0.9))", "I(a / max(a))"])
+def test_a_transform_that_reads_other_rows_cannot_predict(term):
+    fit = mp.select(f"y ~ {term}", data=mixed())
     with pytest.raises(ValueError, match="depends on the other rows"):
         fit.predict(mixed()[:3])
+
+
+def test_labels_are_never_matched_by_position():
+    frame = mixed()
+    fit, rows = mp.select("y ~ a + b + c", data=frame), xr.DataArray(frame[list("cba")][:3])
+    expected = fit.predict(frame[:3])
+    np.testing.assert_allclose(fit.predict(rows.T), expected)
+    np.testing.assert_allclose(fit.predict(rows[0]), expected[:1])
+    with pytest.raises(ValueError, match=r"no column 'a'\. Did you mean 'A'"):
+        fit.predict(pd.Series({"c": 1, "b": 2, "A": 3}))
+    with pytest.raises(ValueError, match="needs named columns"):
+        mp.select("y ~ b:c + a", data=frame).predict(np.ones((2, 3)))
+
+
+def test_dates_stay_dates():
+    frame = mixed().assign(day=pd.date_range("2020", periods=80))
+    with pytest.raises(ValueError, match="'day' must hold dates"):
+        mp.select("y ~ a + day", data=frame).predict(frame.assign(day=2020))
 
 
 def test_arrays_predict_by_position():

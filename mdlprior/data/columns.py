@@ -1,6 +1,9 @@
 """Reads one column as numbers or as a factor, and refuses what would be misread."""
 
 import re
+import reprlib
+import unicodedata
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -13,6 +16,7 @@ Levels = list[Any]
 
 MOST_LEVELS = 2000
 _NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
+_TIME_KINDS = {"date", "datetime", "timedelta"}
 _WRITTEN_NUMBER = re.compile(r"[-+−(]?[$€£¥]?\s*[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?\s*[%$€£)]?")
 _WRITTEN_DATE = re.compile(r"\d{1,4}[-/]\d{1,2}[-/]\d{1,4}([ T][\d:.+Z-]+)?")
 _WRITTEN_GAPS = {"na", "n/a", "nan", "null", "none", "missing", "?", ".", "-", "--"}
@@ -28,7 +32,7 @@ def read_column(column: pd.Series, name: str, as_factor: bool) -> tuple[Floats, 
     else:
         levels = _distinct_values(column, name)
         if not as_factor:
-            _check_text(levels, name)
+            _check_text(column.value_counts().loc[lambda counts: counts.index.isin(levels)], name)
     return level_codes(column, name, levels), levels
 
 
@@ -49,20 +53,22 @@ def level_codes(column: pd.Series, name: str, levels: Levels) -> Floats:
     """The position of each value among the levels."""
     codes, values = pd.factorize(column)
     position = {level: float(i) for i, level in enumerate(levels)}
-    if unseen := [value for value in values if value not in position and not _is_blank(value)]:
+    if unseen := [
+        value for value in values.tolist() if value not in position and not _is_blank(value)
+    ]:
         raise ValueError(
-            f"{name!r} has a level that the fit never saw: {quoted(unseen)}. "
-            f"Its levels are {quoted(levels)}."
+            f"{name!r} has a level that the fit never saw: {reprlib.repr(unseen)}. "
+            f"Its levels are {reprlib.repr(levels)}."
         )
     return np.array([*(position.get(value, np.nan) for value in values), np.nan])[codes]
 
 
-def check_level_count(name: str, levels: Levels, n: float, declared: bool) -> None:
+def check_level_count(name: str, levels: Levels, n_rows: int, n: float, declared: bool) -> None:
     """Refuse a factor that names the rows more than it groups them."""
-    if len(levels) > max(n - 2 if declared else min(n - 2, max(n / 2, 10)), 2):
+    if len(levels) > max(n - 2 if declared else min(n - 2, max(n_rows / 2, 10)), 2):
         raise ValueError(
             f"{name!r} looks like an identifier: it has {len(levels):,} different values in "
-            f"{n:,.0f} rows, such as {quoted(levels[:3])}. Drop it, or make it the index."
+            f"{n_rows:,} rows, such as {quoted(levels[:3])}. Drop it, or make it the index."
             + ("" if declared else " If it is a factor, convert it with .astype('category').")
         )
     if len(levels) > MOST_LEVELS:
@@ -70,6 +76,12 @@ def check_level_count(name: str, levels: Levels, n: float, declared: bool) -> No
             f"{name!r} has {len(levels):,} levels, and the limit is {MOST_LEVELS:,}. "
             "Drop it, or merge its rare levels."
         )
+
+
+def holds_times(column: pd.Series) -> bool:
+    """Whether the column holds dates or durations, which are read as days."""
+    kind = column.dtype.kind
+    return kind in "mM" or (kind == "O" and pd.api.types.infer_dtype(column) in _TIME_KINDS)
 
 
 def _as_numbers(column: pd.Series, name: str) -> Floats | None:
@@ -103,26 +115,33 @@ def _is_blank(value: object) -> bool:
     return isinstance(value, str) and not value.strip()
 
 
-def _check_text(levels: Levels, name: str) -> None:
+def _check_text(counts: pd.Series, name: str) -> None:
     """Refuse text that is really numbers or dates, or that spells one level in two ways."""
     spellings: dict[str, Levels] = {}
-    for level in levels:
-        spellings.setdefault(str(level).strip().casefold(), []).append(level)
+    rows: Counter[str] = Counter()
+    for level, count in counts.items():
+        text = unicodedata.normalize("NFKC", str(level)).strip().casefold()
+        spellings.setdefault(text, []).append(level)
+        rows[text] += count
     written = [text for text in spellings if text not in _WRITTEN_GAPS]
     otherwise = "If it is a factor as it stands, convert it with .astype('category')."
     for pattern, meaning, reader in (
         (_WRITTEN_NUMBER, "numbers", "pd.to_numeric"),
         (_WRITTEN_DATE, "dates", "pd.to_datetime"),
     ):
-        matches = [text for text in written if pattern.fullmatch(text)]
-        if matches and len(matches) >= 0.8 * len(written):
+        matches = dict.fromkeys(filter(pattern.fullmatch, written))
+        if matches and sum(map(rows.__getitem__, matches)) >= 0.8 * sum(
+            map(rows.__getitem__, written)
+        ):
+            strays = [variants[0] for text, variants in spellings.items() if text not in matches]
+            beside = f", beside {quoted(strays, 3)}" if strays else ""
             raise ValueError(
-                f"{name!r} holds {meaning} stored as text, such as {quoted(matches[:3])}. "
-                f"Convert it with {reader}. {otherwise}"
+                f"{name!r} holds {meaning} stored as text, such as {quoted(list(matches)[:3])}"
+                f"{beside}. Convert it with {reader}. {otherwise}"
             )
     for variants in spellings.values():
         if len(variants) > 1:
             raise ValueError(
-                f"{name!r} has levels that differ only in letter case or spaces: "
+                f"{name!r} has levels that differ only in letter case, spaces or encoding: "
                 f"{quoted(variants)}. Merge them with .str.strip().str.lower(). {otherwise}"
             )

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from mdlprior.data.columns import Levels, read_numbers
 from mdlprior.data.expansion import Expansion
-from mdlprior.data.frames import as_frame, has_names, pick_columns
+from mdlprior.data.frames import as_frame, has_names, pick_columns, row_labels
 from mdlprior.data.variables import Variables
 from mdlprior.data.vectors import read_vector
 from mdlprior.messages import counted, quoted
@@ -34,13 +35,18 @@ class NewRows:
 class Encoder:
     inputs: list[str]
     levels: dict[str, Levels]
+    times: frozenset[str]
+    is_in_order: bool
+    """Whether unnamed columns can only mean the inputs in order."""
     expansion: Expansion | None
     has_offset: bool
     offset_column: str | None
 
     def read(self, X: Any, offset: Any) -> NewRows:
         frame = self._frame(X)
-        variables = Variables.read_new(pick_columns(frame, self.inputs, "X"), self.levels)
+        variables = Variables.read_new(
+            pick_columns(frame, self.inputs, "X"), self.levels, self.times
+        )
         complete = variables.complete_rows()
         offsets = self._offsets(offset, X, frame)
         if offsets is not None:
@@ -55,11 +61,17 @@ class Encoder:
 
     def _frame(self, X: Any) -> pd.DataFrame:
         """Named columns keep their names. Unnamed ones take the inputs' names in order."""
-        if isinstance(X, pd.Series) and self.inputs and set(self.inputs) <= set(map(str, X.index)):
-            return as_frame(X.to_frame().T.infer_objects(), "X")  # One row of a frame.
+        if self._lies_across(X):
+            X = X.to_pandas() if isinstance(X, xr.DataArray) else X
+            return as_frame(pd.DataFrame(X).T.infer_objects(), "X")
         frame = as_frame(X, "X")
         if has_names(X):
             return frame
+        if not self.is_in_order:
+            raise ValueError(
+                "X needs named columns, because the formula and its table had them in different "
+                f"orders: {quoted(self.inputs)}."
+            )
         if np.ndim(X) == 1 and len(frame) == len(self.inputs) > 1:
             frame = frame.T
         if frame.shape[1] != len(self.inputs):
@@ -68,6 +80,14 @@ class Encoder:
                 f"{counted(len(self.inputs), 'input')}: {quoted(self.inputs)}."
             )
         return frame.set_axis(self.inputs, axis=1)
+
+    def _lies_across(self, X: Any) -> bool:
+        """Whether the names run along the first axis, as they do in one row of a frame."""
+        labels = row_labels(X) if isinstance(X, pd.Series | xr.DataArray) else None
+        if labels is None or not self.inputs:
+            return False
+        is_named_row = X.ndim == 1 and len(self.inputs) > 1 and labels.inferred_type == "string"
+        return is_named_row or set(self.inputs) <= set(map(str, labels))
 
     def _offsets(self, offset: Any, X: Any, frame: pd.DataFrame) -> Floats | None:
         offset = self.offset_column if offset is None else offset

@@ -1,15 +1,15 @@
 """Evaluates a formula's transforms and interactions, with formulaic."""
 
+import re
+import threading
 import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from mdlprior.data.formula import Formula, inputs_of, name_of
+from mdlprior.data.formula import Formula, Scope
 from mdlprior.data.terms import Terms
 from mdlprior.data.variables import Variables
 from mdlprior.messages import counted, quoted
@@ -17,13 +17,18 @@ from mdlprior.runtime.arrays import Floats, Ragged
 
 Factors = frozenset[Any]
 
+_CALL = re.compile(r"(\.?\w+)\(")
+_MOST_PROBES = 20
+_HINT = "A term must give numbers, or else be wrapped in C()."
+_WARNING_FILTERS = threading.RLock()  # They are global, so one thread at a time may change them.
+
 
 @dataclass(frozen=True)
 class Expansion:
     """Turns complete rows of the inputs into the formula's columns, as it did in training."""
 
     spec: Any
-    context: Mapping[str, Any] | None
+    scope: Scope
     row_dependent: tuple[str, ...] = ()
     """Columns such as I(x - x.mean()), which would mean something else on other rows."""
 
@@ -33,19 +38,17 @@ class Expansion:
                 f"{quoted(self.row_dependent)} depends on the other rows, so it cannot be computed "
                 "for new ones. Use center() or scale(), or make it a column of the data."
             )
-        with _explained():
-            matrix = self.spec.get_model_matrix(variables.to_frame(), context=self.context)
-        return _as_variables(matrix)
+        return _as_variables(_materialise(self.spec, variables, self.scope), self.scope)
 
 
 def expand_terms(formula: Formula, variables: Variables) -> tuple[Variables, Terms, Expansion]:
     """The design columns of the training rows, their terms, and the way to do the same again."""
-    matrix = _evaluate(formula.terms, variables, formula.context)
+    matrix = _evaluate(formula.terms, variables, formula.scope)
     categorical = frozenset(matrix.model_spec.factor_contrasts)
     if shared := _shared_margins(formula.terms, categorical):
-        matrix = _evaluate([*formula.terms, *shared], variables, formula.context)
-    columns = _defined(_as_variables(matrix))
-    expansion = Expansion(matrix.model_spec, formula.context)
+        matrix = _evaluate([*formula.terms, *shared], variables, formula.scope)
+    columns = _defined(_as_variables(matrix, formula.scope))
+    expansion = Expansion(matrix.model_spec, formula.scope)
     terms = _describe(formula, matrix.model_spec, categorical, columns.names)
     unstable = _row_dependent(expansion, variables, columns)
     return columns, terms, replace(expansion, row_dependent=unstable)
@@ -55,39 +58,42 @@ def evaluate_response(formula: Formula, variables: Variables) -> Floats:
     """The values of a response such as log(y)."""
     from formulaic.parser.types import Term
 
-    matrix = _evaluate([Term([formula.response])], variables, formula.context)
+    matrix = _evaluate([Term([formula.response])], variables, formula.scope)
     if matrix.shape[1] != 2 or matrix.model_spec.factor_contrasts:
         raise ValueError(f"The response {formula.response_name!r} must be one column of numbers.")
-    return _defined(_as_variables(matrix)).values[0]
+    return _defined(_as_variables(matrix, formula.scope)).values[0]
 
 
-def _evaluate(terms: list[Any], variables: Variables, context: Mapping[str, Any] | None) -> Any:
+def _evaluate(terms: list[Any], variables: Variables, scope: Scope) -> Any:
     import formulaic
 
     spec = formulaic.ModelSpec(formulaic.Formula(["1", *terms]), output="numpy", na_action="ignore")
-    with _explained():
-        return spec.get_model_matrix(variables.to_frame(), context=context)
+    return _materialise(spec, variables, scope)
 
 
-@contextmanager
-def _explained() -> Iterator[None]:
+def _materialise(spec: Any, variables: Variables, scope: Scope) -> Any:
     """Turn formulaic's failures, and its coding of unseen levels as the baseline, into errors."""
     from formulaic.errors import DataMismatchWarning, FormulaicError
 
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
+    frame = variables.to_frame().rename(
+        columns={name: alias for alias, name in scope.aliases.items()}
+    )
+    with _WARNING_FILTERS, warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("error", DataMismatchWarning)
         try:
-            yield
+            return spec.get_model_matrix(frame, context=scope.context)
         except DataMismatchWarning as error:
             raise ValueError(f"A factor has a level that the fit never saw. {error}") from None
-        except FormulaicError as error:
-            hint = " For a power inside I(), write ** and not ^." if "^" in str(error) else ""
-            raise ValueError(f"The formula cannot be evaluated. {error}{hint}") from error
+        except (FormulaicError, TypeError, ValueError) as error:
+            hint = "For a power inside I(), write ** and not ^." if "^" in str(error) else _HINT
+            raise ValueError(
+                f"The formula cannot be evaluated. {scope.readable(error)} {hint}"
+            ) from error
 
 
-def _as_variables(matrix: Any) -> Variables:
+def _as_variables(matrix: Any, scope: Scope) -> Variables:
     """The matrix without its intercept."""
-    names = [name.replace("`", "") for name in matrix.model_spec.column_names[1:]]
+    names = [scope.readable(name) for name in matrix.model_spec.column_names[1:]]
     return Variables(names, np.asarray(matrix, dtype=float).T[1:], matrix.shape[0])
 
 
@@ -104,17 +110,20 @@ def _defined(columns: Variables) -> Variables:
 def _row_dependent(
     expansion: Expansion, variables: Variables, columns: Variables
 ) -> tuple[str, ...]:
-    """The columns that come out differently when a row at either end is taken alone."""
-    if all(factor.eval_method.value != "python" for factor in expansion.spec.factors):
-        return ()
+    """The columns that come out differently when a row at their extremes is taken alone."""
+    from formulaic.transforms import TRANSFORMS
+
+    row_wise, values = TRANSFORMS.keys() - {"lag"}, np.asarray(columns.values)
+    doubtful = [j for j, name in enumerate(columns.names) if set(_CALL.findall(name)) - row_wise]
+    extremes = np.append(values[doubtful].argmin(axis=1), values[doubtful].argmax(axis=1))
     changed = np.zeros(len(columns.names), dtype=bool)
-    for row in (slice(1), slice(-1, None)):
+    for row in (slice(i, i + 1) for i in np.unique(extremes)[:_MOST_PROBES]):
         try:
             alone = expansion(variables.take(row)).values
         except ValueError:
             return ("The formula",)
-        reach = 1e-9 * np.abs(columns.values).max(axis=1)
-        changed |= ~(np.abs(alone - np.asarray(columns.values)[:, row])[:, 0] <= reach)
+        reach = 1e-9 * np.abs(values).max(axis=1)
+        changed |= ~(np.abs(alone - values[:, row])[:, 0] <= reach)
     return tuple(columns.names[j] for j in np.flatnonzero(changed))
 
 
@@ -155,10 +164,13 @@ def _describe(formula: Formula, spec: Any, categorical: Factors, names: list[str
         spanned = [part for part in within if part in blocks and factors - part <= categorical]
         borrowed.append(sorted(j for part in spanned for j in blocks[part]))
         parents.append(sorted(position[part] for part in within if part in position))
-        used = {name for factor in factors for name in inputs_of(factor, input_position)}
+        used = {name for factor in factors for name in formula.scope.columns_in(factor.expr)}
         inputs.append(sorted(input_position[name] for name in used))
     return Terms(
-        [":".join(map(name_of, term.factors)) for term in formula.terms],
+        [
+            formula.scope.readable(":".join(part.expr for part in term.factors))
+            for term in formula.terms
+        ],
         names,
         formula.inputs,
         columns=Ragged.of(blocks[factors] for factors in position),

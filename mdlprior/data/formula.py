@@ -1,21 +1,46 @@
-"""Parses formulas, and finds the columns that they use."""
+"""Parses formulas, and finds the columns that they use.
+
+formulaic sees each column under a plain alias, so that no name can be mistaken for Python or for
+a part of the formula.
+"""
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
+
+import numpy as np
 
 from mdlprior.messages import suggestion
 
 _NAME = r"[^\W\d][\w.]*"
 _EVERYTHING = re.compile(rf"\s*({_NAME})\s*~\s*\.\s*")
-_REMOVED = re.compile(rf"-\s*({_NAME})\s*(?=$|[-+])")
-_ENCLOSED = re.compile(r"`.*?`|{.*?}|\(.*\)")
 _TOKEN = re.compile(
     rf"""`(?P<quoted>[^`]*)` | \bQ\(\s*['"](?P<looked_up>.*?)['"]\s*\) | '[^']*' | "[^"]*"
-    | (?<![\w.])(?P<bare>{_NAME})(?P<not_a_value>\s*(\(|=(?!=)))?""",
+    | (?<![\w.])(?P<bare>{_NAME})(?=(?P<is_not_value>\s*(\(|=(?!=)))?)""",
     re.VERBOSE,
 )
+_ALIAS = re.compile(r"\b_column(\d+)_")
+_R_SPELLINGS = {"factor": "C", "as.factor": "C", "TRUE": "True", "FALSE": "False"}
+_R_FUNCTIONS = {"pmin": np.minimum, "pmax": np.maximum} | {
+    name: getattr(np, name) for name in ("sqrt", "log1p", "sin", "cos", "tan", "floor")
+}
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What the names in a parsed formula stand for."""
+
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    """From alias to column."""
+    context: Mapping[str, Any] = field(default_factory=dict)
+    """Functions and constants, among them the caller's own."""
+
+    def readable(self, text: object) -> str:
+        return _ALIAS.sub(lambda alias: self.aliases.get(alias[0], alias[0]), str(text))
+
+    def columns_in(self, code: str) -> list[str]:
+        return list(dict.fromkeys(self.aliases[alias[0]] for alias in _ALIAS.finditer(code)))
 
 
 @dataclass(frozen=True)
@@ -29,8 +54,9 @@ class Formula:
     terms: Any = None
     factors: frozenset[str] = frozenset()
     """The inputs that are only ever used as `C(name)`."""
-    context: Mapping[str, Any] | None = None
-    """The caller's own functions and constants that the formula names."""
+    scope: Scope = field(default_factory=Scope)
+    is_in_order: bool = True
+    """Whether the formula and the table agree on the order of the inputs."""
 
 
 def parse(
@@ -41,53 +67,71 @@ def parse(
         taken = {everything[1], *reserved}  # The commonest formula need not wait for formulaic.
         return Formula(everything[1], [everything[1]], [c for c in columns if c not in taken])
 
-    known = set(columns)
-    response, terms = _parse_sides(_quote_dotted_names(text, known), columns, reserved)
-    factors = list(dict.fromkeys(factor for term in terms for factor in term.factors))
-    response_inputs = inputs_of(response, known)
-    inputs = list(dict.fromkeys(name for factor in factors for name in inputs_of(factor, known)))
+    alias_of = {name: f"_column{j}_" for j, name in enumerate(columns)}
+    code = _TOKEN.sub(lambda token: _aliased(token, alias_of), text)
+    scope = Scope({alias: name for name, alias in alias_of.items()}, _context(code, namespace))
+    taken = {*scope.columns_in(code.partition("~")[0]), *reserved}
+    response, terms = _parse_sides(
+        text, code, scope, [alias_of[c] for c in columns if c not in taken]
+    )
+
+    parts = list(dict.fromkeys(factor.expr for term in terms for factor in term.factors))
+    for part in (response.expr, *parts):
+        if not scope.columns_in(part):
+            names = [token["bare"] for token in _TOKEN.finditer(part) if not token["is_not_value"]]
+            raise _no_column(next(filter(None, names), part), columns)
+    response_inputs, inputs = scope.columns_in(response.expr), scope.columns_in(" ".join(parts))
     if len(response_inputs) == 1 and response_inputs[0] in inputs:
         raise ValueError(f"The response {response_inputs[0]!r} is on both sides of {text!r}.")
-    plain = all(len(term.factors) == 1 for term in terms) and all(map(_is_column, factors))
-    mentioned = {match["bare"].split(".")[0] for match in _TOKEN.finditer(text) if match["bare"]}
+    is_plain = all(len(term.factors) == 1 for term in terms) and all(map(_ALIAS.fullmatch, parts))
+    used = set(inputs)
+    written = [name for name in scope.columns_in(code) if name in used]
     return Formula(
-        name_of(response),
+        scope.readable(response.expr),
         response_inputs,
         inputs,
-        response=None if _is_column(response) else response,
-        terms=None if plain else terms,
-        factors=frozenset() if plain else _declared_factors(factors, known),
-        context=_own_names(mentioned - known, namespace),
+        response=None if _ALIAS.fullmatch(response.expr) else response,
+        terms=None if is_plain else terms,
+        factors=_declared_factors(parts, scope),
+        scope=scope,
+        is_in_order=inputs == [c for c in columns if c in used]
+        and (len(written) < len(inputs) or written == inputs),
     )
 
 
-def name_of(part: Any) -> str:
-    """What users see of a factor of the formula."""
-    return part.expr if _is_column(part) else part.expr.replace("`", "")
+def _no_column(name: str, columns: Collection[str]) -> ValueError:
+    problem = f"The formula names {name!r}, which is not a column of data."
+    return ValueError(f"{problem} {suggestion(name, columns)}")
 
 
-def inputs_of(factor: Any, columns: Collection[str]) -> list[str]:
-    """The columns that a factor of the formula reads."""
-    names = [factor.expr] if _is_column(factor) else _values_named(factor.expr, columns)
-    if found := [name for name in dict.fromkeys(names) if name in columns]:
-        return found
-    culprit = names[0] if names else factor.expr
-    raise ValueError(
-        f"The formula names {culprit!r}, which is not a column of data. "
-        + suggestion(culprit, sorted(columns))
-    )
+def _aliased(token: re.Match[str], alias_of: Mapping[str, str]) -> str:
+    """A token of the formula, with any column that it names under its alias."""
+    if (name := token["quoted"] or token["looked_up"]) is not None:
+        if name not in alias_of:
+            raise _no_column(name, alias_of)
+        return alias_of[name]
+    name = token["bare"] or ""
+    if name in alias_of and not token["is_not_value"]:
+        return alias_of[name]
+    owner, dot, method = name.rpartition(".")
+    if owner in alias_of and token["is_not_value"]:
+        return alias_of[owner] + dot + method
+    return _R_SPELLINGS.get(name, token[0])
 
 
-def _parse_sides(text: str, columns: list[str], reserved: Collection[str]) -> tuple[Any, list[Any]]:
+def _parse_sides(text: str, code: str, scope: Scope, others: list[str]) -> tuple[Any, list[Any]]:
+    """The response's factor, and the terms without the intercept."""
     import formulaic
+    from formulaic.parser.algos.tokenize import tokenize
 
     shape = f"A formula has one response, then ~, then the terms, as in 'y ~ a + b': {text!r}."
-    taken = {*_values_named(text.partition("~")[0], columns), *reserved}
-    context = {"__formulaic_variables_available__": [c for c in columns if c not in taken]}
     try:
-        parsed = formulaic.Formula(text, _context=context)
+        for token in tokenize(code):  # formulaic ignores an unknown name that is only removed.
+            if token.kind is token.Kind.NAME and not _ALIAS.fullmatch(token.token):
+                raise _no_column(scope.readable(token.token), scope.aliases.values())
+        parsed = formulaic.Formula(code, _context={"__formulaic_variables_available__": others})
     except (formulaic.errors.FormulaicError, SyntaxError) as error:
-        raise ValueError(f"The formula cannot be read. {shape} {error}") from None
+        raise ValueError(f"The formula cannot be read. {shape} {scope.readable(error)}") from None
     sides = [getattr(parsed, side, None) for side in ("lhs", "rhs")]
     if not all(isinstance(side, formulaic.SimpleFormula) for side in sides):
         raise ValueError(shape)
@@ -96,58 +140,25 @@ def _parse_sides(text: str, columns: list[str], reserved: Collection[str]) -> tu
         raise ValueError(shape)
     if not right or str(right[0]) != "1":
         raise ValueError(f"The intercept is always in the model: take 0 or -1 out of {text!r}.")
-    if re.search(r"\boffset\(", text):
+    if re.search(r"\boffset\(", code):
         raise ValueError("Pass the offset as offset=, not inside the formula.")
-    for name in _REMOVED.findall(
-        _ENCLOSED.sub("()", text)
-    ):  # formulaic would ignore a misspelling.
-        if name not in columns:
-            raise ValueError(
-                f"The formula removes {name!r}, which is not a column of data. "
-                + suggestion(name, columns)
-            )
     return left[0].factors[0], right[1:]
 
 
-def _is_column(factor: Any) -> bool:
-    return bool(factor.eval_method.value == "lookup")
-
-
-def _values_named(code: str, columns: Collection[str]) -> list[str]:
-    """The names in Python code that might be columns."""
-    names = []
-    for match in _TOKEN.finditer(code):
-        if (name := match["quoted"] or match["looked_up"]) is not None:
-            names.append(name)
-        elif (name := match["bare"]) and not (match["not_a_value"] and "." not in name):
-            owner = name.split(".")[0]
-            if name in columns or owner in columns or not match["not_a_value"]:
-                names.append(owner if name not in columns and owner in columns else name)
-    return names
-
-
-def _quote_dotted_names(text: str, columns: Collection[str]) -> str:
-    """Let R's names, as in log(Sepal.Length), mean the column."""
-
-    def quote(match: re.Match[str]) -> str:
-        name = match["bare"] or ""
-        is_dotted_column = "." in name and name in columns and not match["not_a_value"]
-        return f"`{name}`" if is_dotted_column else match[0]
-
-    return _TOKEN.sub(quote, text)
-
-
-def _declared_factors(factors: list[Any], columns: Collection[str]) -> frozenset[str]:
+def _declared_factors(parts: list[str], scope: Scope) -> frozenset[str]:
     wrapped: set[str] = set()
     other: set[str] = set()
-    for factor in factors:
-        names = inputs_of(factor, columns)
-        is_wrapped = re.match(rf"C\(`?{re.escape(names[0])}`?[,)]", factor.expr)
-        (wrapped if is_wrapped else other).update(names)
+    for part in parts:
+        is_wrapped = re.match(rf"C\({_ALIAS.pattern}[,)]", part)
+        (wrapped if is_wrapped else other).update(scope.columns_in(part))
     return frozenset(wrapped - other)
 
 
-def _own_names(names: set[str], namespace: Mapping[str, Any]) -> dict[str, Any]:
+def _context(code: str, namespace: Mapping[str, Any]) -> dict[str, Any]:
     from formulaic.transforms import TRANSFORMS
 
-    return {name: namespace[name] for name in names if name in namespace and name not in TRANSFORMS}
+    names = {token["bare"].split(".")[0] for token in _TOKEN.finditer(code) if token["bare"]}
+    known = (
+        name for name in names - TRANSFORMS.keys() if name in namespace or name in _R_FUNCTIONS
+    )
+    return {name: _R_FUNCTIONS.get(name) or namespace[name] for name in known}

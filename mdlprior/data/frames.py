@@ -13,7 +13,7 @@ from mdlprior.messages import quoted, suggestion
 def as_frame(table: Any, argument: str, row_dim: object = None) -> pd.DataFrame:
     """`table` as a frame with text names. Unnamed columns become x0, x1, …."""
     frame = _convert(table, argument, row_dim)
-    if frame.columns.inferred_type != "string":
+    if frame.columns.inferred_type != "string" or frame.columns.hasnans:
         frame = frame.set_axis([str(name) for name in frame.columns], axis=1)
     return frame
 
@@ -53,9 +53,9 @@ def pick_columns(frame: pd.DataFrame, names: list[str], argument: str) -> pd.Dat
     present = frame.columns.tolist()
     known = set(present)
     if missing := [name for name in names if name not in known]:
-        raise ValueError(
-            f"{argument} has no column {quoted(missing)}. {suggestion(missing[0], present)}"
-        )
+        spare = sorted(known.difference(names))
+        advice = suggestion(missing[0], spare, "Add it, or check its spelling.")
+        raise ValueError(f"{argument} has no column {quoted(missing)}. {advice}")
     if len(known) < len(present):
         repeated = set(frame.columns[frame.columns.duplicated()]).intersection(names)
         if repeated:
@@ -79,6 +79,12 @@ def _convert(table: Any, argument: str, row_dim: object) -> pd.DataFrame:
         raise TypeError(f"{argument} is a sparse matrix. Pass {argument}.toarray().")
     if isinstance(table, Mapping) and all(np.ndim(value) == 0 for value in table.values()):
         return pd.DataFrame([table])
+    if isinstance(table, Mapping):
+        indexes = [column.index for column in table.values() if isinstance(column, pd.Series)]
+        if not all(index.equals(indexes[0]) for index in indexes):
+            raise ValueError(f"The index differs among the columns of {argument}. Align them.")
+    if hasattr(table, "to_pandas"):
+        return pd.DataFrame(table.to_pandas())
     if has_names(table):
         return pd.DataFrame(table)
     return _from_array(table, argument)
@@ -125,7 +131,9 @@ def _from_polars(table: Any, argument: str) -> pd.DataFrame:
     def convert(column: pl.Series) -> Any:
         if isinstance(column.dtype, pl.Enum):
             return pd.Categorical(column.to_numpy(), column.dtype.categories.to_list())
-        values = column.to_numpy()
+        if column.dtype.is_nested():
+            return pd.Series(column.to_list(), dtype=object)
+        values = (column.cast(pl.Float64) if "128" in str(column.dtype) else column).to_numpy()
         return pd.Categorical(values) if column.dtype == pl.Categorical else values
 
     columns = [table] if isinstance(table, pl.Series) else table.get_columns()

@@ -66,7 +66,7 @@ def read_table(
     n = _total(extra.get("sample_weight"), inputs.n_rows)
     for name, levels in inputs.levels.items():
         declared = name in formula.factors or input_frame[name].dtype == "category"
-        check_level_count(name, levels, n, declared)
+        check_level_count(name, levels, inputs.n_rows, n, declared)
 
     if formula.terms is None:
         columns, terms, expansion = inputs, Terms.one_per_variable(inputs), None
@@ -82,7 +82,15 @@ def read_table(
         extra.get("sample_weight"),
         extra.get("offset"),
         n_dropped,
-        Encoder(inputs.names, inputs.levels, expansion, offset is not None, offset_column),
+        Encoder(
+            inputs.names,
+            inputs.levels,
+            inputs.times,
+            formula.is_in_order,
+            expansion,
+            offset is not None,
+            offset_column,
+        ),
     )
 
 

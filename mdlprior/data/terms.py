@@ -1,5 +1,6 @@
 """The candidate terms: their names, their columns, and how they relate."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -79,7 +80,7 @@ class Terms:
 
 
 def _spelling(name: str) -> frozenset[str]:
-    return frozenset(name.replace(" ", "").replace("`", "").split(":"))
+    return frozenset(re.sub(r"[ `]", "", name).replace('"', "'").split(":"))
 
 
 def _where(names: list[str], flags: Flags) -> list[str]:

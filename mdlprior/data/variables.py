@@ -1,12 +1,12 @@
 """Named columns of numbers and factors, which give the design matrix a block of rows at a time."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
-from mdlprior.data.columns import Levels, level_codes, read_column, read_numbers
+from mdlprior.data.columns import Levels, holds_times, level_codes, read_column, read_numbers
 from mdlprior.messages import quoted
 from mdlprior.runtime.arrays import Flags, Floats, Ints
 
@@ -24,26 +24,40 @@ class Variables:
     values: Floats | list[Floats]
     n_rows: int
     levels: dict[str, Levels] = field(default_factory=dict)
+    times: frozenset[str] = frozenset()
+    """The variables that were dates or durations."""
 
     @classmethod
     def read(cls, frame: pd.DataFrame, factors: Collection[str] = ()) -> "Variables":
         """Training data, where text and categories are factors, and so are the named columns."""
         names = frame.columns.tolist()
         values, rest = _read_plain_numbers(frame, factors)
-        levels = {}
+        levels, times = {}, set()
         for j in rest:
-            values[j], found = read_column(frame[names[j]], names[j], names[j] in factors)
+            column = frame[names[j]]
+            values[j], found = read_column(column, names[j], names[j] in factors)
             if found is not None:
                 levels[names[j]] = found
-        return cls(names, values, len(frame), levels)
+            elif holds_times(column):
+                times.add(names[j])
+        return cls(names, values, len(frame), levels, frozenset(times))
 
     @classmethod
-    def read_new(cls, frame: pd.DataFrame, levels: dict[str, Levels]) -> "Variables":
+    def read_new(
+        cls, frame: pd.DataFrame, levels: dict[str, Levels], times: frozenset[str]
+    ) -> "Variables":
         """New data, whose factors and levels must be those of the training data."""
         names = frame.columns.tolist()
-        values, rest = _read_plain_numbers(frame, levels)
+        values, rest = _read_plain_numbers(frame, times.union(levels))
         for j in rest:
             name, column = names[j], frame[names[j]]
+            if (
+                name not in levels
+                and holds_times(column) != (name in times)
+                and column.notna().any()
+            ):
+                kind = "dates or durations" if name in times else "plain numbers"
+                raise ValueError(f"{name!r} must hold {kind}, as it did in the fit.")
             values[j] = (
                 level_codes(column, name, levels[name])
                 if name in levels
@@ -78,8 +92,8 @@ class Variables:
         if n_rows == self.n_rows:
             return self
         if isinstance(self.values, np.ndarray):
-            return Variables(self.names, self.values[:, rows], n_rows, self.levels)
-        return Variables(self.names, [column[rows] for column in self.values], n_rows, self.levels)
+            return replace(self, values=self.values[:, rows], n_rows=n_rows)
+        return replace(self, values=[column[rows] for column in self.values], n_rows=n_rows)
 
     def without_unused_levels(self) -> "Variables":
         if not self.levels:
@@ -91,7 +105,7 @@ class Variables:
                 used = np.bincount(codes) > 0
                 values[j] = (np.cumsum(used) - 1.0)[codes]
                 levels[name] = [self.levels[name][i] for i in np.flatnonzero(used)]
-        return Variables(self.names, values, self.n_rows, levels)
+        return replace(self, values=values, levels=levels)
 
     def to_frame(self) -> pd.DataFrame:
         columns = {

@@ -19,6 +19,7 @@ RESOLVED = 1e-12
 _NARROW = 400  # Up to this many columns, pairs and backward elimination are cheap.
 _CACHED_CELLS = 2**23
 _PATH_PATIENCE = 4
+_RIDGE = 1e-6  # Keeps backward elimination stable among dependent columns.
 
 
 class Screen:
@@ -93,7 +94,7 @@ class Screen:
 
     def _backward(self, gram: Floats) -> Ints:
         """Columns in the reverse of the order in which each least harms the fit by leaving."""
-        inverse = np.linalg.inv(gram + 1e-10 * np.eye(len(gram)))
+        inverse = np.linalg.inv(gram + _RIDGE * np.eye(len(gram)))
         slopes, order = inverse @ self.data.correlations, []
         barrier = np.where(self.is_open, 0, np.inf)
         for _ in range(np.count_nonzero(self.is_open)):

@@ -16,6 +16,7 @@ DEPENDENT = 1e-7
 MOST_CELLS = 10**9
 
 _EPS = float(np.finfo(float).eps)
+_CONSTANT = 1e-13  # A column whose sd is a smaller share of its mean varies only by rounding.
 _BLOCK_CELLS = 2**16  # A block of rows stays in cache.
 _CHUNK_CELLS = 2**22
 _GRAM_RCOND = 1e-6  # A Gram matrix squares the condition number; past this, QR takes over.
@@ -86,7 +87,7 @@ def reduce_table(table: Table, workers: Workers) -> Reduction:
     with np.errstate(all="ignore"):
         vectors, offsets = _triangle(rows, workers) if is_tall else _centred(rows)
         means, norms = rows.shift + offsets, _lengths(vectors)
-        norms[norms <= 2 * _EPS * np.sqrt(table.n) * np.abs(means)] = 0
+        norms[norms <= _CONSTANT * np.sqrt(table.n) * np.abs(means)] = 0
         vectors *= np.where(norms > 0, 1 / norms, 0)[:, None]
     if not np.isfinite(norms).all():
         raise ValueError("The data hold numbers too large to square. Rescale them.")

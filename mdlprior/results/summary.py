@@ -23,6 +23,7 @@ class Facts(NamedTuple):
 
     regression: str
     response: str
+    has_offset: bool
     criterion: str
     prior: Prior
     lam: float
@@ -40,7 +41,8 @@ class Facts(NamedTuple):
 def summarise(
     facts: Facts, models: xr.Dataset, terms: xr.Dataset, coefficients: xr.Dataset
 ) -> Document:
-    title = f"{facts.regression} of {facts.response}, with models weighed by "
+    offset = " less an offset" if facts.has_offset else ""
+    title = f"{facts.regression} of {facts.response}{offset}, with models weighed by "
     blocks: list[str | Table] = [
         f"{_data(facts)} {_search(facts)} {_prior(facts)}",
         *_cap(facts),

@@ -8,7 +8,7 @@ import numpy as np
 from mdlprior.fitting.problem import Problem
 from mdlprior.runtime.arrays import tidy
 from mdlprior.search import listing, tree
-from mdlprior.search.findings import Findings, Request, SearchReport, check_any_weight, readable
+from mdlprior.search.findings import Findings, Request, SearchReport, readable
 from mdlprior.search.tally import Ledger
 
 _MOST_WORK = 1e12  # About a quarter of an hour on one core.
@@ -41,9 +41,12 @@ class Exhaustive:
         for tally in walker.tallies(problem, request, ledger):
             if tally is not None:
                 ledger.add(tally)
-        check_any_weight(ledger.log_total)
         total = ledger.total
-        assert total is not None
+        if total is None:
+            raise ValueError(
+                "None of the subsets can be fitted: each has dependent columns, or more than the "
+                "rows can support."
+            )
         best = total.best.heaviest(request.top)
         n_skipped = space.n_models - total.n_scored
         return Findings(

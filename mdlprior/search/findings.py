@@ -156,7 +156,6 @@ class Findings:
     @classmethod
     def of_kept(cls, problem: Problem, kept: Scored, report: SearchReport) -> "Findings":
         """Averages over just these models."""
-        check_any_weight(kept.log_total)
         weights = np.exp(kept.log_weights - kept.log_total)
         return cls(
             problem,
@@ -166,12 +165,4 @@ class Findings:
             problem.space.inclusion(kept.models, weights),
             np.full(problem.space.n_terms, np.nan),
             Ensemble(kept.models[weights > 0], weights[weights > 0]),
-        )
-
-
-def check_any_weight(log_total: float) -> None:
-    if log_total == -np.inf:
-        raise ValueError(
-            "No model in the list can be fitted. In each, the terms that `always`, `subsets` or "
-            "the prior demand have dependent columns, or there are too few rows for them."
         )

@@ -9,7 +9,7 @@ from mdlprior.fitting.neighbourhood import Screen
 from mdlprior.fitting.problem import Problem
 from mdlprior.messages import check_integer
 from mdlprior.runtime.arrays import PAD, Ints
-from mdlprior.search.findings import Findings, Request, Scored, SearchReport, check_any_weight
+from mdlprior.search.findings import Findings, Request, Scored, SearchReport
 
 _FEWEST_CHANGES, _MOST_CHANGES = 16, 256
 _SPARE_MODELS = 64
@@ -47,7 +47,7 @@ def climb(
     if patience is None:
         patience = int(np.clip(4e6 / max(problem.reduction.columns.size, 1), 2, 24))
     search = _Climb(problem, top + _SPARE_MODELS, screen or Screen(problem))
-    check_any_weight(search.weigh(problem.space.smallest).log_total)
+    search.weigh(problem.space.smallest)
     if problem.space.n_models > 1:
         for start in [search.weigh(path).heaviest(1) for path in search.screen.paths()]:
             while len(start.models):

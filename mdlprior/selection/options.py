@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from mdlprior import search as searches
 from mdlprior.codes.prior import Prior
 from mdlprior.data.terms import Terms
@@ -16,7 +18,7 @@ from mdlprior.fitting.criteria import (
 )
 from mdlprior.fitting.problem import Problem
 from mdlprior.fitting.reduction import Reduction
-from mdlprior.messages import check_between, check_integer, check_option
+from mdlprior.messages import check_between, check_integer, check_option, quoted
 from mdlprior.models.linear import Linear
 from mdlprior.models.space import Space
 from mdlprior.search.findings import Request
@@ -63,7 +65,17 @@ class Options:
             raise ValueError(
                 f"top={self.request.top:,} is too many rows: the limit here is {most:,}."
             )
-        return Problem.of(space, criterion, self.integration)
+        problem = Problem.of(space, criterion, self.integration)
+        if (
+            space.forced.any()
+            and problem.log_weights(space.smallest)[0] == -np.inf
+            and space.listed is None
+        ):
+            raise ValueError(
+                f"No model can be fitted: {quoted(np.array(terms.names)[space.forced])} must "
+                "always be in, but they have dependent columns, or more than the rows can support."
+            )
+        return problem
 
     def _size_cap(self, space: Space, reduction: Reduction) -> int | None:
         """A cap on the columns, unless the user has set the models' sizes."""

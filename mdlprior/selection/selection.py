@@ -176,6 +176,7 @@ class Selection:
         facts = Facts(
             training.distortion.title,
             training.response_name,
+            training.encoder.has_offset,
             options.criterion,
             options.prior,
             options.lam,
