@@ -41,7 +41,8 @@ def main():
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     lines = [
         f"Seed {seed}, on {os.cpu_count()} cores ({processor[1] if processor else 'unnamed'}), "
-        f"with Python {sys.version.split()[0]}, NumPy {np.__version__} and Numba {numba.__version__}."
+        f"with Python {sys.version.split()[0]}, NumPy {np.__version__} and "
+        f"Numba {numba.__version__}."
     ]
     for title, jobs in (("Enumeration", enumeration.JOBS), ("Searches", searches.JOBS)):
         for text in table(title, jobs, rng):

@@ -101,6 +101,11 @@ def test_grid_shows_the_points_around_the_best():
             fit.grid(*arguments)
 
 
+def test_the_best_point_of_a_trillion_rows():
+    fit = mp.select("y ~ .", data=correlated(30, 3, [1]), sample_weight=1e11)
+    np.testing.assert_allclose(fit.quantized.coefficients, fit.map.coefficients, atol=1e-5)
+
+
 def test_bits_add_up_and_set_the_weights():
     for criterion in ("mdl", "bic"):
         models = mp.select("y ~ .", data=correlated(50, 5, [1]), criterion=criterion).models

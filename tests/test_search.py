@@ -29,6 +29,14 @@ def nearly_exact(seed):
     return frame.assign(y=1000 * frame.x1 + 0.004 * frame.x5 + 0.01 * frame.y)
 
 
+def equivalent(seed):
+    """An exact or nearly exact fit, which three different pairs of columns give."""
+    frame = correlated(60, 10, seed=seed)
+    return frame.assign(
+        x2=frame.x0 + frame.x1, y=2 * frame.x0 + 5 * frame.x1 + 1e-8 * (seed % 2) * frame.y
+    )
+
+
 def wide_factor(seed):
     frame = correlated(200, 9, [0.3, 0.2], seed)
     groups = np.arange(200) % 20
@@ -174,6 +182,49 @@ def test_the_total_weight_where_no_model_recurs(name, monkeypatch):
         select(search=search).models["weight"].values[0] for search in ("sample", "exhaustive")
     ]
     assert weights[0] == pytest.approx(weights[1], rel=0.05)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_sampling_moves_among_equivalent_exact_fits(seed):
+    fit = mp.select("y ~ .", data=equivalent(seed), search="sample")
+    np.testing.assert_allclose(fit.terms["inclusion"][:3], 2 / 3, atol=0.015)
+
+
+@pytest.mark.parametrize("search", ["greedy", "sample"])
+@pytest.mark.parametrize("gap", [0.02, 0.15, 0.4])
+def test_a_pair_that_matters_only_together_among_many(gap, search):
+    frame = correlated(200, 1500, seed=1)
+    frame = frame.assign(x900=-frame.x3 - gap * frame.x900, y=frame.x900 + 0.7 * frame.y)
+    assert {"x3", "x900"} <= set(mp.select("y ~ .", data=frame, search=search).map.terms)
+
+
+def test_sampling_many_terms_at_a_size_limit():
+    options = {
+        "data": correlated(30, 900, [0.7], 1),
+        "models": mp.Linear(max_terms=2),
+        "prior": mp.Prior("uniform"),
+    }
+    exact, sampled = (
+        mp.select("y ~ .", search=way, **options).terms for way in ("exhaustive", "sample")
+    )
+    assert (
+        np.mean(abs(sampled["inclusion"] - exact["inclusion"]) < 2 * sampled["inclusion_error"])
+        > 0.9
+    )
+    assert sampled["inclusion"].sum() == pytest.approx(float(exact["inclusion"].sum()), abs=0.03)
+
+
+@pytest.mark.filterwarnings("ignore::mdlprior.SearchWarning")
+def test_no_model_has_more_columns_than_the_distinct_rows_allow():
+    frame = correlated(20, 40, [1])
+    fit = mp.select("y ~ .", data=frame, sample_weight=3, search=mp.Sampling(max_sweeps=5000))
+    ends = fit.predict_interval(frame)
+    np.testing.assert_allclose((ends["lower"] + ends["upper"]) / 2, fit.predict(frame), atol=0.05)
+
+
+@pytest.mark.parametrize("search", ["sample", "greedy", "branch-and-bound"])
+def test_a_list_of_one_model(search):
+    assert mp.select("y ~ 1", data=mixed(), search=search).models["weight"].values.tolist() == [1]
 
 
 def test_one_seed_gives_one_answer():

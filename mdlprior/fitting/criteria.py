@@ -128,7 +128,7 @@ class PenalisedLikelihood:
     def evidence(self) -> Evidence:
         data = self.reduction
         costs, zero = np.array([penalty(self.name, data.n) / 2]), np.zeros(1)
-        most = _max_columns(data) if self.size_cap is None else self.size_cap
+        most = min(_max_columns(data), self.size_cap or len(data.means))
         return Evidence(data.n / 2, zero, costs, zero, data.floor, most, data.n - 1, 1.0)
 
     @cached_property
@@ -146,4 +146,5 @@ Criterion = DescriptionLength | PenalisedLikelihood
 
 
 def _max_columns(reduction: Reduction) -> int:
-    return math.floor(reduction.n - 2 + 1e-9)
+    """With weights, the distinct rows may be fewer than n."""
+    return min(math.floor(reduction.n - 2 + 1e-9), len(reduction.response) - 1)

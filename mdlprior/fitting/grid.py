@@ -36,12 +36,16 @@ class _Lattice(NamedTuple):
     g_costs: Floats
     zero_costs: Floats
     """The cost of a slope at index 0, for each g."""
-    sigmas: Floats
-    sigma_costs: Floats
+    lowest: int
+    highest: int
+    step: float
+    """The range of σ's index, and the step in ln σ. The next fields are at index 0."""
+    sigma: float
+    sigma_cost: float
     """The cost of σ and the level, with the part of the loss that depends on σ alone."""
-    levels: Floats
+    level: float
     """The response's mean, in level steps from the header's centre."""
-    level_limits: Floats
+    level_reach: float
     nu: float
 
 
@@ -57,7 +61,7 @@ class Grids:
         scan = Scan(np.empty(count), np.zeros(count, dtype=int), np.zeros(count, dtype=int))
         sizes = (columns != PAD).sum(axis=1)
         _scan(self._lattice, sizes, rho, coordinates, summing, scan)
-        return scan._replace(sigma_index=scan.sigma_index + self.code.sigma_indices.start)
+        return scan
 
     def orthonormalise(self, columns: Ints) -> tuple[Floats, Floats, Floats]:
         """Each model's ρ, the response on its Löwdin basis X(XᵀX)^−½, and (XᵀX)^−½ itself."""
@@ -73,19 +77,21 @@ class Grids:
     def _lattice(self) -> _Lattice:
         code, reduction = self.code, self.reduction
         g, g_bits = code.g_code
-        indices = np.array(code.sigma_indices)
-        sigmas = code.sigma(indices)
-        steps = code.level_step(sigmas)
+        sigma = code.sigma(0)
+        step = code.level_step(sigma)
         return _Lattice(
             code.lam,
             code.spacing,
             1 / (1 + g / code.lam),
             g_bits * LN2,
             grid_bits(0, g, code.spacing) * LN2,
-            sigmas / reduction.response_norm,
-            code.shared_bits(0, indices) * LN2 + Gaussian.loss(code.n, 0.0, sigmas) / code.lam,
-            (reduction.response_mean - code.header.centre) / steps,
-            INTERCEPT_REACH * code.header.scale / steps - 0.5,
+            code.sigma_indices[0],
+            code.sigma_indices[-1],
+            code.log_sigma_step,
+            float(sigma / reduction.response_norm),
+            float(code.shared_bits(0, 0) * LN2 + Gaussian.loss(code.n, 0.0, sigma) / code.lam),
+            float((reduction.response_mean - code.header.centre) / step),
+            float(INTERCEPT_REACH * code.header.scale / step),
             code.n / code.lam - 1,
         )
 
@@ -153,14 +159,17 @@ def _scan(
             kept = 1.0 - lattice.shrinks[g]
             variance = lattice.lam * kept / lattice.spacing**2
             s = _likeliest_sigma(lattice, rho[model], g)
-            while s > 0 and _smooth_part(lattice, m, rho[model], g, s - 1) >= cut:
+            while s > lattice.lowest and _smooth_part(lattice, m, rho[model], g, s - 1) >= cut:
                 s -= 1
-            while s < len(lattice.sigmas):
+            while s <= lattice.highest:
                 value = _smooth_part(lattice, m, rho[model], g, s)
                 if value < cut:
                     break
-                value += _line(lattice.levels[s], 0.25, lattice.level_limits[s], summing)
-                scale = kept / (lattice.spacing * lattice.sigmas[s])
+                growth = math.exp(s * lattice.step)
+                value += _line(
+                    lattice.level / growth, 0.25, lattice.level_reach / growth - 0.5, summing
+                )
+                scale = kept / (lattice.spacing * lattice.sigma * growth)
                 for i in range(m):
                     value += _line(coordinates[model, i] * scale, variance, np.inf, summing)
                 if value > best:
@@ -175,16 +184,17 @@ def _scan(
 @routine
 def _likeliest_sigma(lattice: _Lattice, rho: float, g: int) -> int:
     variance = (rho + lattice.shrinks[g] * (1 - rho)) / (lattice.lam * lattice.nu)
-    first, second = lattice.sigmas[0], lattice.sigmas[1]
-    steps = math.log(math.sqrt(variance) / first) / math.log(second / first)
-    return min(max(int(steps + 0.5), 0), len(lattice.sigmas) - 1)
+    steps = math.log(math.sqrt(variance) / lattice.sigma) / lattice.step
+    return min(max(math.floor(steps + 0.5), lattice.lowest), lattice.highest)
 
 
 @routine
 def _smooth_part(lattice: _Lattice, m: int, rho: float, g: int, s: int) -> float:
     """The log mass that a point would have if the slopes and the level needed no rounding."""
-    squares = (rho + lattice.shrinks[g] * (1 - rho)) / (2 * lattice.lam * lattice.sigmas[s] ** 2)
-    return -(lattice.g_costs[g] + m * lattice.zero_costs[g] + lattice.sigma_costs[s] + squares)
+    sigma = lattice.sigma * math.exp(s * lattice.step)
+    sigma_cost = lattice.sigma_cost + lattice.nu * s * lattice.step
+    squares = (rho + lattice.shrinks[g] * (1 - rho)) / (2 * lattice.lam * sigma**2)
+    return -(lattice.g_costs[g] + m * lattice.zero_costs[g] + sigma_cost + squares)
 
 
 @routine

@@ -11,13 +11,15 @@ import numpy as np
 
 from mdlprior.fitting import least_squares
 from mdlprior.fitting.evidence import LOG_WEIGHT
+from mdlprior.fitting.lookalikes import lookalikes
 from mdlprior.fitting.problem import Problem
 from mdlprior.runtime.arrays import PAD, Floats, Ints, stack
 
 RESOLVED = 1e-12
 """A Gram matrix cannot tell a smaller squared distance from dependence."""
-_NARROW = 400  # Up to this many columns, pairs and backward elimination are cheap.
+_NARROW = 400  # Up to this many columns, all pairs and backward elimination are cheap.
 _CACHED_CELLS = 2**23
+_POOL = 96
 _PATH_PATIENCE = 4
 _RIDGE = 1e-6  # Keeps backward elimination stable among dependent columns.
 
@@ -39,7 +41,7 @@ class Screen:
     @cached_property
     def gram(self) -> Floats | None:
         columns = self.data.columns
-        return columns @ columns.T if len(columns) <= _NARROW else None
+        return _gram(columns) if len(columns) <= _NARROW else None
 
     def gram_rows(self, columns: Ints) -> Floats:
         if self.gram is not None:
@@ -126,13 +128,33 @@ class Screen:
             )
             rows, columns = np.divmod(_largest(fits.ravel(), count), len(terms))
             changes.append((terms[near.columns[rows], None], terms[columns, None]))
-        if self.gram is not None:
-            gains = np.where(
-                np.triu(np.outer(self.is_open, self.is_open), 1), near.paired(self.gram), -np.inf
-            )
-            pairs = np.column_stack(np.divmod(_largest(gains.ravel(), count // 2), len(terms)))
-            changes.append((np.full((len(pairs), 1), PAD), terms[pairs]))
+        pool = self._pair_pool(near)
+        gram = (
+            self.gram[np.ix_(pool, pool)]
+            if self.gram is not None
+            else _gram(self.data.columns[pool])
+        )
+        gains = np.where(np.tri(len(pool), k=-1, dtype=bool), near.paired(pool, gram), -np.inf)
+        pairs = np.column_stack(np.unravel_index(_largest(gains.ravel(), count // 2), gains.shape))
+        changes.append((np.full((len(pairs), 1), PAD), terms[pool[pairs]]))
         return space.changed(model, *(stack(part) for part in zip(*changes, strict=True)))
+
+    def _pair_pool(self, near: "Neighbourhood") -> Ints:
+        """The columns to try in pairs.
+
+        Two that matter only together either show a little alone, or else are much alike.
+        """
+        if self.gram is not None:
+            return np.flatnonzero(self.is_open)
+        pairs, correlations = self._lookalikes
+        contrasts = near.along[pairs[:, 0]] - np.sign(correlations) * near.along[pairs[:, 1]]
+        alike = pairs[_largest(_gains(contrasts, 1 - np.abs(correlations)), _POOL // 4)]
+        pool = np.union1d(_largest(near.gains * self.is_open, _POOL), alike)
+        return pool[self.is_open[pool]]
+
+    @cached_property
+    def _lookalikes(self) -> tuple[Ints, Floats]:
+        return lookalikes(self.data)
 
     def chances(self, model: Ints, with_swaps: bool = False) -> Floats:
         """Each simple term's chance of being in, given all of the model's other terms.
@@ -200,16 +222,17 @@ class Neighbourhood:
         rho[:, self.columns] = np.inf
         return rho
 
-    def paired(self, gram: Floats) -> Floats:
-        """How much ρ falls when two columns enter together."""
-        shares = (gram - self.projected.T @ self.projected) / np.maximum(self.lengths, RESOLVED)[
-            :, None
-        ]
-        lengths = self.lengths - shares**2 * self.lengths[:, None]
-        second = _gains(self.along - shares * self.along[:, None], lengths)
-        return np.where(
-            (self.gains > 0)[:, None] & (second > 0), self.gains[:, None] + second, -np.inf
-        )
+    def paired(self, pool: Ints, gram: Floats) -> Floats:
+        """How much ρ falls when two of these columns, with this Gram matrix, enter together."""
+        lengths, along, first = self.lengths[pool], self.along[pool], self.gains[pool, None]
+        products = gram - _gram(self.projected[:, pool].T)
+        shares = products / np.maximum(lengths, RESOLVED)[:, None]
+        second = _gains(along - shares * along[:, None], lengths - shares * products)
+        return np.where((first > 0) & (second > 0), first + second, -np.inf)
+
+
+def _gram(vectors: Floats) -> Floats:
+    return vectors @ vectors.T
 
 
 def _gains(along: Floats, lengths: Floats) -> Floats:

@@ -64,12 +64,12 @@ class Reduction:
     @cached_property
     def floor(self) -> float:
         """The share of variance that rounding alone leaves, in the data and in the arithmetic."""
-        slopes = self.correlations
-        if self.is_triangular:
-            if self.least_rho < 1e-8:
-                slopes = np.linalg.lstsq(self.columns.T, self.response, rcond=DEPENDENT)[0]
-            else:  # No fit is near exact.
-                slopes = np.zeros_like(slopes)
+        if self.least_rho > 1e-8:  # No fit is near exact.
+            slopes = np.zeros(len(self.means))
+        elif self.is_triangular or self.columns.size <= 20_000:
+            slopes = np.linalg.lstsq(self.columns.T, self.response, rcond=DEPENDENT)[0]
+        else:
+            slopes = self.correlations
         level = self.response_mean / self.response_norm
         stored = self.n * (level**2 + np.square(slopes * self.origin).sum())
         return float((64 * _EPS) ** 2 * (1 + slopes @ slopes) + (4 * _EPS) ** 2 * stored)

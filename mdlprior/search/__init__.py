@@ -22,8 +22,8 @@ def check(search: object) -> None:
 
 def choose(search: str | Search, problem: Problem) -> Search:
     """The search that the user's option means. It goes by counted work, never by the clock."""
-    if problem.space.listed is not None:
-        return Exhaustive()  # A list that names its models has no structure to search.
+    if problem.space.listed is not None or problem.space.n_models == 1:
+        return Exhaustive()  # Such a list has no structure to search.
     if search == "auto":
         is_exact = problem.grids is not None or Exhaustive.work(problem) <= _EXACT_WORK
         return Exhaustive() if is_exact else Sampling()

@@ -145,9 +145,18 @@ class Findings:
     inclusion: Floats
     """Over the terms, then the inputs."""
     inclusion_error: Floats
-    ensemble: Ensemble
+    members: Ensemble
     exact_moments: Moments | None = None
     """The whole list's moments, where it was enumerated."""
+
+    @cached_property
+    def ensemble(self) -> Ensemble:
+        """The members, less any that a sampler's Gram matrix could not tell were dependent."""
+        if not self.report.chains:
+            return self.members
+        fits = np.isfinite(self.problem.fit(self.members.models)[1])
+        weights = self.members.weights[fits]
+        return Ensemble(self.members.models[fits], weights / weights.sum())
 
     @cached_property
     def moments(self) -> Moments:

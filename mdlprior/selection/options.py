@@ -82,7 +82,7 @@ class Options:
         cap = size_cap(reduction.n, len(reduction.means))
         if cap is None or self.models.max_terms is not None or space.listed is not None:
             return None
-        return min(max(cap, space.model_columns(space.smallest).shape[1]), int(reduction.n - 2))
+        return max(cap, space.model_columns(space.smallest).shape[1])
 
 
 def model_list(models: Any) -> Linear:

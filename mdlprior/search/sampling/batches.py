@@ -49,8 +49,12 @@ class Batches:
             len(sums) * (len(sweeps) - 1), 1
         )
         variances = np.where(between > _DISAGREEMENT * within, between, variances)
-        # A state rarer than one sweep in all may have gone unseen.
-        return np.sqrt(variances + (0.5 / total) ** 2)
+        return np.hypot(np.sqrt(variances), self.least_error)
+
+    @property
+    def least_error(self) -> float:
+        """A state rarer than one sweep in all may have gone unseen."""
+        return 0.5 / (len(self.sums) * self.length)
 
     @property
     def r_hat(self) -> float:

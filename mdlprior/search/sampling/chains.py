@@ -12,7 +12,7 @@ from mdlprior.runtime.arrays import PAD, Floats, Ints, indicators, slices, stack
 from mdlprior.runtime.workers import Workers
 from mdlprior.search.findings import Request, Scored
 from mdlprior.search.sampling.batches import Batches
-from mdlprior.search.sampling.working_set import Stretch, Task, WorkingSet
+from mdlprior.search.sampling.working_set import Stretch, Task, WorkingSet, are_full
 
 # Work is counted in the nanoseconds of a typical core. These are for all chains together.
 _WARM_UP_WORK, _LEAST_WORK, _MOST_WORK = 1e7, 2e7, 3e10
@@ -42,16 +42,20 @@ class Chains:
         self.workers = Workers(request.workers.n_jobs, request.workers.executor, progress=False)
         self.rng = np.random.default_rng(request.seed)
         self.models = _spread_out(known, goal.chains)
-        self.working = WorkingSet(self.problem, self.screen, tidy(self.models[:1]), self.models)
+        self.known = known.models
+        self._choose_working(tidy(self.models[:1]))
         self.batches = Batches(goal.chains, 0)
         self.records: list[tuple[list[Stretch], float]] = []
         self.sweep_work, self.is_crowded = 1.0, False
+
+    def _choose_working(self, probes: Ints) -> None:
+        self.working = WorkingSet(self.problem, self.screen, probes, self.models, self.known)
 
     def rounds(self) -> Iterator[None]:
         """Warm up, then sample until the goal or the budget is reached. Yields between rounds."""
         yield from self._warm_up()
         if not self.working.suits(self.screen, self.models):
-            self.working = WorkingSet(self.problem, self.screen, self.models, self.models)
+            self._choose_working(self.models)
         batches = self.batches = Batches(self.goal.chains, len(self.working.terms))
         least = self._sweeps_for(_LEAST_WORK, _LEAST_SWEEPS, 2 * _RECORDS // self.goal.chains)
         wanted = min(least, self._most_sweeps)
@@ -63,6 +67,7 @@ class Chains:
                 wanted = max(math.ceil(growth * batches.length), least)
             wanted = min(wanted, self._most_sweeps)
             yield
+        self.is_crowded |= len(self.working.weak) > 0 and are_full(self.problem, self.models)
 
     def _warm_up(self) -> Iterator[None]:
         """Each round is as long as the work counted so far says is safe."""
@@ -139,7 +144,8 @@ class Chains:
         inclusion[working.terms] = np.minimum(self.batches.chain_means.mean(axis=0), 1)
         errors[working.terms] = self.batches.errors
         if len(working.weak):
-            inclusion[working.weak], errors[working.weak] = self._weak_estimates()
+            inclusion[working.weak], spread = self._weak_estimates()
+            errors[working.weak] = np.hypot(spread, self.batches.least_error)
         inclusion[space.forced], errors[space.forced] = 1, 0
         return inclusion, errors
 

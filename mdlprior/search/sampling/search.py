@@ -100,7 +100,7 @@ class Sampling:
             f"Sampling stopped after {sweeps:,} sweeps, with a standard error of {max_error:.2g} "
             f"in inclusion, where the goal was {self.error:g}. "
             + (
-                "The models grew too large to sample: set a sparser prior or Linear(max_terms=...)."
+                "The models fill the room that they have: use a sparser prior, or fewer columns."
                 if is_crowded
                 else f"For more, set search=mp.Sampling(max_sweeps={needed:_})."
             ),

@@ -6,10 +6,10 @@ import numpy as np
 
 from mdlprior.fitting import evidence as sheets
 from mdlprior.fitting.evidence import COLUMNS, LOG_WEIGHT, Evidence, fill_sheet
-from mdlprior.fitting.neighbourhood import RESOLVED
 from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.jit import inlined
 from mdlprior.runtime.vectors import load, store
+from mdlprior.search.sampling.lookahead import rho_after
 from mdlprior.search.sampling.scratch import (
     EAGERNESS,
     MOVE_COSTS,
@@ -18,12 +18,9 @@ from mdlprior.search.sampling.scratch import (
     uniform,
 )
 from mdlprior.search.sampling.state import (
-    ALONG,
     CROWDED,
-    DIAGONAL,
     LOG_EVIDENCE,
     MEMBERS,
-    RHO,
     SIGN,
     TERMS,
     WEAK_TERMS,
@@ -109,39 +106,9 @@ def _describe_move(layout: Layout, chain: Chain, scratch: Scratch, move: int, la
     chain.counts[WORK] += 30
     if is_allowed and layout.size_costs[size] < np.inf:
         scratch.rows[COLUMNS, lane] = chain.counts[MEMBERS] + n_toggled - 2 * n_leaving
-        scratch.rows[sheets.RHO, lane] = _rho_after(layout, chain, scratch, n_toggled, n_leaving)
+        scratch.rows[sheets.RHO, lane] = rho_after(layout, chain, scratch, n_toggled, n_leaving)
         by_size = layout.size_costs[size] - layout.size_costs[chain.counts[TERMS]]
         scratch.rows[MOVE_COSTS, lane] = cost + by_size
-
-
-@inlined
-def _rho_after(
-    layout: Layout, chain: Chain, scratch: Scratch, n_toggled: int, n_leaving: int
-) -> float:
-    """ρ once the columns in `scratch.toggled` have left or entered; infinite if dependent."""
-    block, toggled, size = scratch.block, scratch.toggled, chain.counts[MEMBERS]
-    for i in range(n_toggled):
-        column = toggled[i]
-        block[i, i], block[i, n_toggled] = chain.lines[DIAGONAL, column], chain.lines[ALONG, column]
-        for j in range(i + 1, n_toggled):
-            if i < n_leaving:
-                block[i, j] = chain.swept[chain.places[column], toggled[j]]
-            else:
-                entry = layout.gram[column, toggled[j]]
-                for a in range(size):
-                    entry -= chain.member_gram[a, column] * chain.swept[a, toggled[j]]
-                block[i, j] = entry
-    chain.counts[WORK] += (n_toggled - n_leaving) ** 2 * size // 2 + n_toggled**3 // 16
-    rho = chain.values[RHO]
-    for i in range(n_toggled):
-        if i >= n_leaving and block[i, i] <= RESOLVED:
-            return np.inf
-        rho -= block[i, n_toggled] ** 2 / block[i, i]
-        for j in range(i + 1, n_toggled):
-            multiplier = block[i, j] / block[i, i]
-            for k in range(np.uint64(j), np.uint64(n_toggled + 1)):
-                block[j, k] -= multiplier * block[i, k]
-    return rho
 
 
 @inlined

@@ -11,6 +11,7 @@ from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.jit import inlined
 from mdlprior.runtime.random import fill_uniform
 from mdlprior.runtime.vectors import LANES, first, lane_numbers, load, store, total, where
+from mdlprior.search.sampling.lookahead import CANCELLED, rho_after
 from mdlprior.search.sampling.scratch import (
     BLOCK_ODDS,
     EAGERNESS,
@@ -89,9 +90,14 @@ def swap(layout: Layout, evidence: Evidence, chain: Chain, scratch: Scratch) -> 
         diagonal = load(lines, DIAGONAL * blocks + b) + row * row * scale
         along = load(lines, ALONG * blocks + b) + row * (slope * scale)
         is_open = (load(lines, BLOCKS * blocks + b) <= 0.0) & (load(lines, SIGN * blocks + b) > 0.0)
-        rho = chain.values[RHO] + slope * slope * scale - along * along / diagonal
+        without = chain.values[RHO] + slope * slope * scale
+        rho = where(is_open & (diagonal > RESOLVED), without - along * along / diagonal, np.inf)
         store(rows, COLUMNS, chain.counts[MEMBERS])
-        store(rows, sheets.RHO, where(is_open & (diagonal > RESOLVED), rho, np.inf))
+        store(rows, sheets.RHO, rho)
+        for lane in range(first(rho < CANCELLED * without), LANES):
+            if rows[sheets.RHO, lane] < CANCELLED * without:
+                scratch.toggled[0], scratch.toggled[1] = leaving, b * LANES + lane
+                rows[sheets.RHO, lane] = rho_after(layout, chain, scratch, 2, 1)
         fill_sheet(evidence, rows)
         odds = sheet_odds(chain, scratch, load(lines, COST * blocks + b) - lines[COST, leaving])
         store(rows, BLOCK_ODDS + b, odds)

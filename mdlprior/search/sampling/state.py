@@ -227,16 +227,3 @@ def clear(layout: Layout, chain: Chain) -> None:
         if chain.held[term]:
             chain.held[term] = 0
             enqueue(chain, term)
-
-
-@inlined
-def measure_residual(layout: Layout, chain: Chain) -> None:
-    """Take ρ from the residual itself, which is accurate however small it is."""
-    lines, counts, residual = chain.lines, chain.counts, chain.residual
-    for i in range(residual.shape[1]):
-        residual[0, i] = layout.response[0, i]
-    for a in range(counts[MEMBERS]):
-        own, slope = chain.column_ids[chain.members[a]], lines[ALONG, chain.members[a]]
-        for i in range(residual.shape[1]):
-            residual[0, i] -= slope * layout.vectors[own, i]
-    chain.values[RHO] = dot(residual, 0, residual, 0, residual.shape[1])

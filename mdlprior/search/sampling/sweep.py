@@ -12,6 +12,7 @@ from mdlprior.fitting.evidence import COLUMNS, LOG_WEIGHT, Evidence, fill_sheet
 from mdlprior.runtime.arrays import Floats, Ints
 from mdlprior.runtime.jit import inlined, kernel
 from mdlprior.runtime.vectors import LANES, store
+from mdlprior.search.sampling.lookahead import measure
 from mdlprior.search.sampling.scratch import Scratch
 from mdlprior.search.sampling.set_moves import birth_or_death, try_moves
 from mdlprior.search.sampling.simple_moves import scan_block, swap
@@ -27,7 +28,6 @@ from mdlprior.search.sampling.state import (
     clear,
     is_spare,
     lend_spare,
-    measure_residual,
     toggle_term,
 )
 
@@ -92,7 +92,7 @@ def run(
 
 @inlined
 def _weigh_afresh(layout: Layout, evidence: Evidence, chain: Chain, scratch: Scratch) -> None:
-    measure_residual(layout, chain)
+    chain.values[RHO] = measure(layout, chain, scratch, 0)
     store(scratch.rows, COLUMNS, chain.counts[MEMBERS])
     store(scratch.rows, sheets.RHO, chain.values[RHO])
     fill_sheet(evidence, scratch.rows)

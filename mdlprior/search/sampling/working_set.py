@@ -19,6 +19,7 @@ from mdlprior.search.sampling.state import Chain, Layout
 
 MOST_COLUMNS = 12_000
 _ALL_WORKING = 512  # With no more candidates than this, no term is weak.
+_ALL_WORKING_IF_FULL = 8000
 _STILL_WEAK = 0.05
 _CLOSE_CORRELATION = 0.9
 _RELATED_CORRELATION = 0.5
@@ -45,12 +46,14 @@ class Stretch(NamedTuple):
 
 
 class WorkingSet:
-    def __init__(self, problem: Problem, screen: Screen, probes: Ints, models: Ints) -> None:
-        """Ready chains that stand at `models`, judging which terms are weak at `probes`."""
+    def __init__(
+        self, problem: Problem, screen: Screen, probes: Ints, models: Ints, rivals: Ints
+    ) -> None:
+        """Ready chains at `models`. Their terms and `rivals`' work; `probes` judge the others."""
         space, data = problem.space, problem.reduction
         self.evidence, self.n_terms = problem.evidence, space.n_terms
         is_simple = space.simple
-        self.weak, weak_chances = _weak_terms(screen, probes, models)
+        self.weak, weak_chances = _weak_terms(screen, probes, models, rivals)
         is_working = (space.free | space.forced) & ~np.isin(np.arange(space.n_terms), self.weak)
         simple, compound = (np.flatnonzero(is_working & flags) for flags in (is_simple, ~is_simple))
         n_spare = int(len(self.weak) and 32 + 4 * weak_chances.sum())
@@ -109,7 +112,7 @@ class WorkingSet:
             n_weak_moves=int(n_spare and 2 + 2 * weak_chances.sum()),
         )
         self.widest_move = int(
-            np.bincount(moved.owners, columns.lengths[moved.items]).max(initial=1)
+            np.bincount(moved.owners, columns.lengths[moved.items]).max(initial=2)
         )
         self.most_members = min(problem.column_range.stop + 1, width + 1)
         self.most_terms = min(space.max_terms, len(self.terms) + n_spare)
@@ -118,6 +121,8 @@ class WorkingSet:
         """Whether the weak terms are still weak at these models."""
         if not len(self.weak):
             return True
+        if are_full(screen.problem, models):
+            return False
         chances = np.mean([screen.chances(model)[0, self.weak] for model in models], axis=0)
         return bool(chances.max() < _STILL_WEAK and chances.sum() < self.layout.n_spare / 4)
 
@@ -179,18 +184,26 @@ class WorkingSet:
         )
 
 
+def are_full(problem: Problem, models: Ints) -> bool:
+    """Whether so many of these models are as large as can be that weak terms could hardly enter."""
+    has_most_terms = (models != PAD).sum(axis=1) == problem.space.max_terms
+    widths = (problem.space.model_columns(models) != PAD).sum(axis=1)
+    return bool(np.mean(has_most_terms | (widths == problem.evidence.max_columns)) > 0.25)
+
+
 def _working_count(model_size: int) -> int:
     """How many of the likeliest terms outside the model get working columns."""
     return max(160, 4 * model_size)
 
 
-def _weak_terms(screen: Screen, probes: Ints, models: Ints) -> tuple[Ints, Floats]:
+def _weak_terms(screen: Screen, probes: Ints, models: Ints, rivals: Ints) -> tuple[Ints, Floats]:
     """The terms that can do without a working column, and their chances of being in."""
     space = screen.space
     loose = space.simple & (space.parents.lengths + space.children.lengths == 0)
-    loose[models[models != PAD]] = False
+    loose[models[models != PAD]] = loose[rivals[rivals != PAD]] = False
     n_working = _working_count(models.shape[1])
-    if np.count_nonzero(loose) <= max(_ALL_WORKING, 2 * n_working):
+    most = _ALL_WORKING_IF_FULL if are_full(screen.problem, models) else _ALL_WORKING
+    if np.count_nonzero(loose) <= max(most, 2 * n_working):
         return np.zeros(0, dtype=int), np.zeros(0)
     near = [screen.chances(model, with_swaps=True) for model in probes]
     chances, promise = np.mean(near, axis=0)[0], np.max(near, axis=(0, 1))
