@@ -10,7 +10,8 @@ from samples import REFERENCE, correlated, load, mixed, weights_by_terms
 import mdlprior as mp
 from mdlprior.search import exhaustive
 from mdlprior.search.bounding import search as bounding
-from mdlprior.search.sampling import normaliser, working_set
+from mdlprior.search.sampling import normaliser, weak
+from mdlprior.search.sampling import search as sampling
 
 
 def pair_only(seed):
@@ -160,15 +161,21 @@ def test_the_growth_datas_inclusion(seed):
 
 @pytest.mark.parametrize("has_weak_terms", [False, True])
 def test_stated_errors_are_honest(has_weak_terms, monkeypatch):
+    chosen, choose = [], weak.Weak.choose
+    monkeypatch.setattr(
+        weak.Weak, "choose", lambda *given: chosen.append(choose(*given)) or chosen[-1]
+    )
     if has_weak_terms:
-        monkeypatch.setattr(working_set, "_ALL_WORKING", 0)
-        monkeypatch.setattr(working_set, "_working_count", lambda _: 3)
+        monkeypatch.setattr(weak, "_ALL_WORKING", 0)
+        monkeypatch.setattr(weak, "_working_count", lambda _: 3)
+        monkeypatch.setattr(sampling, "_KNOWN_MODELS", 1)
     frame = correlated(60, 18, [0.8, 0, -0.5, 0, 0.4], 1, 0.8)
     truth = mp.select("y ~ .", data=frame).terms["inclusion"].values
     fits = [
         mp.select("y ~ .", data=frame, search=mp.Sampling(0.01), seed=seed).terms
         for seed in range(25)
     ]
+    assert has_weak_terms == (len(chosen[0].terms) > 4)
     scores = np.array([(fit["inclusion"] - truth) / fit["inclusion_error"] for fit in fits])
     assert 0.89 < np.mean(abs(scores) < 2) < 0.99
 

@@ -18,8 +18,8 @@ from mdlprior.runtime.arrays import PAD, Floats, Ints, stack
 RESOLVED = 1e-12
 """A Gram matrix cannot tell a smaller squared distance from dependence."""
 _NARROW = 400  # Up to this many columns, all pairs and backward elimination are cheap.
-_CACHED_CELLS = 2**23
-_POOL = 96
+_CACHED_CELLS = 2**21
+_POOL, _LOOKAHEAD = 96, 8
 _PATH_PATIENCE = 4
 _RIDGE = 1e-6  # Keeps backward elimination stable among dependent columns.
 
@@ -43,15 +43,29 @@ class Screen:
         columns = self.data.columns
         return _gram(columns) if len(columns) <= _NARROW else None
 
+    def prepare(self, columns: Ints) -> None:
+        """Compute the Gram rows of these columns, or of as many as can be kept, in one pass."""
+        vectors = self.data.columns
+        room = max(_CACHED_CELLS // len(vectors), 8)
+        if self.gram is None and (
+            new := [c for c in columns.tolist() if c not in self._rows][:room]
+        ):
+            for column in list(self._rows)[: max(len(self._rows) + len(new) - 2 * room, 0)]:
+                del self._rows[column]
+            self._rows.update(zip(new, map(np.copy, vectors[new] @ vectors.T), strict=True))
+
     def gram_rows(self, columns: Ints) -> Floats:
         if self.gram is not None:
             return self.gram[columns]
-        wanted, vectors = columns.tolist(), self.data.columns
-        if len(self._rows) * len(vectors) > _CACHED_CELLS:
-            self._rows = {c: self._rows[c].copy() for c in wanted if c in self._rows}
-        if new := [c for c in wanted if c not in self._rows]:
-            self._rows.update(zip(new, vectors[new] @ vectors.T, strict=True))
-        return np.array([self._rows[c] for c in wanted]).reshape(-1, len(vectors))
+        self.prepare(columns)
+        vectors = self.data.columns
+        rows = np.empty((len(columns), len(vectors)))
+        known = np.array([c in self._rows for c in columns.tolist()], dtype=bool)
+        for i in np.flatnonzero(known):
+            rows[i] = self._rows[columns[i]] = self._rows.pop(columns[i])  # Now the last to go.
+        if not known.all():
+            rows[~known] = vectors[columns[~known]] @ vectors.T
+        return rows
 
     def paths(self) -> list[Ints]:
         """Batches of nested models: forward selection, and backward elimination if it is cheap."""
@@ -82,6 +96,8 @@ class Screen:
                 break
             if size == len(basis):
                 basis = np.vstack([basis, np.empty((size + 16, len(lengths)))])
+            if self.gram is None and column not in self._rows:
+                self.prepare(_largest(gains, _LOOKAHEAD))  # The runners-up may well come next.
             row = self.gram_rows(np.array([column]))[0] - basis[:size, column] @ basis[:size]
             basis[size] = row / np.sqrt(lengths[column])
             along = along - row * (along[column] / lengths[column])

@@ -85,10 +85,7 @@ def reduce_table(table: Table, workers: Workers) -> Reduction:
         )
     rows = _Rows(table)
     with np.errstate(all="ignore"):
-        vectors, offsets = _triangle(rows, workers) if is_tall else _centred(rows)
-        means, norms = rows.shift + offsets, _lengths(vectors)
-        norms[norms <= _CONSTANT * np.sqrt(table.n) * np.abs(means)] = 0
-        vectors *= np.where(norms > 0, 1 / norms, 0)[:, None]
+        vectors, means, norms = _triangle(rows, workers) if is_tall else _centred(rows)
     if not np.isfinite(norms).all():
         raise ValueError("The data hold numbers too large to square. Rescale them.")
     if norms[-1] == 0:
@@ -134,7 +131,7 @@ class _Rows:
     """Blocks of [1, columns, response], shifted to near their centre and weighted."""
 
     def __init__(self, table: Table) -> None:
-        self.table = table
+        self.table, self.n = table, table.n
         self.count = table.columns.n_rows
         self.response = table.response if table.offset is None else table.response - table.offset
         self.width = len(table.terms.column_names) + 2
@@ -160,18 +157,21 @@ class _Rows:
         return [slice(rows.start + part.start, rows.start + part.stop) for part in parts]
 
 
-def _centred(rows: _Rows) -> tuple[Floats, Floats]:
-    """The centred vectors, and their means less the shift."""
+def _centred(rows: _Rows) -> tuple[Floats, Floats, Floats]:
+    """The centred vectors at length 1, their means, and their former lengths."""
     block = rows.block(slice(0, rows.count))
     root_weights, vectors = block[0], block[1:]
-    offsets = vectors @ root_weights / rows.table.n
+    means, norms = np.empty((2, len(vectors)))
     for part in slices(len(vectors), _BLOCK_CELLS // rows.count):
-        vectors[part] -= offsets[part, None] * root_weights
-    return vectors, offsets
+        offsets = vectors[part] @ root_weights / rows.n
+        vectors[part] -= offsets[:, None] * (1 if rows.table.weights is None else root_weights)
+        means[part] = rows.shift[part] + offsets
+        norms[part] = _normalise(vectors[part], means[part], rows.n)
+    return vectors, means, norms
 
 
-def _triangle(rows: _Rows, workers: Workers) -> tuple[Floats, Floats]:
-    """A triangular factor of the centred vectors, and their means less the shift."""
+def _triangle(rows: _Rows, workers: Workers) -> tuple[Floats, Floats, Floats]:
+    """The same, with a triangular factor in place of the vectors."""
     everything = slice(0, rows.count)
     factor = None
     if rows.count * rows.width > _BLOCK_CELLS:
@@ -184,7 +184,11 @@ def _triangle(rows: _Rows, workers: Workers) -> tuple[Floats, Floats]:
         panel = min(rows.width, max(4, rows.width // 16), 64)
         for piece in workers.track(iter(blocks), len(blocks), "Reading rows"):
             factor = lapack.dtpqrt(0, panel, factor, rows.block(piece).T, 1, 1)[0]
-    return np.ascontiguousarray(factor[1:, 1:].T), factor[0, 1:] / factor[0, 0]
+    vectors, means = (
+        np.ascontiguousarray(factor[1:, 1:].T),
+        rows.shift + factor[0, 1:] / factor[0, 0],
+    )
+    return vectors, means, _normalise(vectors, means, rows.n)
 
 
 def _gram(rows: _Rows, chunk: slice) -> Floats:
@@ -208,8 +212,11 @@ def _cholesky(gram: Floats) -> Floats | None:
     return factor * scales
 
 
-def _lengths(vectors: Floats) -> Floats:
-    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
-    extreme = ~((lengths > 1e-140) & (lengths < 1e140))
-    lengths[extreme] = np.hypot.reduce(vectors[extreme], axis=1, initial=0)
+def _normalise(vectors: Floats, means: Floats, n: float) -> Floats:
+    """Scale the vectors to length 1, and return their lengths. Constants become 0."""
+    lengths = np.sqrt(np.vecdot(vectors, vectors))
+    if (extreme := ~((lengths > 1e-140) & (lengths < 1e140))).any():
+        lengths[extreme] = np.hypot.reduce(vectors[extreme], axis=1, initial=0)
+    lengths[lengths <= _CONSTANT * np.sqrt(n) * np.abs(means)] = 0
+    vectors *= np.where(lengths > 0, 1 / lengths, 0)[:, None]
     return lengths

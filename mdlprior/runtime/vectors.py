@@ -21,10 +21,15 @@ LANES = 64
 Vector = Any
 
 
-def new_array(*shape: int) -> Floats:
-    """An uninitialised array that starts on a cache line."""
+def whole_vectors(count: int) -> int:
+    """The least multiple of LANES that is at least `count`."""
+    return -(-count // LANES) * LANES
+
+
+def new_array(*shape: int, zeroed: bool = False) -> Floats:
+    """An array that starts on a cache line."""
     size = math.prod(shape)
-    buffer = np.empty(size + 7)
+    buffer = (np.zeros if zeroed else np.empty)(size + 7)
     return buffer[-buffer.ctypes.data // 8 % 8 :][:size].reshape(shape)
 
 

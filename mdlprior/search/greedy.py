@@ -22,8 +22,8 @@ class Greedy:
     Parameters
     ----------
     patience
-        How many of the next best models to try climbing from, once none is an improvement. By
-        default it is from 2 to 24, and the less the larger the table.
+        How many of the best models to try climbing from, while none is improved on. By
+        default it is from 1 to 24, and the less the larger the table.
     """
 
     patience: int | None = None
@@ -43,17 +43,22 @@ class Greedy:
 def climb(
     problem: Problem, top: int, patience: int | None = None, screen: Screen | None = None
 ) -> tuple[Scored, int]:
-    """The heaviest models that a best-first search meets, and how many it weighed."""
+    """The heaviest models that a best-first search meets, and how many it weighed.
+
+    With no patience it takes the stepwise fits as they are.
+    """
     if patience is None:
-        patience = int(np.clip(4e6 / max(problem.reduction.columns.size, 1), 2, 24))
+        patience = int(np.clip(4e6 / max(problem.reduction.columns.size, 1), 1, 24))
     search = _Climb(problem, top + _SPARE_MODELS, screen or Screen(problem))
     search.weigh(problem.space.smallest)
     if problem.space.n_models > 1:
-        for start in [search.weigh(path).heaviest(1) for path in search.screen.paths()]:
+        count = int(np.clip(top, _FEWEST_CHANGES, _MOST_CHANGES))
+        starts = [search.weigh(path).heaviest(1) for path in search.screen.paths()]
+        for start in starts if patience else ():
             while len(start.models):
-                near = search.expand(start.models[0], _FEWEST_CHANGES).heaviest(1)
+                near = search.expand(start.models[0], count).heaviest(1)
                 start = near.take(near.log_weights > start.log_weights[0])
-        search.explore(patience, int(np.clip(top, _FEWEST_CHANGES, _MOST_CHANGES)))
+        search.explore(patience - 1, count)
     return search.kept.heaviest(top), len(search.log_weights)
 
 
@@ -62,7 +67,7 @@ class _Climb:
         self.problem, self.room, self.screen = problem, room, screen
         self.kept = Scored(problem.space.smallest[:0], np.empty(0))
         self.log_weights: dict[int, float] = {}
-        self.expanded: set[tuple[int, int]] = set()
+        self.expanded: set[int] = set()
 
     def weigh(self, models: Ints) -> Scored:
         """Score these models, fitting only those not met before."""
@@ -77,7 +82,7 @@ class _Climb:
 
     def expand(self, model: Ints, count: int) -> Scored:
         """Score a model's neighbours, unless that is done."""
-        mark = (int(self.problem.space.keys(model[None])[0]), count)
+        mark = int(self.problem.space.keys(model[None])[0])
         if mark in self.expanded:
             return self.kept.take(np.zeros(0, dtype=int))
         self.expanded.add(mark)
@@ -88,7 +93,7 @@ class _Climb:
         idle = 0
         while idle < patience:
             keys = self.problem.space.keys(self.kept.models).tolist()
-            row = next((i for i, key in enumerate(keys) if (key, count) not in self.expanded), None)
+            row = next((i for i, key in enumerate(keys) if key not in self.expanded), None)
             if row is None:
                 return
             height = self.kept.log_weights[0]

@@ -13,7 +13,17 @@ import numpy as np
 
 from mdlprior.runtime.arrays import Floats, Ints, Ragged
 from mdlprior.runtime.jit import inlined, kernel, routine
-from mdlprior.runtime.vectors import LANES, first, largest, load, new_array, store, total, where
+from mdlprior.runtime.vectors import (
+    LANES,
+    first,
+    largest,
+    load,
+    new_array,
+    store,
+    total,
+    where,
+    whole_vectors,
+)
 
 OPEN, HELD, DROPPED = range(3)
 # The rows of a level. IS_OPEN is 1 for the columns of open terms, and else 0.
@@ -207,7 +217,7 @@ def _undo(stack: Stack, length: int) -> None:
 def new_stack(inverse: Floats, slopes: Floats, rho: float, n_terms: int, room: int) -> Stack:
     """The root, where every term is open. The columns must have length 1."""
     width = len(slopes)
-    padded = -(-width // LANES) * LANES
+    padded = whole_vectors(width)
     levels = new_array(width + 1, LEVEL_ROWS, padded)
     levels[0] = 0
     diagonal = np.diagonal(inverse)

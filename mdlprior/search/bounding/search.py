@@ -42,7 +42,9 @@ class BranchAndBound:
         check_integer("max_nodes", self.max_nodes, 1)
 
     def run(self, problem: Problem, request: Request) -> Findings:
-        kept, n_evaluated = climb(problem, request.top, 1 if can_bound(problem) else None)
+        kept, n_evaluated = climb(
+            problem, request.top, int(request.top > 1) if can_bound(problem) else None
+        )
         kept, n_nodes, is_proven = prove(problem, kept, request, self.max_nodes)
         if not is_proven:
             warn(

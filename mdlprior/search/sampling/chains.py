@@ -8,19 +8,18 @@ import numpy as np
 
 from mdlprior.fitting.neighbourhood import Screen
 from mdlprior.fitting.problem import Problem
-from mdlprior.runtime.arrays import PAD, Floats, Ints, indicators, slices, stack, tidy
+from mdlprior.runtime.arrays import PAD, Floats, Ints, indicators, stack, tidy
 from mdlprior.runtime.workers import Workers
 from mdlprior.search.findings import Request, Scored
 from mdlprior.search.sampling.batches import Batches
-from mdlprior.search.sampling.working_set import Stretch, Task, WorkingSet, are_full
+from mdlprior.search.sampling.weak import Weak, are_full
+from mdlprior.search.sampling.working_set import Stretch, Task, WorkingSet
 
 # Work is counted in the nanoseconds of a typical core. These are for all chains together.
 _WARM_UP_WORK, _LEAST_WORK, _MOST_WORK = 1e7, 2e7, 3e10
 _TASK_WORK = 1e8
 _WARM_UP_SWEEPS, _LEAST_SWEEPS = 24, 96  # Of each chain.
 _RECORDS = 8192
-_WEAK_RECORDS, _MOST_WEAK_RECORDS = 24, 2400
-_GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 class Goal(NamedTuple):
@@ -46,15 +45,16 @@ class Chains:
         self._choose_working(tidy(self.models[:1]))
         self.batches = Batches(goal.chains, 0)
         self.records: list[tuple[list[Stretch], float]] = []
-        self.sweep_work, self.is_crowded = 1.0, False
+        self.sweep_work = 1.0
 
     def _choose_working(self, probes: Ints) -> None:
-        self.working = WorkingSet(self.problem, self.screen, probes, self.models, self.known)
+        self.weak = Weak.choose(self.screen, probes, self.models, self.known)
+        self.working = WorkingSet(self.problem, self.weak, self.models.shape[1])
 
     def rounds(self) -> Iterator[None]:
         """Warm up, then sample until the goal or the budget is reached. Yields between rounds."""
         yield from self._warm_up()
-        if not self.working.suits(self.screen, self.models):
+        if not self.weak.are_weak_at(self.screen, self.models):
             self._choose_working(self.models)
         batches = self.batches = Batches(self.goal.chains, len(self.working.terms))
         least = self._sweeps_for(_LEAST_WORK, _LEAST_SWEEPS, 2 * _RECORDS // self.goal.chains)
@@ -67,7 +67,11 @@ class Chains:
                 wanted = max(math.ceil(growth * batches.length), least)
             wanted = min(wanted, self._most_sweeps)
             yield
-        self.is_crowded |= len(self.working.weak) > 0 and are_full(self.problem, self.models)
+
+    @property
+    def is_crowded(self) -> bool:
+        """Whether a limit on size keeps the weak terms out."""
+        return len(self.weak.terms) > 0 and are_full(self.problem, self.models)
 
     def _warm_up(self) -> Iterator[None]:
         """Each round is as long as the work counted so far says is safe."""
@@ -92,7 +96,6 @@ class Chains:
         stretches = self._advance(n_batches, each, n_records)
         batches.add(np.stack([stretch.credits for stretch in stretches]), each)
         self.records.append((stretches, each * n_batches / n_records))
-        self.is_crowded |= any(stretch.is_crowded for stretch in stretches)
 
     @property
     def _most_sweeps(self) -> int:
@@ -119,9 +122,8 @@ class Chains:
         ]
         stretches = list(self.workers.map(self.working.run, tasks, len(tasks), ""))
         self.models = tidy(stack([stretch.models[-1:] for stretch in stretches]))
-        self.sweep_work = 1 + float(np.mean([stretch.work for stretch in stretches])) / (
-            n_batches * sweeps
-        )
+        work = float(np.mean([stretch.work for stretch in stretches]))
+        self.sweep_work = 1 + work / (n_batches * sweeps)
         return stretches
 
     def draws(self) -> list[tuple[Scored, Floats]]:
@@ -143,33 +145,14 @@ class Chains:
         inclusion, errors = np.zeros((2, space.n_terms))
         inclusion[working.terms] = np.minimum(self.batches.chain_means.mean(axis=0), 1)
         errors[working.terms] = self.batches.errors
-        if len(working.weak):
-            inclusion[working.weak], spread = self._weak_estimates()
-            errors[working.weak] = np.hypot(spread, self.batches.least_error)
+        if len(weak := self.weak.terms):
+            records = [each[c].models for c in range(self.goal.chains) for each, _ in self.records]
+            inclusion[weak], spread = self.weak.inclusion(
+                self.screen, stack(records), self.goal.error
+            )
+            errors[weak] = np.hypot(spread, self.batches.least_error)
         inclusion[space.forced], errors[space.forced] = 1, 0
         return inclusion, errors
-
-    def _weak_estimates(self) -> tuple[Floats, Floats]:
-        """Mean chances given the other terms, at more and more of the recorded models."""
-        models = stack(
-            [each[c].models for c in range(len(self.models)) for each, _ in self.records]
-        )
-        weak, sums = self.working.weak, np.zeros((2, len(self.working.weak)))
-        # Each run of this order is spread evenly over the records.
-        order = np.argsort(np.arange(1, len(models) + 1) * _GOLDEN % 1).argsort()[
-            :_MOST_WEAK_RECORDS
-        ]
-        for rows in slices(len(order), _WEAK_RECORDS):
-            probes = tidy(models[order[rows]])
-            self.screen.gram_rows(self.problem.space.model_columns(np.unique(probes)[None])[0])
-            for model in probes:
-                chances = self.screen.chances(model)[0, weak]
-                sums += chances, chances**2
-            means, squares = sums / rows.stop
-            errors = np.sqrt(np.maximum(squares - means**2, 0) / (rows.stop - 1))
-            if errors.max() <= self.goal.error:
-                break
-        return means, errors
 
 
 def _spread_out(known: Scored, count: int) -> Ints:

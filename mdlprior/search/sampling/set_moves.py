@@ -18,12 +18,11 @@ from mdlprior.search.sampling.scratch import (
     uniform,
 )
 from mdlprior.search.sampling.state import (
-    CROWDED,
     LOG_EVIDENCE,
     MEMBERS,
     SIGN,
+    SPARES,
     TERMS,
-    WEAK_TERMS,
     WORK,
     Chain,
     Layout,
@@ -112,29 +111,40 @@ def _describe_move(layout: Layout, chain: Chain, scratch: Scratch, move: int, la
 
 
 @inlined
-def birth_or_death(layout: Layout, chain: Chain, scratch: Scratch) -> tuple[int, float]:
-    """Propose, with equal chances, that a weak term enter or that one in the model leave.
+def next_weak(layout: Layout, chain: Chain, scratch: Scratch, start: int) -> tuple[int, float]:
+    """Pass over the weak terms from `start`, to the next that is proposed to enter or leave.
 
-    Return its spare, or −1 if there is none, and the log ratio of the proposal's chances.
+    One in the model always is. Any other is with chance 1 − exp(−its hazard × the size's odds).
+    Return its spare, or −1 at the end, and the log ratio of the proposal's chances.
     """
-    chances, n_weak = layout.weak_chances, chain.counts[WEAK_TERMS]
-    is_birth, draw = uniform(chain, scratch) < 0.5, uniform(chain, scratch)
-    weak, step = 0, 1 << 24
-    while step:  # A binary search.
-        weak += step * (weak + step < len(chances) - 1 and chances[weak + step] <= draw)
-        step >>= 1
-    chosen, rank = -1, int(draw * n_weak)
-    for spare in range(layout.n_simple, layout.n_simple + layout.n_spare):
-        if is_birth and chain.held[spare] and chain.weak_ids[spare] == weak:
-            return -1, 0.0
-        if is_birth != chain.held[spare] and (is_birth or rank == 0):
-            chosen = spare
-        rank -= chain.held[spare]
-    if chosen < 0:
-        chain.counts[CROWDED] += is_birth
-        return -1, 0.0
+    hazards, by_size, size = layout.weak_hazards, layout.size_costs, chain.counts[TERMS]
+    first, stop = len(layout.gram), len(layout.gram) + chain.counts[SPARES]
+    leaving, weak, free, chain.counts[SPARES] = -1, len(layout.weak_terms), stop, 0
+    for spare in range(first, stop):
+        if not chain.held[spare]:
+            free = spare if spare < free else free
+            continue
+        chain.counts[SPARES] = spare + 1 - first
+        if start <= chain.weak_ids[spare] < weak:
+            leaving, weak = spare, chain.weak_ids[spare]
+
+    rate = math.exp(by_size[size] - by_size[size + 1])
+    wait = -math.log(1.0 - uniform(chain, scratch))
+    is_birth = wait < rate * (hazards[weak] - hazards[start])
     if is_birth:
-        lend_spare(layout, chain, chosen, weak)
-    weak = chain.weak_ids[chosen]
-    log_ratio = math.log((chances[weak + 1] - chances[weak]) * (n_weak + is_birth))
-    return chosen, -log_ratio if is_birth else log_ratio
+        low = start
+        while low + 1 < weak:  # A binary search.
+            middle = (low + weak) // 2
+            low, weak = (
+                (low, middle)
+                if wait < rate * (hazards[middle] - hazards[start])
+                else (middle, weak)
+            )
+        weak = low
+        lend_spare(layout, chain, free, weak)
+    elif leaving < 0:
+        return -1, 0.0
+    else:
+        rate = math.exp(by_size[size - 1] - by_size[size])
+    log_chance = math.log(-math.expm1(-rate * (hazards[weak + 1] - hazards[weak])))
+    return (free, -log_chance) if is_birth else (leaving, log_chance)

@@ -22,9 +22,9 @@ from mdlprior.runtime.vectors import LANES, load, store
 # term from toggling: absent parents, and present children. It is 1 for any other column.
 DIAGONAL, ALONG, SIGN, BLOCKS, COST, _ROW = range(6)
 LINES = 6
-# The fields of `Chain.counts` and `Chain.values`.
-MEMBERS, TERMS, WEAK_TERMS, QUEUED, WEAR, DRAWS_USED, WORK, CROWDED = range(8)
-COUNT_FIELDS = 8
+# The fields of `Chain.counts` and `Chain.values`. No spare past the first SPARES is in use.
+MEMBERS, TERMS, SPARES, QUEUED, WEAR, DRAWS_USED, WORK = range(7)
+COUNT_FIELDS = 7
 RHO, LOG_EVIDENCE = range(2)
 
 MOST_WEAR = 4000
@@ -39,9 +39,8 @@ class Layout(NamedTuple):
     """As a matrix of one row."""
     correlations: Floats
     gram: Floats
-    """Over the working columns, padded to whole vectors."""
+    """Over the working columns, padded to whole vectors. The spares come after them."""
     n_simple: int
-    n_spare: int
     columns: Ragged
     parents: Ragged
     children: Ragged
@@ -53,10 +52,9 @@ class Layout(NamedTuple):
     weak_costs: Floats
     weak_gram: Floats
     """Over (weak term, working column)."""
-    weak_chances: Floats
-    """The cumulative chances with which the weak terms are proposed, from 0."""
+    weak_hazards: Floats
+    """The running sum, from 0, of the rates at which the weak terms are proposed."""
     n_swaps: int
-    n_weak_moves: int
 
 
 class Chain(NamedTuple):
@@ -84,8 +82,8 @@ class Chain(NamedTuple):
 
 
 @inlined
-def is_spare(layout: Layout, column: int) -> bool:
-    return layout.n_simple <= column < layout.n_simple + layout.n_spare
+def is_spare(layout: Layout, chain: Chain, term: int) -> bool:
+    return len(layout.gram) <= term < len(chain.column_ids)
 
 
 @inlined
@@ -99,7 +97,6 @@ def toggle_term(layout: Layout, chain: Chain, term: int) -> None:
     step = 1 - 2 * chain.held[term]
     chain.held[term] += step
     chain.counts[TERMS] += step
-    chain.counts[WEAK_TERMS] += step * is_spare(layout, term)
     update_blocks(layout, chain, term, step)
     for i in range(layout.columns.starts[term], layout.columns.starts[term + 1]):
         column = layout.columns.items[i]
@@ -123,13 +120,14 @@ def update_blocks(layout: Layout, chain: Chain, term: int, step: int) -> None:
 def _toggle_column(layout: Layout, chain: Chain, column: int) -> None:
     lines, swept, counts = chain.lines, chain.swept, chain.counts
     blocks, sign, pivot = lines.shape[1] // LANES, lines[SIGN, column], lines[DIAGONAL, column]
+    used = (len(layout.gram) + counts[SPARES] + LANES - 1) // LANES
     if sign > 0:
-        _compute_row(layout, chain, column)
+        _compute_row(layout, chain, column, used)
         pivot = pivot if pivot > RESOLVED else RESOLVED
     else:
-        _retire_member(chain, column)
+        _retire_member(chain, column, used)
     size, scale, along = counts[MEMBERS], 1.0 / pivot, lines[ALONG, column]
-    for b in range(blocks):
+    for b in range(used):
         row = load(lines, _ROW * blocks + b)
         for a in range(size):
             multiplier = lines[_ROW, chain.members[a]] * scale
@@ -149,32 +147,34 @@ def _toggle_column(layout: Layout, chain: Chain, column: int) -> None:
     chain.values[RHO] = after
     has_cancelled = after < 1e-5 * before or pivot < -1e6
     counts[WEAR] += MOST_WEAR if has_cancelled else 1
-    counts[WORK] += 40 + 5 * blocks * size
+    counts[WORK] += 40 + 5 * used * size
 
 
 @inlined
-def _compute_row(layout: Layout, chain: Chain, column: int) -> None:
+def _compute_row(layout: Layout, chain: Chain, column: int, used: int) -> None:
     """The entering column's row of the Gram matrix, and of the swept one."""
     lines, gram, size = chain.lines, chain.member_gram, chain.counts[MEMBERS]
     blocks, source, start = lines.shape[1] // LANES, layout.gram, column
-    if is_spare(layout, column):
+    if is_spare(layout, chain, column):
         source, start = layout.weak_gram, chain.weak_ids[column]
-    for b in range(blocks):
-        row = load(source, start * blocks + b)
+    for b in range(len(layout.gram) // LANES):
+        row = load(source, start * (len(layout.gram) // LANES) + b)
         store(gram, size * blocks + b, row)
         for a in range(size):
             row = row - load(chain.swept, a * blocks + b) * gram[a, column]
         store(lines, _ROW * blocks + b, row)
+    for b in range(len(layout.gram) // LANES, used):
+        store(lines, _ROW * blocks + b, 0.0)
     for a in range(size):
         lines[_ROW, chain.members[a]] = chain.swept[a, column]
 
 
 @inlined
-def _retire_member(chain: Chain, column: int) -> None:
+def _retire_member(chain: Chain, column: int, used: int) -> None:
     """Take the leaving column's row, and move the last member into its place."""
     place, last = chain.places[column], chain.counts[MEMBERS] - 1
     blocks = chain.lines.shape[1] // LANES
-    for b in range(blocks):
+    for b in range(used):
         store(chain.lines, _ROW * blocks + b, load(chain.swept, place * blocks + b))
         store(chain.swept, place * blocks + b, load(chain.swept, last * blocks + b))
         store(chain.member_gram, place * blocks + b, load(chain.member_gram, last * blocks + b))
@@ -194,7 +194,7 @@ def lend_spare(layout: Layout, chain: Chain, spare: int, weak: int) -> None:
     )
     for a in range(size):
         member = chain.members[a]
-        if is_spare(layout, member):
+        if is_spare(layout, chain, member):
             product = dot(vectors, own, vectors, chain.column_ids[member], vectors.shape[1])
         else:
             product = layout.weak_gram[weak, member]
@@ -208,7 +208,9 @@ def lend_spare(layout: Layout, chain: Chain, spare: int, weak: int) -> None:
         length -= slope * chain.member_gram[a, spare]
         along -= chain.lines[ALONG, chain.members[a]] * chain.member_gram[a, spare]
     chain.lines[DIAGONAL, spare], chain.lines[ALONG, spare] = length, along
-    chain.counts[WORK] += size * size + chain.counts[WEAK_TERMS] * vectors.shape[1] // 8
+    chain.counts[WORK] += size * size + chain.counts[SPARES] * vectors.shape[1] // 8
+    if spare >= len(layout.gram) + chain.counts[SPARES]:
+        chain.counts[SPARES] = spare + 1 - len(layout.gram)
 
 
 @inlined
@@ -222,7 +224,7 @@ def clear(layout: Layout, chain: Chain) -> None:
         n_parents = layout.parents.starts[column + 1] - layout.parents.starts[column]
         lines[BLOCKS, column] = n_parents if column < layout.n_simple else 1
         lines[COST, column] = chain.term_costs[column]
-    counts[MEMBERS] = counts[TERMS] = counts[WEAK_TERMS] = 0
+    counts[MEMBERS] = counts[TERMS] = 0
     for term in range(len(chain.held)):
         if chain.held[term]:
             chain.held[term] = 0

@@ -1,7 +1,7 @@
 """The kernel of the sampler: sweeps of Metropolis moves, with Rao-Blackwellised inclusion.
 
 Each sweep tries to toggle every working term. It then lets a few members give way to any simple
-term, tries the moves on sets of terms, and proposes the birth or death of a few weak terms. A
+term, tries the moves on sets of terms, and passes over the weak terms. A
 term's credit is its chance of being in, given all the other terms.
 """
 
@@ -14,7 +14,7 @@ from mdlprior.runtime.jit import inlined, kernel
 from mdlprior.runtime.vectors import LANES, store
 from mdlprior.search.sampling.lookahead import measure
 from mdlprior.search.sampling.scratch import Scratch
-from mdlprior.search.sampling.set_moves import birth_or_death, try_moves
+from mdlprior.search.sampling.set_moves import next_weak, try_moves
 from mdlprior.search.sampling.simple_moves import scan_block, swap
 from mdlprior.search.sampling.state import (
     LOG_EVIDENCE,
@@ -47,9 +47,10 @@ def run(
 ) -> None:
     """Fill each batch with this many sweeps, and record models at even steps, to the last."""
     counts, n_sweeps = chain.counts, sweeps * len(out.credits)
-    n_blocks, n_moves = -(-layout.n_simple // LANES), len(layout.moves.starts) - 1 - layout.n_spare
+    n_spares = len(chain.column_ids) - len(layout.gram)
+    n_blocks, n_moves = -(-layout.n_simple // LANES), len(layout.moves.starts) - 1 - n_spares
     first_move = n_blocks + layout.n_swaps
-    n_steps = first_move + 1 + layout.n_weak_moves
+    n_steps = first_move + 1 + (n_spares > 0)
     # A step goes on from `place` until it accepts a move. It puts the move's terms in the queue,
     # so that every toggle, and so the kernel's largest piece of code, is in this one loop.
     sweep, step, place, recorded = 0, 0, 0, 0
@@ -59,7 +60,7 @@ def run(
         if is_rebuilding:
             clear(layout, chain)
         for i in range(counts[QUEUED]):
-            if is_rebuilding and is_spare(layout, chain.queue[i]):
+            if is_rebuilding and is_spare(layout, chain, chain.queue[i]):
                 lend_spare(layout, chain, chain.queue[i], chain.weak_ids[chain.queue[i]])
             toggle_term(layout, chain, chain.queue[i])
         counts[QUEUED] = 0
@@ -81,12 +82,13 @@ def run(
         elif step < first_move:
             swap(layout, evidence, chain, scratch)
         else:
-            stop, log_proposal = n_moves, 0.0
+            start, stop, log_proposal = place, n_moves, 0.0
             if step > first_move:
-                spare, log_proposal = birth_or_death(layout, chain, scratch)
-                place = n_moves + spare - layout.n_simple
-                stop = place + (spare >= 0)
-            place = try_moves(layout, evidence, chain, scratch, place, stop, log_proposal, credits)
+                spare, log_proposal = next_weak(layout, chain, scratch, place)
+                start = n_moves + spare - len(layout.gram)
+                stop, place = (start + 1, chain.weak_ids[spare] + 1) if spare >= 0 else (start, 0)
+            start = try_moves(layout, evidence, chain, scratch, start, stop, log_proposal, credits)
+            place = place if step > first_move else start
         step += place == 0
 
 

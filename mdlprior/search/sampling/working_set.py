@@ -1,26 +1,19 @@
-"""Chooses the terms that chains visit in every sweep, and runs a stretch of one chain.
-
-Among thousands of columns, most terms hardly ever enter. Those *weak* terms get no place in the
-Gram matrix: they are proposed at random, and their inclusion is worked out afterwards.
-"""
+"""Lays out the terms that chains visit in every sweep, and runs a stretch of one chain."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from mdlprior.fitting.evidence import SHEET_ROWS
-from mdlprior.fitting.neighbourhood import Screen
 from mdlprior.fitting.problem import Problem
-from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints, Ragged, slices
-from mdlprior.runtime.vectors import LANES, new_array
+from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints, Ragged, lookup, slices
+from mdlprior.runtime.vectors import LANES, new_array, whole_vectors
 from mdlprior.search.sampling import state, sweep
 from mdlprior.search.sampling.scratch import BLOCK_ODDS, Scratch
 from mdlprior.search.sampling.state import Chain, Layout
+from mdlprior.search.sampling.weak import Weak
 
 MOST_COLUMNS = 12_000
-_ALL_WORKING = 512  # With no more candidates than this, no term is weak.
-_ALL_WORKING_IF_FULL = 8000
-_STILL_WEAK = 0.05
 _CLOSE_CORRELATION = 0.9
 _RELATED_CORRELATION = 0.5
 
@@ -41,90 +34,69 @@ class Stretch(NamedTuple):
     """The last is where the chain stands."""
     log_evidence: Floats
     work: int
-    is_crowded: bool
-    """Whether a weak term was turned away for want of a spare column."""
 
 
 class WorkingSet:
-    def __init__(
-        self, problem: Problem, screen: Screen, probes: Ints, models: Ints, rivals: Ints
-    ) -> None:
-        """Ready chains at `models`. Their terms and `rivals`' work; `probes` judge the others."""
+    def __init__(self, problem: Problem, weak: Weak, model_size: int) -> None:
         space, data = problem.space, problem.reduction
-        self.evidence, self.n_terms = problem.evidence, space.n_terms
-        is_simple = space.simple
-        self.weak, weak_chances = _weak_terms(screen, probes, models, rivals)
-        is_working = (space.free | space.forced) & ~np.isin(np.arange(space.n_terms), self.weak)
-        simple, compound = (np.flatnonzero(is_working & flags) for flags in (is_simple, ~is_simple))
-        n_spare = int(len(self.weak) and 32 + 4 * weak_chances.sum())
-
-        others = np.unique(space.columns.take(compound).items)
-        ids = np.concatenate([space.columns.take(simple).items, np.full(n_spare, PAD), others])
+        self.evidence, self.weak = problem.evidence, weak.terms
+        is_working = (space.free | space.forced) & ~np.isin(np.arange(space.n_terms), weak.terms)
+        simple, compound = (
+            np.flatnonzero(is_working & (space.simple == kind)) for kind in (True, False)
+        )
+        own = space.columns.take(compound)
+        others = np.unique(own.items)
+        ids = np.append(space.columns.take(simple).items, others)
         if len(ids) > MOST_COLUMNS:
             raise ValueError(
                 f"Sampling can keep {MOST_COLUMNS:,} columns in play, but factors, interactions "
                 f"and likely terms have {len(ids):,}. Use fewer of them, or search='greedy'."
             )
-        self.column_ids = np.append(ids, np.full(LANES - (len(ids) - 1) % LANES - 1, PAD))
-        width = len(self.column_ids)
+        n_fixed = whole_vectors(len(ids))
+        width = n_fixed + whole_vectors(min(len(weak.terms), problem.column_range.stop))
+        self.column_ids = np.append(ids, np.full(width - len(ids), PAD))
         self.term_ids = np.concatenate([simple, np.full(width - len(simple), PAD), compound])
-        self.term_costs = np.where(self.term_ids != PAD, space.term_costs[self.term_ids], 0)
+        self.term_costs = lookup(space.term_costs, self.term_ids)
         self.terms = np.append(simple, compound)
         self.places = np.full(space.n_terms, PAD)
         self.places[self.terms] = np.flatnonzero(self.term_ids != PAD)
 
-        vectors = data.columns[self.column_ids] * (self.column_ids != PAD)[:, None]
-        gram = np.matmul(vectors, vectors.T, out=new_array(width, width))
-        weak_columns = space.columns.take(self.weak).items
-        weak_gram = new_array(len(weak_columns), width)
+        vectors = np.zeros((n_fixed, len(data.response)))
+        vectors[: len(ids)] = data.columns[ids]
+        gram = np.matmul(vectors, vectors.T, out=new_array(n_fixed, n_fixed))
+        weak_columns = space.columns.take(weak.terms).items
+        weak_gram = new_array(len(weak_columns), n_fixed)
         for rows in slices(len(weak_columns), 2**19 // len(data.response)):
             np.matmul(data.columns[weak_columns[rows]], vectors.T, out=weak_gram[rows])
-        own = space.columns.take(compound)
-        items = np.append(
-            np.arange(width), len(simple) + n_spare + np.searchsorted(others, own.items)
-        )
+
+        items = np.append(np.arange(width), len(simple) + np.searchsorted(others, own.items))
         columns = Ragged.split(items, np.append(np.ones(width, dtype=int), own.lengths))
         parents = self._renumbered(space.parents)
-        is_free = (self.term_ids != PAD) & space.free[self.term_ids]
-        sets = _moves(gram, columns, parents, is_free, len(simple))
-        spares = range(len(simple), len(simple) + n_spare)
-        moved = Ragged.of([*sets, *([spare] for spare in spares)])
-        proposals = weak_chances + weak_chances.mean() / 10 + 1e-300 if n_spare else np.ones(0)
-        size = int((models != PAD).sum(axis=1).mean())
+        sets = _moves(gram, columns, parents, lookup(space.free, self.term_ids, False), len(simple))
+        moves = Ragged.of([*sets, *([spare] for spare in range(n_fixed, width))])
         self.layout = Layout(
             data.columns,
             data.response[None],
             data.correlations,
             gram,
             len(simple),
-            n_spare,
             columns,
             parents,
             parents.inverse(len(self.term_ids)),
             np.append(space.size_costs, np.inf),
-            moved,
-            self.weak,
+            moves,
+            weak.terms,
             weak_columns,
-            space.term_costs[self.weak],
+            space.term_costs[weak.terms],
             weak_gram,
-            np.append(0, np.cumsum(proposals) / proposals.sum()),
-            n_swaps=1 + size // 16 if len(simple) > 1 else 0,
-            n_weak_moves=int(n_spare and 2 + 2 * weak_chances.sum()),
+            np.append(0, np.cumsum(weak.hazards)),
+            n_swaps=1 + model_size // 16 if len(simple) > 1 else 0,
         )
         self.widest_move = int(
-            np.bincount(moved.owners, columns.lengths[moved.items]).max(initial=2)
+            np.bincount(moves.owners, columns.lengths[moves.items]).max(initial=2)
         )
-        self.most_members = min(problem.column_range.stop + 1, width + 1)
-        self.most_terms = min(space.max_terms, len(self.terms) + n_spare)
-
-    def suits(self, screen: Screen, models: Ints) -> bool:
-        """Whether the weak terms are still weak at these models."""
-        if not len(self.weak):
-            return True
-        if are_full(screen.problem, models):
-            return False
-        chances = np.mean([screen.chances(model)[0, self.weak] for model in models], axis=0)
-        return bool(chances.max() < _STILL_WEAK and chances.sum() < self.layout.n_spare / 4)
+        self.most_members = min(problem.column_range.stop, width) + 1
+        self.most_terms = min(space.max_terms, problem.column_range.stop + len(compound))
 
     def _renumbered(self, ties: Ragged) -> Ragged:
         """Lists over the list's terms, as lists over the working terms."""
@@ -142,27 +114,21 @@ class WorkingSet:
         )
         scratch.rows[:SHEET_ROWS] = 0
         out = sweep.Output(
-            np.zeros((task.n_batches, -(-len(self.term_ids) // LANES) * LANES)),
+            np.zeros((task.n_batches, whole_vectors(len(self.term_ids)))),
             np.empty(task.n_records * self.most_terms + 1, dtype=np.int32),
             np.zeros(task.n_records + 1, dtype=int),
             np.empty(task.n_records),
         )
         sweep.run(layout, self.evidence, chain, scratch, out, task.sweeps)
         models = Ragged(out.starts, out.terms[: out.starts[-1]]).padded()
-        work, n_crowded = chain.counts[[state.WORK, state.CROWDED]]
-        return Stretch(
-            out.credits[:, self.places[self.terms]],
-            models,
-            out.log_evidence,
-            int(work),
-            n_crowded > 0,
-        )
+        credits = out.credits[:, self.places[self.terms]]
+        return Stretch(credits, models, out.log_evidence, int(chain.counts[state.WORK]))
 
     def _chain(self, model: Ints) -> Chain:
         width, places = len(self.column_ids), self.places[model]
         held, weak_ids = np.zeros(len(self.term_ids), dtype=int), np.zeros(width, dtype=int)
         weak = np.searchsorted(self.weak, model[places == PAD])
-        spares = self.layout.n_simple + np.arange(len(weak))
+        spares = len(self.layout.gram) + np.arange(len(weak))
         held[places[places != PAD]], held[spares], weak_ids[spares] = 1, 1, weak
         uses, members, member_places = np.zeros((3, width + 1), dtype=int)
         return Chain(
@@ -176,40 +142,12 @@ class WorkingSet:
             members,
             member_places,
             new_array(state.LINES, width),
-            new_array(self.most_members, width),
+            new_array(self.most_members, width, zeroed=True),
             new_array(self.most_members, width),
             np.empty_like(self.layout.response),
             np.zeros(state.COUNT_FIELDS, dtype=int),
             np.ones(2),
         )
-
-
-def are_full(problem: Problem, models: Ints) -> bool:
-    """Whether so many of these models are as large as can be that weak terms could hardly enter."""
-    has_most_terms = (models != PAD).sum(axis=1) == problem.space.max_terms
-    widths = (problem.space.model_columns(models) != PAD).sum(axis=1)
-    return bool(np.mean(has_most_terms | (widths == problem.evidence.max_columns)) > 0.25)
-
-
-def _working_count(model_size: int) -> int:
-    """How many of the likeliest terms outside the model get working columns."""
-    return max(160, 4 * model_size)
-
-
-def _weak_terms(screen: Screen, probes: Ints, models: Ints, rivals: Ints) -> tuple[Ints, Floats]:
-    """The terms that can do without a working column, and their chances of being in."""
-    space = screen.space
-    loose = space.simple & (space.parents.lengths + space.children.lengths == 0)
-    loose[models[models != PAD]] = loose[rivals[rivals != PAD]] = False
-    n_working = _working_count(models.shape[1])
-    most = _ALL_WORKING_IF_FULL if are_full(screen.problem, models) else _ALL_WORKING
-    if np.count_nonzero(loose) <= max(most, 2 * n_working):
-        return np.zeros(0, dtype=int), np.zeros(0)
-    near = [screen.chances(model, with_swaps=True) for model in probes]
-    chances, promise = np.mean(near, axis=0)[0], np.max(near, axis=(0, 1))
-    ranked = np.flatnonzero(loose)[np.argsort(-promise[loose], kind="stable")]
-    weak = np.sort(ranked[n_working:])
-    return weak, chances[weak]
 
 
 def _moves(

@@ -6,10 +6,11 @@ from functools import partial
 
 import numpy as np
 
+from mdlprior.fitting.evidence import LOG_WEIGHT
 from mdlprior.fitting.problem import Problem
 from mdlprior.models.counting import log_counts
 from mdlprior.models.space import Space
-from mdlprior.runtime.arrays import PAD, Floats, Ints, Ragged, indicators
+from mdlprior.runtime.arrays import PAD, Floats, Ints, Ragged, indicators, lookup, stack
 from mdlprior.runtime.vectors import LANES
 from mdlprior.search.findings import Request, Scored
 from mdlprior.search.greedy import climb
@@ -60,10 +61,23 @@ def tallies(problem: Problem, request: Request, ledger: Ledger) -> Iterator[Tall
     draws = np.random.default_rng(0).integers(DRAW_RANGE, size=space.n_terms)
     tree, groups = _lay_out(space, inside, draws)
     plan = Plan(problem, tree, inside, groups, draws, n_best, least_best, scouted.log_total)
-    choices = (model[model != PAD] for batch in space.batches(1024, outer) for model in batch)
-    chunks = ((held, max(ledger.log_total, scouted.log_total)) for held in choices)
-    n_chunks = round(_count_chunks(space, outer))
-    return request.workers.map(partial(tally_chunk, plan), chunks, n_chunks, "Weighing models")
+    choices = stack([_worth_walking(plan, batch) for batch in space.batches(1024, outer)])
+    chunks = ((held[held != PAD], max(ledger.log_total, scouted.log_total)) for held in choices)
+    return request.workers.map(partial(tally_chunk, plan), chunks, len(choices), "Weighing models")
+
+
+def _worth_walking(plan: Plan, choices: Ints) -> Ints:
+    """The choices of outer terms whose chunks a bound cannot dismiss whole."""
+    problem, space = plan.problem, plan.problem.space
+    cut = min(plan.least_best, plan.known_log_total - plan.tree.weightless)
+    if cut == -np.inf:
+        return choices
+    rho = problem.fit(np.hstack([choices, np.tile(plan.terms, (len(choices), 1))]))[1]
+    widths = (space.model_columns(choices) != PAD).sum(axis=1)
+    bounds = problem.evidence.weigh(widths, np.where(rho < np.inf, rho, 0))[LOG_WEIGHT]
+    by_size = plan.tree.size_costs[2 * (choices != PAD).sum(axis=1) + 1, 0]
+    costs = by_size + lookup(space.term_costs, choices).sum(axis=1) - plan.tree.rebates[0]
+    return choices[bounds - costs > cut]
 
 
 def _strengths(problem: Problem, scouted: Scored) -> Floats:
