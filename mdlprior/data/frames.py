@@ -22,6 +22,8 @@ def as_series(vector: Any, argument: str) -> pd.Series:
     """One value for each row, as a series."""
     if isinstance(vector, pd.Series):
         return vector
+    if type(vector) is np.ndarray and vector.ndim == 1:
+        return pd.Series(vector, copy=False)
     frame = _convert(vector, argument, None)
     if frame.shape[1] != 1:
         raise ValueError(f"{argument} must have one column, but its shape is {frame.shape}.")
@@ -51,9 +53,11 @@ def row_labels(table: Any, row_dim: object = None) -> pd.Index | None:
 def pick_columns(frame: pd.DataFrame, names: list[str], argument: str) -> pd.DataFrame:
     """The named columns, each of which must stand in the frame exactly once."""
     present = frame.columns.tolist()
-    known = set(present)
+    known = {name: j for j, name in enumerate(present)}
+    if names == present and len(known) == len(present):
+        return frame
     if missing := [name for name in names if name not in known]:
-        spare = sorted(known.difference(names))
+        spare = sorted(known.keys() - set(names))
         advice = suggestion(missing[0], spare, "Add it, or check its spelling.")
         raise ValueError(f"{argument} has no column {quoted(missing)}. {advice}")
     if len(known) < len(present):
@@ -63,7 +67,7 @@ def pick_columns(frame: pd.DataFrame, names: list[str], argument: str) -> pd.Dat
                 f"{argument} has more than one column named {quoted(sorted(repeated))}. "
                 "Rename or drop the duplicates."
             )
-    return frame if names == present else frame[names]
+    return frame.take([known[name] for name in names], axis=1)
 
 
 def _convert(table: Any, argument: str, row_dim: object) -> pd.DataFrame:
@@ -103,7 +107,8 @@ def _from_array(table: Any, argument: str) -> pd.DataFrame:
         found = f"shape {array.shape}" if array.ndim else type(table).__name__
         raise TypeError(f"{argument} must be a table or an array of 1 or 2 dimensions: {found}.")
     array = array[:, None] if array.ndim == 1 else array
-    return pd.DataFrame(array, columns=[f"x{j}" for j in range(array.shape[1])], copy=False)
+    names = pd.Index([f"x{j}" for j in range(array.shape[1])], dtype=object)
+    return pd.DataFrame(array, columns=names, copy=False)
 
 
 def _from_xarray(table: xr.Dataset | xr.DataArray, argument: str, row_dim: object) -> pd.DataFrame:

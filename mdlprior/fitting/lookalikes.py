@@ -5,7 +5,7 @@ import numpy as np
 from mdlprior.fitting.reduction import Reduction
 from mdlprior.runtime.arrays import Floats, Ints, slices
 
-_BITS, _SORTS, _ROWS = 128, 8, 96
+_BITS, _SORTS, _ROWS = 128, 8, 48
 _MOST_DIFFERENCES = 22  # Of the bits. That is an angle of 31°, or a correlation of 0.86.
 
 
@@ -18,12 +18,13 @@ def lookalikes(reduction: Reduction) -> tuple[Ints, Floats]:
     vectors = reduction.columns
     some = vectors if reduction.is_triangular else vectors[:, :: max(vectors.shape[1] // _ROWS, 1)]
     directions = np.random.default_rng(0).standard_normal((some.shape[1], _BITS), dtype=np.float32)
-    signatures = np.packbits(some.astype(np.float32) @ directions > 0, axis=1)
-    halves, found = signatures.view(np.uint64), []
+    signs = np.packbits(some.astype(np.float32) @ directions > 0).view(np.uint64)
+    halves, found = np.ascontiguousarray(signs.reshape(-1, 2).T), []
     for start in range(_SORTS):
-        keys = np.roll(signatures, -2 * start, axis=1).view(">u8")[:, 0].astype(np.uint64)
+        keys = halves[start % 2] << np.uint64(start // 2 * 12)
         order = np.argsort(np.minimum(keys, ~keys))  # A column is like its own negative.
-        differences = np.bitwise_count(halves[order[:-1]] ^ halves[order[1:]]).sum(axis=1)
+        ranked = halves.take(order, axis=1)
+        differences = np.add(*np.bitwise_count(ranked[:, :-1] ^ ranked[:, 1:]))
         near = np.flatnonzero(np.minimum(differences, _BITS - differences) <= _MOST_DIFFERENCES)
         found.append(np.sort([order[near], order[near + 1]], axis=0).T @ [len(vectors), 1])
     pairs = np.column_stack(np.divmod(np.unique(np.concatenate(found)), len(vectors)))

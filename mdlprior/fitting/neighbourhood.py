@@ -18,9 +18,9 @@ from mdlprior.runtime.arrays import PAD, Floats, Ints, stack
 RESOLVED = 1e-12
 """A Gram matrix cannot tell a smaller squared distance from dependence."""
 _NARROW = 400  # Up to this many columns, all pairs and backward elimination are cheap.
-_CACHED_CELLS = 2**21
-_POOL, _LOOKAHEAD = 96, 8
-_PATH_PATIENCE = 4
+_CACHED_CELLS = 2**20
+_POOL, _LOOKAHEAD = 96, 16
+_PATH_PATIENCE = 3
 _RIDGE = 1e-6  # Keeps backward elimination stable among dependent columns.
 
 
@@ -46,7 +46,7 @@ class Screen:
     def prepare(self, columns: Ints) -> None:
         """Compute the Gram rows of these columns, or of as many as can be kept, in one pass."""
         vectors = self.data.columns
-        room = max(_CACHED_CELLS // len(vectors), 8)
+        room = max(_CACHED_CELLS // len(vectors), _LOOKAHEAD)
         if self.gram is None and (
             new := [c for c in columns.tolist() if c not in self._rows][:room]
         ):
@@ -142,7 +142,9 @@ class Screen:
             fits = np.where(
                 self.is_open[near.columns, None] & self.is_open, -near.swapped(), -np.inf
             )
-            rows, columns = np.divmod(_largest(fits.ravel(), count), len(terms))
+            rows, columns = np.divmod(
+                _largest(fits.ravel(), count if self.gram is not None else count // 3), len(terms)
+            )
             changes.append((terms[near.columns[rows], None], terms[columns, None]))
         pool = self._pair_pool(near)
         gram = (
@@ -151,7 +153,7 @@ class Screen:
             else _gram(self.data.columns[pool])
         )
         gains = np.where(np.tri(len(pool), k=-1, dtype=bool), near.paired(pool, gram), -np.inf)
-        pairs = np.column_stack(np.unravel_index(_largest(gains.ravel(), count // 2), gains.shape))
+        pairs = np.column_stack(np.unravel_index(_largest(gains.ravel(), count // 8), gains.shape))
         changes.append((np.full((len(pairs), 1), PAD), terms[pool[pairs]]))
         return space.changed(model, *(stack(part) for part in zip(*changes, strict=True)))
 
@@ -252,12 +254,14 @@ def _gram(vectors: Floats) -> Floats:
 
 
 def _gains(along: Floats, lengths: Floats) -> Floats:
-    return along**2 / np.maximum(lengths, RESOLVED) * (lengths > RESOLVED)
+    return np.divide(along * along, lengths, np.zeros(np.shape(along)), where=lengths > RESOLVED)
 
 
 def _largest(values: Floats, count: int) -> Ints:
     """Where the largest values are, leaving out −∞."""
-    places = (
-        np.argpartition(values, -count)[-count:] if count < len(values) else np.arange(len(values))
-    )
+    places = np.arange(len(values))
+    if len(values) > 256 * count > 0:  # A bar from a sample spares partitioning them all.
+        places = np.flatnonzero(values >= np.partition(values[::16], -count)[-count])
+    if count < len(places):
+        places = places[np.argpartition(values[places], -count)[-count:]]
     return places[values[places] > -np.inf]

@@ -1,6 +1,5 @@
 """Counts the models of each size, which a code needs in order to sum to 1."""
 
-from collections import Counter
 from functools import reduce
 
 import numpy as np
@@ -33,7 +32,7 @@ def log_counts(parents: Ragged, costs: Floats, most: int) -> Floats:
                 return _Counter(most).count(poset)
             except (_TooTangled, RecursionError):
                 continue
-    return _unrelated(costs.tolist(), most)
+    return _unrelated(costs, most)
 
 
 class _Counter:
@@ -74,10 +73,10 @@ def _without(poset: Poset, gone: set[int]) -> Poset:
     )
 
 
-def _unrelated(costs: list[float], most: int) -> Floats:
+def _unrelated(costs: Floats | list[float], most: int) -> Floats:
     alike = (
         (log_binomials(count) - cost * np.arange(count + 1))[: most + 1]
-        for cost, count in Counter(costs).items()
+        for cost, count in zip(*np.unique(costs, return_counts=True), strict=True)
     )
     return reduce(lambda first, second: _convolve(first, second, most), alike, np.zeros(1))
 

@@ -58,6 +58,8 @@ def climb(
             while len(start.models):
                 near = search.expand(start.models[0], count).heaviest(1)
                 start = near.take(near.log_weights > start.log_weights[0])
+        if patience > 1:  # A pair's stand-ins may hide it from every larger model.
+            search.expand(problem.space.smallest[0], count)
         search.explore(patience - 1, count)
     return search.kept.heaviest(top), len(search.log_weights)
 
