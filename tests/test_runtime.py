@@ -95,6 +95,23 @@ assert not {"formulaic", "scipy.stats", "matplotlib", "arviz", "tqdm"} & set(sys
 """
 
 
+SMALL_SEARCHES = """
+import mdlprior as mp, samples, warnings
+from mdlprior.search.sampling import search, weak
+warnings.simplefilter("ignore")
+weak._ALL_WORKING, weak._working_count, search._KNOWN_MODELS = 0, lambda _: 2, 1
+wide = samples.mixed().join(samples.correlated(80, 12).drop(columns="y"))
+for way in (mp.Sampling(chains=2, max_sweeps=20), "branch-and-bound"):
+    fit = mp.select("y ~ . + a:f", data=wide, search=way, top=3)
+    print(*fit.terms["inclusion"].values, fit.quantized.bits)
+"""
+
+
+def test_the_searches_agree_with_the_jit_off():
+    runs = run_python(SMALL_SEARCHES), run_python(SMALL_SEARCHES, NUMBA_DISABLE_JIT="1")
+    np.testing.assert_allclose(*(np.array(run.stdout.split(), float) for run in runs))
+
+
 def test_the_first_run_says_why_it_waits_and_agrees_with_the_jit_off(tmp_path):
     first, second = (run_python(SMALL_FIT, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2))
     assert "compiling" in first.stderr

@@ -20,7 +20,7 @@ RESOLVED = 1e-12
 _NARROW = 400  # Up to this many columns, all pairs and backward elimination are cheap.
 _CACHED_CELLS = 2**20
 _POOL, _LOOKAHEAD = 96, 16
-_PATH_PATIENCE = 3
+_PATH_PATIENCE = 2
 _RIDGE = 1e-6  # Keeps backward elimination stable among dependent columns.
 
 
@@ -82,7 +82,7 @@ class Screen:
         return batches
 
     def _forward(self) -> Ints:
-        """Columns in the order that each most improves the fit, until a few in a row do not pay."""
+        """Columns in the order that each most improves the fit, until two in a row do not pay."""
         space, evidence = self.space, self.problem.evidence
         start = Neighbourhood(self, space.smallest[0])
         lengths, along, rho = start.lengths, start.along, start.rho
