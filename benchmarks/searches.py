@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -120,15 +121,20 @@ def wide_truth(rng):
         ("10 slopes near 0.5", 10, 0.5),
         ("10 near 2", 10, 2),
     ):
-        hits, n_beaten = 0, 0
+        hits, n_beaten, n_unfinished = 0, 0, 0
         for _ in range(40):
             X, y, slopes = subsets(rng, 500, 5000, n_true, size)
-            names, found = [f"x{j}" for j in np.flatnonzero(slopes)], mp.select(X, y).map.terms
+            with warnings.catch_warnings(action="ignore", category=mp.SearchWarning):
+                fit = mp.select(X, y)
+            names, found = [f"x{j}" for j in np.flatnonzero(slopes)], fit.map.terms
+            n_unfinished += not fit.search.converged
             hits += found == names
             if found != names:
                 pair = mp.select(X, y, models=mp.Linear(subsets=[names, found]))
                 n_beaten += pair.map.terms == found
-        detail = f"of 40 tables; in {n_beaten} of the {40 - hits} others it outweighs the truth"
+        detail = f"of 40 tables; sampling ended at its budget on {n_unfinished}"
+        if hits < 40:
+            detail += f"; the MAP outweighs the truth on {n_beaten} of the other {40 - hits}"
         yield Row(f"500 × 5,000, {truth}: the MAP is the truth", detail, 100 * hits / 40, "%")
 
 
@@ -139,6 +145,7 @@ def very_wide(rng):
         "X, y, _ = measure.subsets(rng, 1000, 50_000, 10)\n"
         "repr(mp.select(X, y))"
     )
+    peak_megabytes(code)  # Compiling would add its own memory.
     peak = peak_megabytes(code)
     yield Row(
         "1,000 × 50,000",

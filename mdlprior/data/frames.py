@@ -53,9 +53,9 @@ def row_labels(table: Any, row_dim: object = None) -> pd.Index | None:
 def pick_columns(frame: pd.DataFrame, names: list[str], argument: str) -> pd.DataFrame:
     """The named columns, each of which must stand in the frame exactly once."""
     present = frame.columns.tolist()
-    known = {name: j for j, name in enumerate(present)}
-    if names == present and len(known) == len(present):
+    if names == present and len(set(present)) == len(present):
         return frame
+    known = {name: j for j, name in enumerate(present)}
     if missing := [name for name in names if name not in known]:
         spare = sorted(known.keys() - set(names))
         advice = suggestion(missing[0], spare, "Add it, or check its spelling.")

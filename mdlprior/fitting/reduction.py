@@ -1,5 +1,6 @@
 """Reduces the training rows to the few numbers that every least-squares fit needs."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -9,6 +10,7 @@ from scipy.linalg import lapack
 from mdlprior.data.table import Table
 from mdlprior.data.terms import Terms
 from mdlprior.runtime.arrays import Flags, Floats, slices
+from mdlprior.runtime.jit import kernel
 from mdlprior.runtime.workers import Workers
 
 DEPENDENT = 1e-7
@@ -87,7 +89,7 @@ def reduce_table(table: Table, workers: Workers) -> Reduction:
     with np.errstate(all="ignore"):
         vectors, means, norms = _triangle(rows, workers) if is_tall else _centred(rows)
     if not np.isfinite(norms).all():
-        raise ValueError("The data hold numbers too large to square. Rescale them.")
+        raise ValueError("The data hold numbers too large to add up. Rescale them.")
     if norms[-1] == 0:
         less = "" if table.offset is None else ", less the offset,"
         raise ValueError(f"The response {table.response_name!r}{less} is constant.")
@@ -160,14 +162,7 @@ class _Rows:
 def _centred(rows: _Rows) -> tuple[Floats, Floats, Floats]:
     """The centred vectors at length 1, their means, and their former lengths."""
     block = rows.block(slice(0, rows.count))
-    root_weights, vectors = block[0], block[1:]
-    means, norms = np.empty((2, len(vectors)))
-    for part in slices(len(vectors), _BLOCK_CELLS // rows.count):
-        offsets = vectors[part] @ root_weights / rows.n
-        vectors[part] -= offsets[:, None] * (1 if rows.table.weights is None else root_weights)
-        means[part] = rows.shift[part] + offsets
-        norms[part] = _normalise(vectors[part], means[part], rows.n)
-    return vectors, means, norms
+    return _standardise(block[1:], block[0], rows)
 
 
 def _triangle(rows: _Rows, workers: Workers) -> tuple[Floats, Floats, Floats]:
@@ -184,11 +179,7 @@ def _triangle(rows: _Rows, workers: Workers) -> tuple[Floats, Floats, Floats]:
         panel = min(rows.width, max(4, rows.width // 16), 64)
         for piece in workers.track(iter(blocks), len(blocks), "Reading rows"):
             factor = lapack.dtpqrt(0, panel, factor, rows.block(piece).T, 1, 1)[0]
-    vectors, means = (
-        np.ascontiguousarray(factor[1:, 1:].T),
-        rows.shift + factor[0, 1:] / factor[0, 0],
-    )
-    return vectors, means, _normalise(vectors, means, rows.n)
+    return _standardise(np.ascontiguousarray(factor[:, 1:].T), factor[:, 0].copy(), rows, skip=1)
 
 
 def _gram(rows: _Rows, chunk: slice) -> Floats:
@@ -212,11 +203,33 @@ def _cholesky(gram: Floats) -> Floats | None:
     return factor * scales
 
 
-def _normalise(vectors: Floats, means: Floats, n: float) -> Floats:
-    """Scale the vectors to length 1, and return their lengths. Constants become 0."""
-    lengths = np.sqrt(np.vecdot(vectors, vectors))
-    if (extreme := ~((lengths > 1e-140) & (lengths < 1e140))).any():
-        lengths[extreme] = np.hypot.reduce(vectors[extreme], axis=1, initial=0)
-    lengths[lengths <= _CONSTANT * np.sqrt(n) * np.abs(means)] = 0
-    vectors *= np.where(lengths > 0, 1 / lengths, 0)[:, None]
-    return lengths
+def _standardise(
+    vectors: Floats, ones: Floats, rows: _Rows, skip: int = 0
+) -> tuple[Floats, Floats, Floats]:
+    """Centre and scale in place, given the vector that stands for the constant 1."""
+    means, lengths = rows.shift.copy(), np.empty(len(vectors))
+    _centre_and_scale(vectors, ones, rows.n, means, lengths)
+    return np.ascontiguousarray(vectors[:, skip:]), means, lengths
+
+
+@kernel
+def _centre_and_scale(
+    vectors: Floats, ones: Floats, n: float, means: Floats, lengths: Floats
+) -> None:
+    """Add each vector's mean to `means`. A constant gets length 0."""
+    for j in range(len(vectors)):
+        vector, along, size, squares = vectors[j], 0.0, 0.0, 0.0
+        for i in range(len(ones)):
+            along += vector[i] * ones[i]
+            size += abs(vector[i])
+        unit = 1 / size if size > 0 else 0.0  # Squares in this unit neither overflow nor vanish.
+        for i in range(len(ones)):
+            vector[i] = (vector[i] - along / n * ones[i]) * unit
+        for i in range(len(ones)):
+            squares += vector[i] * vector[i]
+        means[j] += along / n
+        is_constant = math.sqrt(squares / n) * size <= _CONSTANT * abs(means[j])
+        lengths[j] = 0.0 if is_constant else math.sqrt(squares) * size
+        scale = 0.0 if is_constant else 1 / math.sqrt(squares)
+        for i in range(len(ones)):
+            vector[i] *= scale

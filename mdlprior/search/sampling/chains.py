@@ -55,6 +55,7 @@ class Chains:
         """Warm up, then sample until the goal or the budget is reached. Yields between rounds."""
         yield from self._warm_up()
         if not self.weak.are_weak_at(self.screen, self.models):
+            del self.working  # Free its Gram matrices first.
             self._choose_working(self.models)
         batches = self.batches = Batches(self.goal.chains, len(self.working.terms))
         least = self._sweeps_for(_LEAST_WORK, _LEAST_SWEEPS, 2 * _RECORDS // self.goal.chains)

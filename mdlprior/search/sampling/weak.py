@@ -80,4 +80,4 @@ def are_full(problem: Problem, models: Ints) -> bool:
 
 def _working_count(model_size: int) -> int:
     """How many of the likeliest terms get working columns."""
-    return max(192, 4 * model_size)
+    return max(128, 4 * model_size)
