@@ -20,6 +20,7 @@ _WARM_UP_WORK, _LEAST_WORK, _MOST_WORK = 1e7, 2e7, 3e10
 _TASK_WORK = 1e8
 _WARM_UP_SWEEPS, _LEAST_SWEEPS = 24, 96  # Of each chain.
 _RECORDS = 8192
+_RIVALS = 32  # No term of so many of the best known models counts as weak.
 
 
 class Goal(NamedTuple):
@@ -41,14 +42,14 @@ class Chains:
         self.workers = Workers(request.workers.n_jobs, request.workers.executor, progress=False)
         self.rng = np.random.default_rng(request.seed)
         self.models = _spread_out(known, goal.chains)
-        self.known = known.models
+        self.rivals = known.models[:_RIVALS]
         self._choose_working(tidy(self.models[:1]))
         self.batches = Batches(goal.chains, 0)
         self.records: list[tuple[list[Stretch], float]] = []
         self.sweep_work = 1.0
 
     def _choose_working(self, probes: Ints) -> None:
-        self.weak = Weak.choose(self.screen, probes, self.models, self.known)
+        self.weak = Weak.choose(self.screen, probes, self.models, self.rivals)
         self.working = WorkingSet(self.problem, self.weak, self.models.shape[1])
 
     def rounds(self) -> Iterator[None]:
