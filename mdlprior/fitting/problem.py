@@ -64,6 +64,10 @@ class Problem:
             sizes = range(sizes.start, min(sizes.stop, most_columns + 1))
         return replace(self, evidence=self.evidence.tabulated(sizes, least_rho, uses))
 
+    def fit_flops(self, models: Ints) -> int:
+        """About what it costs to fit one of these models afresh."""
+        return len(self.reduction.response) * (models.shape[1] + 1) ** 2
+
     def batch_size(self, width: int) -> int:
         """How many models with this many columns make a short, small piece of work."""
         cells = max(width, 1) ** 2

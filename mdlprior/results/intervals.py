@@ -7,7 +7,6 @@ quantiles are then shifted and stretched to agree with the whole list's mean and
 import numpy as np
 
 from mdlprior.fitting.least_squares import INVERSES
-from mdlprior.fitting.problem import Problem
 from mdlprior.results.student import Mixtures
 from mdlprior.runtime.arrays import PAD, Floats, Ints
 from mdlprior.search.findings import Findings
@@ -19,15 +18,16 @@ _INVERSE_CELLS, _FEWEST_MODELS = 2**23, 16  # Very wide models are fewer, to bou
 _MOST_STRETCH = 1.05
 
 
-def coefficient_ends(problem: Problem, findings: Findings, level: float) -> tuple[Floats, Floats]:
+def coefficient_ends(findings: Findings, level: float) -> tuple[Floats, Floats]:
     """The lower and upper ends for each slope, then for the fit at x = 0.
 
     A slope is 0 with the weight of the models that lack it, and otherwise a mixture of t.
     """
-    places, weights, means, variances, dofs = _components(problem, findings)
+    problem = findings.problem
+    places, weights, means, variances, dofs = _components(findings)
     moments, size = findings.moments, len(problem.reduction.means) + 1
     sampled = np.bincount(places, weights, size)
-    held = np.where(sampled > 0, _column_inclusion(problem, findings, sampled), 0)
+    held = np.where(sampled > 0, _column_inclusion(findings, sampled), 0)
     reciprocal = 1 / np.maximum(held, 1e-100)
     weights /= sampled[places]
     means -= np.bincount(places, weights * means, size)[places]
@@ -50,11 +50,9 @@ def coefficient_ends(problem: Problem, findings: Findings, level: float) -> tupl
     return end((1 - level) / 2), end((1 + level) / 2)
 
 
-def _components(
-    problem: Problem, findings: Findings
-) -> tuple[Ints, Floats, Floats, Floats, tuple[Ints, Floats]]:
+def _components(findings: Findings) -> tuple[Ints, Floats, Floats, Floats, tuple[Ints, Floats]]:
     """For each coefficient in each model, by coefficient: place, weight, mean, variance and dof."""
-    ensemble, parts = findings.ensemble, []
+    problem, ensemble, parts = findings.problem, findings.ensemble, []
     dofs = np.empty(len(ensemble.weights))
     for rows, batch in problem.posteriors(ensemble.models):
         means, variances = batch.coefficients()
@@ -78,9 +76,9 @@ def _components(
     )
 
 
-def _column_inclusion(problem: Problem, findings: Findings, sampled: Floats) -> Floats:
+def _column_inclusion(findings: Findings, sampled: Floats) -> Floats:
     """The weight of the models with each column: their term's, where no other term has it."""
-    columns, inclusion = problem.space.columns, sampled.copy()
+    columns, inclusion = findings.problem.space.columns, sampled.copy()
     alone = np.bincount(columns.items)[columns.items] == 1
     inclusion[columns.items[alone]] = findings.inclusion[columns.owners[alone]]
     return inclusion
@@ -100,7 +98,8 @@ def _stretch(exact: Floats, approximate: Floats) -> Floats:
 class Predictive:
     """The distribution of a new observation, or of its mean."""
 
-    def __init__(self, problem: Problem, findings: Findings, kind: str) -> None:
+    def __init__(self, findings: Findings, kind: str) -> None:
+        problem = findings.problem
         width = problem.space.model_columns(findings.best.models).shape[1] + 1
         count = min(PREDICTIVE_MODELS[kind], max(_INVERSE_CELLS // width**2, _FEWEST_MODELS))
         ensemble = findings.ensemble.thinned(count)

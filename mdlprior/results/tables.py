@@ -24,8 +24,8 @@ def total_bits(problem: Problem, log_weights: Floats) -> Floats:
     return -(log_weights + problem.criterion.constant) / LN2
 
 
-def models(problem: Problem, findings: Findings, units: Units, family: str) -> xr.Dataset:
-    listed, log_weights = findings.best
+def models(findings: Findings, units: Units, family: str) -> xr.Dataset:
+    problem, (listed, log_weights) = findings.problem, findings.best
     data = problem.reduction
     n_columns, rho = problem.fit(listed)
     n_params = n_columns + SHARED_PARAMETERS
@@ -69,8 +69,8 @@ def inputs(findings: Findings, units: Units) -> xr.Dataset:
     )
 
 
-def families(problem: Problem, findings: Findings, family: str) -> xr.Dataset:
-    space = problem.space
+def families(findings: Findings, family: str) -> xr.Dataset:
+    problem, space = findings.problem, findings.problem.space
     # Weights are shares of the list, or else of just the models that the search kept.
     members = findings.best.models if not findings.report.covers_list else space.listed
     constant_weight = 0.0
@@ -82,9 +82,9 @@ def families(problem: Problem, findings: Findings, family: str) -> xr.Dataset:
     return xr.Dataset({"weight": weights}, {"family": [CONSTANT_FAMILY, family]})
 
 
-def coefficients(problem: Problem, findings: Findings, units: Units) -> xr.Dataset:
+def coefficients(findings: Findings, units: Units) -> xr.Dataset:
     moments, data = findings.moments, units.reduction
-    lower, upper = coefficient_ends(problem, findings, COEFFICIENT_LEVEL)
+    lower, upper = coefficient_ends(findings, COEFFICIENT_LEVEL)
     columns = {
         "estimate": units.rescale(moments.mean, data.response_mean),
         "sd": units.rescale(np.sqrt(moments.variances(data.n)), 0),

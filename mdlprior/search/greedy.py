@@ -51,16 +51,15 @@ def climb(
         patience = int(np.clip(4e6 / max(problem.reduction.columns.size, 1), 1, 24))
     search = _Climb(problem, top + _SPARE_MODELS, screen or Screen(problem))
     search.weigh(problem.space.smallest)
-    if problem.space.n_models > 1:
-        count = int(np.clip(top, _FEWEST_CHANGES, _MOST_CHANGES))
-        starts = [search.weigh(path).heaviest(1) for path in search.screen.paths()]
-        for start in starts if patience else ():
-            while len(start.models):
-                near = search.expand(start.models[0], count).heaviest(1)
-                start = near.take(near.log_weights > start.log_weights[0])
-        if patience > 1:  # A pair's stand-ins may hide it from every larger model.
-            search.expand(problem.space.smallest[0], count)
-        search.explore(patience - 1, count)
+    count = int(np.clip(top, _FEWEST_CHANGES, _MOST_CHANGES))
+    starts = [search.weigh(path).heaviest(1) for path in search.screen.paths()]
+    for start in starts if patience else ():
+        while len(start.models):
+            near = search.expand(start.models[0], count).heaviest(1)
+            start = near.take(near.log_weights > start.log_weights[0])
+    if patience > 1:  # A pair's stand-ins may hide it from every larger model.
+        search.expand(problem.space.smallest[0], count)
+    search.explore(patience - 1, count)
     return search.kept.heaviest(top), len(search.log_weights)
 
 

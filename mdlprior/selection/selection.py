@@ -43,8 +43,8 @@ class Selection:
     def __init__(self, training: Training, options: Options) -> None:
         self._training, self._units = training, training.units
         self._problem = options.problem(self._units.terms, self._units.reduction)
-        self._search = searches.choose(options.search, self._problem)
-        self._findings = self._search.run(self._problem, options.request)
+        search = searches.choose(options.search, self._problem)
+        self._findings = search.run(self._problem, options.request)
         # An executor may be shut down by the time that a result needs more work.
         request = options.request._replace(workers=options.request.workers.local())
         self._options = replace(options, request=request)
@@ -73,9 +73,7 @@ class Selection:
     @cached_property
     def models(self) -> xr.Dataset:
         """The heaviest models, with their weights and bits, and the terms that they include."""
-        return tables.models(
-            self._problem, self._findings, self._units, self._options.models.family
-        )
+        return tables.models(self._findings, self._units, self._options.models.family)
 
     @cached_property
     def terms(self) -> xr.Dataset:
@@ -90,12 +88,12 @@ class Selection:
     @cached_property
     def families(self) -> xr.Dataset:
         """The weight of the constant model, and of all the linear ones."""
-        return tables.families(self._problem, self._findings, self._options.models.family)
+        return tables.families(self._findings, self._options.models.family)
 
     @cached_property
     def coefficients(self) -> xr.Dataset:
         """Estimates, their sd and 95% intervals, averaged over the models."""
-        return tables.coefficients(self._problem, self._findings, self._units)
+        return tables.coefficients(self._findings, self._units)
 
     @cached_property
     def map(self) -> Model:
@@ -152,7 +150,7 @@ class Selection:
         check_option("kind", kind, list(PREDICTIVE_MODELS))
         rows = self._training.encoder.read(X, offset)
         data, workers = self._units.reduction, self._options.request.workers
-        predictive = Predictive(self._problem, self._findings, kind)
+        predictive = Predictive(self._findings, kind)
 
         def ends(block: slice) -> Floats:
             standard = self._units.centred(rows.columns, block) / data.norms[:, None]

@@ -17,7 +17,7 @@ from mdlprior.search.sampling.working_set import Stretch, Task, WorkingSet
 
 # Work is counted in the nanoseconds of a typical core. These are for all chains together.
 _WARM_UP_WORK, _LEAST_WORK, _MOST_WORK = 1e7, 2e7, 3e10
-_TASK_WORK = 1e8
+_TASK_WORK = 1e8  # But this is for one stretch of one chain.
 _WARM_UP_SWEEPS, _LEAST_SWEEPS = 24, 96  # Of each chain.
 _RECORDS = 8192
 _RIVALS = 32  # No term of so many of the best known models counts as weak.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mdlprior.fitting.problem import Problem
-from mdlprior.runtime.arrays import PAD, Floats, Ints, Ragged, indicators, tidy
+from mdlprior.runtime.arrays import Floats, Ints, Ragged, indicators, lookup, tidy
 from mdlprior.search.findings import Scored
 
 _ENOUGH_HITS, _ENOUGH_SHARE = 1000, 0.8
@@ -32,7 +32,7 @@ def log_total(
     if n_hits >= _ENOUGH_HITS or min(shares) > _ENOUGH_SHARE:
         return float(np.logaddexp.reduce(masses) - np.log(sum(shares)))
     draws = halves[0][0].join(halves[1][0])
-    flops = len(problem.reduction.response) * (draws.models.shape[1] + 1) ** 2
+    flops = problem.fit_flops(draws.models)
     count = min(int(np.clip(_BRIDGE_FLOPS / flops, 400, 4000)), len(draws.models))
     return _bridge(
         problem, draws.take(np.arange(count) * len(draws.models) // count), inclusion, seed
@@ -85,7 +85,7 @@ class _Proposal:
         space = self.space
         chances = np.where(space.free, self.chances, 0.5)
         staying, odds = np.log1p(-chances) * space.free, np.log(chances / (1 - chances))
-        values = staying.sum() + np.where(models != PAD, odds[models], 0).sum(axis=1)
+        values = staying.sum() + lookup(odds, models).sum(axis=1)
         if len(self.children):
             held = indicators(models, space.n_terms)
             for t in self.children:  # A term without its parents had no chance to stay out.

@@ -81,8 +81,7 @@ class Sampling:
             converged=converged,
         )
         shares = np.concatenate([weights for _, weights in halves])
-        flops = len(problem.reduction.response) * (draws.models.shape[1] + 1) ** 2
-        size = int(np.clip(_ENSEMBLE_FLOPS / flops, *_ENSEMBLE_SIZES))
+        size = int(np.clip(_ENSEMBLE_FLOPS / problem.fit_flops(draws.models), *_ENSEMBLE_SIZES))
         ensemble = Ensemble.of_draws(space, draws.models, shares).thinned(size).matching(inclusion)
         return Findings(
             problem,

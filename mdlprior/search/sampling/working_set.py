@@ -163,8 +163,9 @@ def _moves(
     for t in free[parents.lengths[free] > 0].tolist():
         family = [parent for parent in parents.row(t).tolist() if is_free[parent]]
         sets |= {(parent, t) for parent in family} | ({(*family, t)} if family else set())
+    every = columns.take(free)
     for block in slices(len(free), 2**21 // len(gram) // int(columns.lengths.max())):
-        mine, every = columns.take(free[block]), columns.take(free)
+        mine = columns.take(free[block])
         likeness = np.maximum.reduceat(np.abs(gram[mine.items]), mine.starts[:-1])
         likeness = np.maximum.reduceat(likeness[:, every.items], every.starts[:-1], axis=1)
         rows = np.arange(len(likeness))
