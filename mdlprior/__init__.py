@@ -2,7 +2,9 @@
 
 from mdlprior import codes
 from mdlprior.codes.prior import Prior
+from mdlprior.distortions import Absolute, Binomial, Distortion, Squared
 from mdlprior.messages import DroppedRowsWarning, DroppedTermWarning, MDLWarning, SearchWarning
+from mdlprior.models.candidates import Candidates
 from mdlprior.models.linear import Linear
 from mdlprior.search import BranchAndBound, Exhaustive, Greedy, Sampling
 from mdlprior.selection.select import select
@@ -11,7 +13,11 @@ from mdlprior.selection.selection import Selection
 __version__ = "0.1.0"
 
 __all__ = [
+    "Absolute",
+    "Binomial",
     "BranchAndBound",
+    "Candidates",
+    "Distortion",
     "DroppedRowsWarning",
     "DroppedTermWarning",
     "Exhaustive",
@@ -22,6 +28,7 @@ __all__ = [
     "Sampling",
     "SearchWarning",
     "Selection",
+    "Squared",
     "codes",
     "select",
 ]

@@ -179,7 +179,6 @@ def test_no_terms_at_all():
         ({"a": FRAME.a.where(FRAME.index != 5, -np.inf)}, "'a' is infinite at row position '5'"),
         ({"y": np.inf}, "'y' is infinite"),
         ({"y": 0.1}, "'y' is constant"),
-        ({"y": Y > 0}, "two values"),
         ({"y": FRAME.f}, "'y' must hold numbers"),
         ({"a": None}, "Every value of 'a' is missing"),
         ({"a": FRAME.a.astype(str)}, "'a' holds numbers stored as text"),

@@ -8,12 +8,14 @@ from mdlprior.codes.grids import (
     grid_spacing,
 )
 from mdlprior.codes.integers import integer_bits, signed_integer_bits
+from mdlprior.codes.predictor import PredictorCode
 from mdlprior.codes.prior import Prior
 from mdlprior.codes.subsets import subset_bits
 
 __all__ = [
     "GaussianCode",
     "Header",
+    "PredictorCode",
     "Prior",
     "g_mixture",
     "grid_bits",

@@ -69,19 +69,12 @@ class Header:
         return float(signed_integer_bits([self.exponent, self.steps]).sum())
 
 
-@dataclass(frozen=True)
-class GaussianCode:
-    """The code for the parameters of a Gaussian regression on n rows.
-
-    A grid point is a choice of g, and an integer each for ln σ, the mean level and every slope.
-    `sigma` and `level` decode the first two. Slope i is index·spacing·σ/√n, on columns that are
-    orthonormalised symmetrically.
-    """
+class SlopeCode:
+    """What every code for slopes shares: a choice of g, then a grid with N(0, g) masses."""
 
     n: float
-    header: Header
-    lam: float = 1.0
-    g: str | float = "mixture"
+    lam: float
+    g: str | float
 
     @cached_property
     def g_code(self) -> tuple[Floats, Floats]:
@@ -94,6 +87,21 @@ class GaussianCode:
     def spacing(self) -> float:
         """2√λ, or less for a g so small that Kraft's inequality needs a finer grid."""
         return min(grid_spacing(self.lam), math.sqrt(self.g_code[0][0]))
+
+
+@dataclass(frozen=True)
+class GaussianCode(SlopeCode):
+    """The code for the parameters of a Gaussian regression on n rows.
+
+    A grid point is a choice of g, and an integer each for ln σ, the mean level and every slope.
+    `sigma` and `level` decode the first two. Slope i is index·spacing·σ/√n, on columns that are
+    orthonormalised symmetrically.
+    """
+
+    n: float
+    header: Header
+    lam: float = 1.0
+    g: str | float = "mixture"
 
     @property
     def log_sigma_step(self) -> float:

@@ -49,6 +49,16 @@ def read_numbers(column: pd.Series, name: str) -> Floats:
     return numbers
 
 
+def read_response(column: pd.Series, name: str) -> tuple[Floats, Levels | None]:
+    """The column's numbers; or, for text and for a pair of categories, its codes and classes."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        if column.nunique() > 2 and column.cat.categories.inferred_type in _NUMBER_KINDS:
+            return read_numbers(column, name), None
+    elif (numbers := _as_numbers(column, name)) is not None:
+        return numbers, None
+    return read_column(column, name, as_factor=len(_distinct_values(column, name)) == 2)
+
+
 def level_codes(column: pd.Series, name: str, levels: Levels) -> Floats:
     """The position of each value among the levels."""
     codes, values = pd.factorize(column)

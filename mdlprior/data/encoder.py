@@ -10,6 +10,7 @@ import xarray as xr
 from mdlprior.data.columns import Levels, read_numbers
 from mdlprior.data.expansion import Expansion
 from mdlprior.data.frames import as_frame, has_names, pick_columns, row_labels
+from mdlprior.data.functions import Functions
 from mdlprior.data.variables import Variables
 from mdlprior.data.vectors import read_vector
 from mdlprior.messages import counted, quoted
@@ -21,13 +22,13 @@ class NewRows:
     """The design columns and offsets of the complete rows, and which rows those are."""
 
     columns: Variables
-    offset: Floats | float
+    offset: Floats
     complete: Flags
 
     def place(self, values: Floats) -> Floats:
-        """Add the offset to a value for each complete row, and put NaN in the other rows."""
+        """Put a value in each complete row, and NaN in the others."""
         placed = np.full(len(self.complete), np.nan)
-        placed[self.complete] = values + self.offset
+        placed[self.complete] = values
         return placed
 
 
@@ -38,26 +39,28 @@ class Encoder:
     times: frozenset[str]
     is_in_order: bool
     """Whether unnamed columns can only mean the inputs in order."""
-    expansion: Expansion | None
+    expansion: Expansion | Functions | None
     has_offset: bool
     offset_column: str | None
 
     def read(self, X: Any, offset: Any) -> NewRows:
         frame = self._frame(X)
-        variables = Variables.read_new(
-            pick_columns(frame, self.inputs, "X"), self.levels, self.times
-        )
+        inputs = pick_columns(frame, self.inputs, "X")
+        variables = Variables.read_new(inputs, self.levels, self.times)
         complete = variables.complete_rows()
         offsets = self._offsets(offset, X, frame)
         if offsets is not None:
             complete &= Variables(["offset"], [offsets], len(frame)).complete_rows()
         columns = variables.take(complete)
         if self.expansion is not None and columns.n_rows:
-            columns = self.expansion(columns)
+            expand = self.expansion
+            columns = expand(inputs[complete]) if isinstance(expand, Functions) else expand(columns)
             defined = columns.complete_rows()
             complete[complete] = defined
             columns = columns.take(defined)
-        return NewRows(columns, 0.0 if offsets is None else offsets[complete], complete)
+        return NewRows(
+            columns, np.zeros(columns.n_rows) if offsets is None else offsets[complete], complete
+        )
 
     def _frame(self, X: Any) -> pd.DataFrame:
         """Named columns keep their names. Unnamed ones take the inputs' names in order."""

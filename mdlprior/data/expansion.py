@@ -59,8 +59,10 @@ def evaluate_response(formula: Formula, variables: Variables) -> Floats:
     from formulaic.parser.types import Term
 
     matrix = _evaluate([Term([formula.response])], variables, formula.scope)
-    if matrix.shape[1] != 2 or matrix.model_spec.factor_contrasts:
-        raise ValueError(f"The response {formula.response_name!r} must be one column of numbers.")
+    if matrix.shape[1] != 2:
+        raise ValueError(
+            f"The response {formula.response_name!r} must be one column of numbers, or two classes."
+        )
     return _defined(_as_variables(matrix, formula.scope)).values[0]
 
 

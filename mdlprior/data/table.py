@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from mdlprior.data.columns import check_level_count, read_numbers
+from mdlprior.data.columns import Levels, check_level_count, read_numbers, read_response
 from mdlprior.data.encoder import Encoder
-from mdlprior.data.expansion import evaluate_response, expand_terms
+from mdlprior.data.expansion import Expansion, evaluate_response, expand_terms
 from mdlprior.data.formula import Formula, parse
-from mdlprior.data.frames import as_frame, pick_columns
+from mdlprior.data.frames import as_frame, has_names, pick_columns
+from mdlprior.data.functions import Functions
 from mdlprior.data.terms import Terms
 from mdlprior.data.variables import Variables
 from mdlprior.data.vectors import check_aligned, read_vector, row_dimension
@@ -31,6 +32,10 @@ class Table:
     offset: Floats | None
     n_dropped: int
     encoder: Encoder
+    classes: Levels | None = None
+    """What the response's codes stand for, if it does not hold numbers."""
+    trials: Floats | None = None
+    """`weights` already counts each row once for each of its trials."""
 
     @property
     def n(self) -> float:
@@ -38,12 +43,26 @@ class Table:
         return _total(self.weights, self.columns.n_rows)
 
 
+class Sources(NamedTuple):
+    """The arguments that hold data."""
+
+    X: Any
+    y: Any
+    data: Any
+    sample_weight: Any
+    offset: Any
+    trials: Any
+    namespace: Mapping[str, Any]
+
+
 def read_table(
-    X: Any, y: Any, data: Any, sample_weight: Any, offset: Any, namespace: Mapping[str, Any]
+    sources: Sources, takes_classes: bool, functions: Mapping[str, Any] | None = None
 ) -> Table:
+    """With `functions`, their values take the place of the design's columns."""
+    X, y, data, sample_weight, offset, trials, namespace = sources
     source = _source(X, y, data)
     frame = as_frame(source, "data" if source is data else "X", row_dimension(y))
-    given = {"y": y, "sample_weight": sample_weight, "offset": offset}
+    given = {"y": y, "sample_weight": sample_weight, "offset": offset, "trials": trials}
     given = {argument: vector for argument, vector in given.items() if vector is not None}
     vectors = {name: read_vector(vector, name, source, frame) for name, vector in given.items()}
     for argument, vector in given.items():
@@ -58,28 +77,33 @@ def read_table(
         responses = {formula.response_name: vectors.pop("y")}
     input_frame = pick_columns(frame, formula.inputs, "The table")
     inputs = Variables.read(input_frame, formula.factors)
-    outputs, extras = _numbers(responses, len(frame)), _numbers(vectors, len(frame))
+    read_outputs = _classes if takes_classes or formula.response else _numbers
+    outputs, extras = read_outputs(responses, len(frame)), _numbers(vectors, len(frame))
 
-    used, n_dropped = _usable_rows(inputs, outputs, extras)
-    inputs, outputs = inputs.take(used).without_unused_levels(), outputs.take(used)
+    weights = _frequencies(extras)
+    used, n_dropped = _usable_rows(inputs, outputs, extras, weights)
+    inputs, outputs = (part.take(used).without_unused_levels() for part in (inputs, outputs))
     extra = dict(zip(extras.names, extras.take(used).values, strict=True))
-    n = _total(extra.get("sample_weight"), inputs.n_rows)
-    for name, levels in inputs.levels.items():
-        declared = name in formula.factors or input_frame[name].dtype == "category"
-        check_level_count(name, levels, inputs.n_rows, n, declared)
-
-    if formula.terms is None:
-        columns, terms, expansion = inputs, Terms.one_per_variable(inputs), None
+    weights = None if weights is None else weights[used]
+    expansion: Expansion | Functions | None = None
+    if functions is not None:
+        expansion = Functions(functions, None if has_names(source) else np.ndim(source))
+        columns = expansion.of_training(input_frame[used])
+        terms = Terms.one_per_function(columns)
     else:
-        columns, terms, expansion = expand_terms(formula, inputs)
-    response = evaluate_response(formula, outputs) if formula.response else outputs.values[0]
-    offset_column = offset if isinstance(offset, str) else None
+        for name, levels in inputs.levels.items():
+            declared = name in formula.factors or input_frame[name].dtype == "category"
+            check_level_count(name, levels, inputs.n_rows, _total(weights, inputs.n_rows), declared)
+        if formula.terms is None:
+            columns, terms = inputs, Terms.one_per_variable(inputs)
+        else:
+            columns, terms, expansion = expand_terms(formula, inputs)
     return Table(
         columns,
         terms,
-        response,
+        evaluate_response(formula, outputs) if formula.response else outputs.values[0],
         formula.response_name,
-        extra.get("sample_weight"),
+        weights,
         extra.get("offset"),
         n_dropped,
         Encoder(
@@ -89,8 +113,10 @@ def read_table(
             formula.is_in_order,
             expansion,
             offset is not None,
-            offset_column,
+            offset if isinstance(offset, str) else None,
         ),
+        None if formula.response else outputs.levels.get(formula.response_name),
+        extra.get("trials"),
     )
 
 
@@ -118,10 +144,17 @@ def _numbers(columns: Mapping[str, pd.Series], n_rows: int) -> Variables:
     return Variables(list(columns), values, n_rows)
 
 
-def _usable_rows(inputs: Variables, outputs: Variables, extras: Variables) -> tuple[Flags, int]:
+def _classes(columns: Mapping[str, pd.Series], n_rows: int) -> Variables:
+    read = {name: read_response(column, name) for name, column in columns.items()}
+    levels = {name: classes for name, (_, classes) in read.items() if classes is not None}
+    return Variables(list(read), [values for values, _ in read.values()], n_rows, levels)
+
+
+def _usable_rows(
+    inputs: Variables, outputs: Variables, extras: Variables, weights: Floats | None
+) -> tuple[Flags, int]:
     """The rows that have weight and no missing value, and how many a missing value cost."""
-    weights = dict(zip(extras.names, extras.values, strict=True)).get("sample_weight")
-    present = np.ones(inputs.n_rows, dtype=bool) if weights is None else _check_weights(weights)
+    present = np.ones(inputs.n_rows, dtype=bool) if weights is None else weights != 0
     parts = (outputs, inputs, extras)
     used = present.copy()
     for part in parts:
@@ -148,16 +181,23 @@ def _usable_rows(inputs: Variables, outputs: Variables, extras: Variables) -> tu
     return used, n_dropped
 
 
-def _check_weights(weights: Floats) -> Flags:
-    """Refuse what cannot be frequencies, and say which rows have any weight."""
-    if len(negative := np.flatnonzero(weights < 0)):
-        raise ValueError(f"sample_weight is negative at row position {quoted(negative, 3)}.")
-    if abs(np.nansum(weights) - 1) < 1e-3:
+def _frequencies(extras: Variables) -> Floats | None:
+    """How many observations each row stands for: its weight times its trials."""
+    given = dict(zip(extras.names, extras.values, strict=True))
+    given.pop("offset", None)
+    for name, values in given.items():
+        if len(negative := np.flatnonzero(values < 0)):
+            raise ValueError(f"{name} is negative at row position {quoted(negative, 3)}.")
+    if abs(np.nansum(given.get("sample_weight", 0)) - 1) < 1e-3:
         raise ValueError(
             "sample_weight sums to 1, but weights are frequencies: weight 3 is the row three "
             "times. Scale them to sum to the number of observations."
         )
-    return weights != 0
+    trials = given.get("trials", np.zeros(0))
+    if len(broken := np.flatnonzero(trials > np.floor(trials))):
+        raise ValueError(f"trials is not a whole number at row position {quoted(broken, 3)}.")
+    with np.errstate(invalid="ignore"):
+        return np.prod(list(given.values()), axis=0) if given else None
 
 
 def _total(weights: Floats | None, n_rows: int) -> float:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -40,6 +40,12 @@ class Terms:
             parents=nothing,
             inputs=Ragged.runs(np.ones(count, dtype=int)),
         )
+
+    @classmethod
+    def one_per_function(cls, values: Variables) -> "Terms":
+        """Which inputs a user's function reads is not known."""
+        terms = cls.one_per_variable(values)
+        return replace(terms, input_names=[], inputs=terms.parents)
 
     def keeping(self, columns: Flags) -> "Terms":
         """The terms that still have a column among these."""

@@ -1,22 +1,51 @@
-"""The losses. Each file holds one, and `choose` picks among them."""
+"""The losses. Each file holds one, and `named` and `choose` pick among them."""
 
 import numpy as np
 
+from mdlprior.data.table import Table
+from mdlprior.distortions.absolute import Absolute
+from mdlprior.distortions.custom import Custom, Distortion
 from mdlprior.distortions.gaussian import Gaussian
-from mdlprior.messages import check_option
-from mdlprior.runtime.arrays import Floats
+from mdlprior.distortions.logistic import Binomial, Logistic
+from mdlprior.distortions.loss import Loss
+from mdlprior.distortions.negative_binomial import NegativeBinomial
+from mdlprior.distortions.poisson import Poisson
+from mdlprior.distortions.squared import Squared
+from mdlprior.distortions.zero_one import ZeroOne
+from mdlprior.messages import check_option, quoted
+
+__all__ = ["Absolute", "Binomial", "Distortion", "Loss", "Squared", "choose", "named"]
+
+_LOSSES: dict[str, Loss] = {
+    loss.name: loss()
+    for loss in (Gaussian, Logistic, Poisson, NegativeBinomial, Squared, Absolute, ZeroOne)
+}
 
 
-def choose(distortion: object, response: Floats, name: str) -> Gaussian:
-    """The distortion that the user's option means for this response."""
-    check_option("distortion", distortion, ["auto", Gaussian.name])
-    if distortion == "auto" and _has_two_values(response):
+def named(distortion: object) -> Loss | None:
+    """The loss that the user's option means, or None if the response is to decide."""
+    if isinstance(distortion, Loss):
+        return distortion
+    if isinstance(distortion, Distortion):
+        return Custom(distortion)
+    if isinstance(distortion, type) and issubclass(distortion, Loss | Distortion):
+        raise TypeError(f"distortion must be an object, not a class: {distortion.__name__}().")
+    if distortion == "binomial":
         raise ValueError(
-            f"The response {name!r} has only two values, which calls for logistic regression, and "
-            "mdlprior does not have it. For a linear fit all the same, pass distortion='gaussian'."
+            "For two classes, use distortion='logistic'. For counts of successes, use "
+            "distortion=mp.Binomial(trials)."
         )
-    return Gaussian()
+    check_option("distortion", distortion, ["auto", *_LOSSES])
+    return _LOSSES.get(str(distortion))
 
 
-def _has_two_values(response: Floats) -> bool:
-    return len(np.unique(response[:100])) <= 2 and len(np.unique(response)) == 2
+def choose(table: Table) -> Loss:
+    values = table.response
+    if table.classes and len(table.classes) > 2:
+        raise ValueError(
+            f"The response {table.response_name!r} must hold numbers or two classes, but it has "
+            f"{len(table.classes):,} classes: {quoted(table.classes, 4)}. Merge some, or set one "
+            "against the rest."
+        )
+    has_two = len(np.unique(values[:100])) <= 2 and len(np.unique(values)) == 2
+    return Logistic() if has_two else Gaussian()

@@ -81,6 +81,15 @@ def solve(reduction: Reduction, columns: Ints) -> Fits:
     return Fitter.of(reduction, columns.shape[1], INVERSES).fit(columns)
 
 
+def symmetric_roots(inverses: Floats) -> tuple[Floats, Floats]:
+    """The rotations from each fit's basis Q to Löwdin's X(XᵀX)^−½, and (XᵀX)^−½ itself."""
+    is_padding = np.diagonal(inverses, axis1=1, axis2=2) == 0
+    left, values, right = np.linalg.svd(
+        inverses + np.eye(inverses.shape[1]) * is_padding[..., None]
+    )
+    return left @ right, (right.transpose(0, 2, 1) * values[:, None, :]) @ right
+
+
 def arrange(columns: Ints) -> tuple[Ints, Ints]:
     """An order for the models, and their columns in that order, under which fits share the most."""
     if columns.shape[1] < _WORTH_ARRANGING or len(columns) == 1:

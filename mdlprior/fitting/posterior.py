@@ -1,11 +1,11 @@
 """What each model, and an average of models, says about the slopes. All is in standard units."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from mdlprior.fitting.least_squares import Fits
 from mdlprior.runtime.arrays import PAD, Floats, Ints, indicators, lookup
 
 
@@ -16,7 +16,7 @@ class Moments(NamedTuple):
     spread: Floats
     """The covariance matrix, or just its diagonal."""
     noise: float
-    """n times the variance of the mean level, which is λσ²."""
+    """The mean of `Posteriors.noises`. In Gaussian regression it is λσ²."""
 
     def variances(self, n: float) -> Floats:
         """Those of the slopes, then of the whole fit at x = 0."""
@@ -35,42 +35,39 @@ class Moments(NamedTuple):
         )
 
 
-def pool(parts: Iterable[tuple[float, Moments]]) -> Moments:
-    """The mixture of weighted parts."""
-    remaining = iter(parts)
-    total, pooled = next(remaining)
-    for weight, part in remaining:
-        pooled = pooled.blend(part, weight / (total + weight), total / (total + weight))
-        total += weight
-    return pooled
-
-
-class Posteriors(NamedTuple):
-    """The posteriors of a batch of models. Each is near a Student t, and exactly one at fixed g."""
+class Posteriors(ABC):
+    """The posteriors of a batch of models. Each coefficient's is a Student t."""
 
     places: Ints
-    """Where each of a fit's `slopes` stands in `Moments`."""
-    fits: Fits
-    kept: Floats
-    """The mean share of each slope that shrinking keeps."""
-    kept_variance: Floats
-    slope_noise: Floats
-    noise: Floats
+    """Where each model's slopes, then its value at x = 0, stand in `Moments`."""
     dof: Floats
 
+    @property
+    @abstractmethod
+    def levels(self) -> Floats:
+        """The values at the columns' means."""
+
+    @property
+    @abstractmethod
+    def sigmas(self) -> Floats | None: ...
+
+    @property
+    def noises(self) -> Floats:
+        """n times the variance of a level that is independent of the slopes, and kept apart."""
+        return np.zeros(len(self.places))
+
+    @property
+    def t_scale(self) -> float:
+        """The squared scale of the t, over its variance."""
+        return 1.0
+
+    @abstractmethod
     def coefficients(self) -> tuple[Floats, Floats]:
         """The means and variances at `places`."""
-        return self._shrink(self.fits.slopes, self.fits.leverages)
 
+    @abstractmethod
     def at(self, points: Floats) -> tuple[Floats, Floats]:
-        """The means and variances of x·slopes over (model, point), for x over (column, point)."""
-        rotated = self.fits.inverses @ points[self.places[:, :-1]]
-        fitted = (self.fits.projections[:, None, :] @ rotated)[:, 0]
-        return self._shrink(fitted, np.einsum("kbp,kbp->kp", rotated, rotated))
-
-    def _shrink(self, fitted: Floats, leverages: Floats) -> tuple[Floats, Floats]:
-        variances = self.slope_noise[:, None] * leverages + self.kept_variance[:, None] * fitted**2
-        return self.kept[:, None] * fitted, variances
+        """The means and variances of f over (model, point), for x over (column, point)."""
 
     def average(self, weights: Floats) -> Moments:
         """The moments of the mixture with weights in these proportions."""
@@ -86,4 +83,14 @@ class Posteriors(NamedTuple):
         absent, likely = 1 - held, np.flatnonzero(held > 0.5)
         absent[likely] = weights @ ~indicators(places, size, likely)
         spread = total(variances + (means - lookup(mean, places)) ** 2) + absent * mean**2
-        return Moments(mean, spread, float(weights @ self.noise))
+        return Moments(mean, spread, float(weights @ self.noises))
+
+
+def pool(batches: Iterable[tuple[Ints, Posteriors]], weights: Floats) -> Moments:
+    """The moments of the mixture of all the batches, each of which comes with its rows."""
+    parts = ((weights[rows].sum(), batch.average(weights[rows])) for rows, batch in batches)
+    total, pooled = next(parts)
+    for weight, part in parts:
+        pooled = pooled.blend(part, weight / (total + weight), total / (total + weight))
+        total += weight
+    return pooled

@@ -1,52 +1,103 @@
 """A list of models, the data and a criterion: what a search is asked to weigh."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from mdlprior.fitting.criteria import Criterion, DescriptionLength
-from mdlprior.fitting.evidence import (
-    LOG_WEIGHT,
-    RHO,
-    SHRINK,
-    SHRINK_VARIANCE,
-    Evidence,
-    variances,
-)
-from mdlprior.fitting.grid import Grids
-from mdlprior.fitting.least_squares import INVERSES, RHO_ONLY, SLOPES, Fits, Fitter, arrange
-from mdlprior.fitting.posterior import Moments, Posteriors, pool
-from mdlprior.fitting.reduction import Reduction
+from mdlprior.data.variables import Variables
+from mdlprior.fitting.least_squares import SLOPES
+from mdlprior.fitting.posterior import Moments, Posteriors
 from mdlprior.models.space import Space
-from mdlprior.runtime.arrays import PAD, Floats, Ints
-
-_BATCH_FLOPS = 2**27
-_BATCH_CELLS = 2**20
+from mdlprior.runtime.arrays import Flags, Floats, Ints
 
 
-@dataclass(frozen=True)
-class Problem:
-    """Log weights here include the model's code, and leave out `criterion.constant`."""
+class Scales(NamedTuple):
+    """Standard units: f = centre + unit·(level + slopes·(x − means)/norms)."""
 
-    space: Space
-    criterion: Criterion
-    evidence: Evidence
-    grids: Grids | None = None
-    """Present where weights are sums over the grid points themselves."""
+    means: Floats
+    norms: Floats
+    centre: float = 0.0
+    unit: float = 1.0
 
-    @classmethod
-    def of(cls, space: Space, criterion: Criterion, integration: str = "auto") -> "Problem":
-        grids = None
-        if integration == "grid" and isinstance(criterion, DescriptionLength):
-            grids = Grids(criterion.reduction, criterion.code)
-        return cls(space, criterion, criterion.evidence, grids)
+    def centred(self, design: Variables, kept: Flags, rows: slice) -> Floats:
+        """Some rows of the kept columns less their means, over (column, row)."""
+        shift = np.zeros(len(kept))
+        shift[kept] = self.means
+        block = design.matrix(rows, shift)
+        return block if kept.all() else block[kept]
+
+
+class Line(NamedTuple):
+    """One function, in standard units, with the distortion's σ if it has one."""
+
+    columns: Ints
+    slopes: Floats
+    level: float
+    sigma: float | None
+
+
+class Assessment(NamedTuple):
+    """For each model, what the tables show beside its weight."""
+
+    n_params: Ints
+    loss: Floats
+    """At the model's mode, in the nats of its log weight."""
+    log_likelihood: Floats
+
+
+class Grid(Protocol):
+    """One model's grid. A point's indices are its slopes', then those of the `shared` axes."""
 
     @property
-    def reduction(self) -> Reduction:
-        return self.criterion.reduction
+    def columns(self) -> Ints: ...
+    @property
+    def shared(self) -> tuple[str, ...]:
+        """Those of "level" and "sigma" that the grid has."""
+
+    @property
+    def best(self) -> Ints: ...
+    @property
+    def g(self) -> float: ...
+    @property
+    def spacing(self) -> float: ...
+    def decode(self, point: Ints) -> Line: ...
+    def bits(self, points: Ints) -> tuple[Floats, Floats]:
+        """The points' criterion, and their code length with the model's."""
+
+
+class Problem(ABC):
+    """Log weights here include the model's code, and leave out `constant`."""
+
+    space: Space
+
+    @property
+    @abstractmethod
+    def n(self) -> float:
+        """The number of rows, counting each as often as its weight says."""
+
+    @property
+    @abstractmethod
+    def scales(self) -> Scales: ...
+
+    @property
+    @abstractmethod
+    def constant(self) -> float: ...
+
+    @property
+    @abstractmethod
+    def max_columns(self) -> int: ...
+
+    @property
+    def size_cap(self) -> int | None:
+        return None
+
+    @property
+    def sums_grid(self) -> bool:
+        """Whether weights are sums over the grid points themselves."""
+        return False
 
     @cached_property
     def column_range(self) -> range:
@@ -55,70 +106,47 @@ class Problem:
         fewest = space.model_columns(space.smallest).shape[1]
         widest = np.sort(space.columns.lengths[space.free])[::-1]
         most = fewest + int(widest[: space.max_terms - space.smallest.shape[1]].sum())
-        return range(fewest, min(most, self.evidence.max_columns, len(self.reduction.means)) + 1)
+        return range(fewest, min(most, self.max_columns, len(self.scales.means)) + 1)
 
-    def tabulated(self, least_rho: float, uses: int, most_columns: int | None = None) -> "Problem":
-        """The same problem, made ready to weigh many models whose ρ is at least `least_rho`."""
-        sizes = self.column_range
-        if most_columns is not None:
-            sizes = range(sizes.start, min(sizes.stop, most_columns + 1))
-        return replace(self, evidence=self.evidence.tabulated(sizes, least_rho, uses))
+    @abstractmethod
+    def work(self, width: float) -> float:
+        """What weighing a model with this many columns costs, in nanoseconds of a typical core."""
 
-    def fit_flops(self, models: Ints) -> int:
-        """About what it costs to fit one of these models afresh."""
-        return len(self.reduction.response) * (models.shape[1] + 1) ** 2
-
+    @abstractmethod
     def batch_size(self, width: int) -> int:
         """How many models with this many columns make a short, small piece of work."""
-        cells = max(width, 1) ** 2
-        size = min(_BATCH_CELLS // cells, _BATCH_FLOPS // (cells * len(self.reduction.response)))
-        return max(min(size, 8192 if self.grids is None else 256), 1)
 
-    def _fits(self, columns: Ints, detail: int) -> Iterator[tuple[Ints, Ints, Fits]]:
-        """Short, small batches of fits, each with its rows of `columns` and their own columns."""
-        order, columns = arrange(columns)
-        width = columns.shape[1]
-        fitter, effort = (
-            Fitter.of(self.reduction, width, detail),
-            width * len(self.reduction.response),
-        )
-        cells = (width + 1) ** 2 if detail == INVERSES else width + 1
-        shares = np.full(len(columns), cells / _BATCH_CELLS)
-        if effort * columns.size > _BATCH_FLOPS:
-            is_shared = np.logical_and.accumulate(columns[1:] == columns[:-1], axis=1)
-            shares[1:] += (~is_shared & (columns[1:] != PAD)).sum(axis=1) * effort / _BATCH_FLOPS
-        ends = np.flatnonzero(np.diff(np.cumsum(shares).astype(int))) + 1
-        for start, stop in pairwise([0, *ends, len(columns)]):
-            yield order[start:stop], columns[start:stop], fitter.fit(columns[start:stop])
+    @abstractmethod
+    def log_weights(self, models: Ints) -> Floats: ...
 
-    def fit(self, models: Ints) -> tuple[Ints, Floats]:
-        """Each model's number of columns, and its floored ρ."""
-        columns, rho = self.space.model_columns(models), np.empty(len(models))
-        for rows, _, fits in self._fits(columns, RHO_ONLY):
-            rho[rows] = fits.unexplained
-        return (columns != PAD).sum(axis=1), np.maximum(rho, self.evidence.floor)
+    def can_fit(self, models: Ints) -> Flags:
+        return self.log_weights(models) > -np.inf
 
-    def log_weights(self, models: Ints) -> Floats:
-        values = self.evidence.weigh(*self.fit(models))[LOG_WEIGHT]
-        if self.grids is not None:
-            live = np.flatnonzero(values > -np.inf)
-            scan = self.grids.scan(self.space.model_columns(models[live]), summing=True)
-            values[live] = scan.log_mass - self.criterion.constant
-        return values - self.space.costs(models)
+    def settled(self, winner: Ints) -> "Problem":
+        """The problem again, or a new one if its weights hang on which model is the best."""
+        return self
 
+    @abstractmethod
+    def assess(self, models: Ints) -> Assessment: ...
+
+    @abstractmethod
     def posteriors(self, models: Ints, detail: int = SLOPES) -> Iterator[tuple[Ints, Posteriors]]:
         """The models' posteriors, a batch at a time, each with its rows of `models`."""
-        for rows, columns, fits in self._fits(self.space.model_columns(models), detail):
-            sizes = (columns != PAD).sum(axis=1)
-            sheet = self.evidence.weigh(sizes, fits.unexplained)
-            t, t_variance = sheet[SHRINK], np.maximum(sheet[SHRINK_VARIANCE], 0)
-            noises = variances(self.evidence, sizes, sheet[RHO], t, t_variance)
-            places = np.column_stack([columns, np.full(len(rows), len(self.reduction.means))])
-            dof = self.criterion.t_dof(sizes)
-            yield rows, Posteriors(places, fits, 1 - t, t_variance, *noises, dof)
 
-    def moments(self, models: Ints, weights: Floats) -> Moments:
-        """The moments of the slopes, averaged over these models."""
-        models, weights = models[weights > 0], weights[weights > 0]
-        batches = self.posteriors(models)
-        return pool((weights[rows].sum(), batch.average(weights[rows])) for rows, batch in batches)
+    def moments(self, models: Ints, weights: Floats) -> Moments | None:
+        """Averages over these models, where they cost little beside the weights."""
+        return None
+
+    def line(self, model: Ints) -> Line:
+        """A model's estimate."""
+        posterior = next(self.posteriors(model[None]))[1]
+        slopes, sigma = posterior.coefficients()[0][0, :-1], posterior.sigmas
+        return Line(
+            posterior.places[0, :-1],
+            slopes,
+            float(posterior.levels[0]),
+            None if sigma is None else float(sigma[0] * self.scales.unit),
+        )
+
+    @abstractmethod
+    def grid(self, model: Ints) -> Grid: ...

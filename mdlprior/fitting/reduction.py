@@ -59,6 +59,11 @@ class Reduction:
         return self.columns @ self.response
 
     @property
+    def max_columns(self) -> int:
+        """The most that a model may have. With weights, the distinct rows may be fewer than n."""
+        return min(math.floor(self.n - 2 + 1e-9), len(self.response) - 1)
+
+    @property
     def least_rho(self) -> float:
         """No model leaves a smaller share of the variance than this."""
         return float(self.response[-1] ** 2) if self.is_triangular else 0.0
@@ -90,9 +95,6 @@ def reduce_table(table: Table, workers: Workers) -> Reduction:
         vectors, means, norms = _triangle(rows, workers) if is_tall else _centred(rows)
     if not np.isfinite(norms).all():
         raise ValueError("The data hold numbers too large to add up. Rescale them.")
-    if norms[-1] == 0:
-        less = "" if table.offset is None else ", less the offset,"
-        raise ValueError(f"The response {table.response_name!r}{less} is constant.")
     return Reduction(
         vectors[:-1], vectors[-1], means[:-1], norms[:-1], means[-1], norms[-1], table.n, is_tall
     )
@@ -112,12 +114,12 @@ def informative_columns(reduction: Reduction, terms: Terms, with_parents: bool) 
         if not len(beneath) and terms.columns.lengths[t] == 1:
             continue
         ordered = np.concatenate([beneath, terms.columns.row(t)])
-        independent = _independent(reduction.columns[ordered])
-        kept[ordered[len(beneath) :]] = independent[len(beneath) :]
+        adds = independent(reduction.columns[ordered])
+        kept[ordered[len(beneath) :]] = adds[len(beneath) :]
     return kept
 
 
-def _independent(vectors: Floats) -> Flags:
+def independent(vectors: Floats) -> Flags:
     """Whether each vector adds to the span of those before it."""
     basis, flags = np.empty_like(vectors), np.zeros(len(vectors), dtype=bool)
     for i, vector in enumerate(vectors):

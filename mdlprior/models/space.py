@@ -56,6 +56,11 @@ class Space:
         return int(np.flatnonzero(np.isfinite(self.size_costs))[-1])
 
     @cached_property
+    def mean_width(self) -> float:
+        """The mean number of columns in a term."""
+        return len(self.columns.items) / max(self.n_terms, 1)
+
+    @cached_property
     def smallest(self) -> Ints:
         """The forced terms, as a batch of one model."""
         return np.flatnonzero(self.forced)[None]

@@ -1,25 +1,15 @@
 """Single fitted functions, and the way from standard units to the user's."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from mdlprior.data.terms import Terms
-from mdlprior.data.variables import Variables
-from mdlprior.fitting.reduction import Reduction
-from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints, slices
+from mdlprior.fitting.problem import Line, Scales
+from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints
 
 INTERCEPT = "Intercept"
-_BLOCK_CELLS = 2**17
-
-
-class Line(NamedTuple):
-    """A linear function: its slopes in standard units, and its value at the columns' means."""
-
-    slopes: Floats
-    level: float
 
 
 @dataclass(frozen=True)
@@ -32,19 +22,23 @@ class Model:
     """The description length of the model and the data."""
     _line: Line = field(repr=False)
 
+    @property
+    def sigma(self) -> float | None:
+        """The distortion's own parameter: a Gaussian's sd, or a negative binomial's dispersion."""
+        return self._line.sigma
+
     def __repr__(self) -> str:
         return f"{equation(self.coefficients)}\n({self.bits:,.2f} bits)"
 
 
 @dataclass(frozen=True, repr=False)
 class GridPoint(Model):
-    """One point of a model's grid. `bits` is its loss plus `complexity_bits`."""
+    """One point of a model's grid. `bits` is its criterion, and `complexity_bits` its code."""
 
     indices: xr.DataArray
     """The integers that stand for the coefficients."""
     complexity_bits: float
-    sigma: float
-    sigma_index: int
+    sigma_index: int | None
     g: float
     is_proven: bool
     """Whether no point of any model in the list is better."""
@@ -55,9 +49,9 @@ class Units:
     """Names and scales, which the numeric layers do without."""
 
     terms: Terms
-    reduction: Reduction
+    scales: Scales
     kept: Flags
-    """Which columns of the design the reduction holds."""
+    """Which columns of the design the scales are for."""
 
     @property
     def intercept_name(self) -> str:
@@ -74,37 +68,15 @@ class Units:
 
     def rescale(self, values: Floats, level: float) -> Floats:
         """From slopes then the fit at x = 0, in standard units, to the intercept then slopes."""
-        data = self.reduction
-        return np.append(
-            level + values[-1] * data.response_norm, values[:-1] * (data.response_norm / data.norms)
-        )
+        unit = self.scales.unit
+        return np.append(level + values[-1] * unit, values[:-1] * (unit / self.scales.norms))
 
-    def line(self, columns: Ints, slopes: Floats, level: float) -> Line:
-        return Line(np.bincount(columns, slopes, len(self.reduction.means)), level)
-
-    def coefficients(self, line: Line, columns: Ints) -> xr.DataArray:
-        values = self.rescale(
-            np.append(line.slopes, self.reduction.origin @ line.slopes), line.level
-        )
-        names = self.coefficient_names(columns)
-        return xr.DataArray(
-            values[np.append(0, columns + 1)], {"coefficient": names}, name="estimate"
-        )
-
-    def centred(self, design: Variables, rows: slice) -> Floats:
-        """Some rows of the kept columns less their means, over (column, row)."""
-        if self.kept.all():
-            return design.matrix(rows, self.reduction.means)
-        shift = np.zeros(len(self.kept))
-        shift[self.kept] = self.reduction.means
-        return design.matrix(rows, shift)[self.kept]
-
-    def evaluate(self, line: Line, design: Variables) -> Floats:
-        slopes = line.slopes * (self.reduction.response_norm / self.reduction.norms)
-        values = np.empty(design.n_rows)
-        for rows in slices(design.n_rows, max(_BLOCK_CELLS // (len(self.kept) + 1), 64)):
-            values[rows] = slopes @ self.centred(design, rows)
-        return values + line.level
+    def coefficients(self, line: Line) -> xr.DataArray:
+        means, norms, centre, unit = self.scales
+        slopes = line.slopes * unit / norms[line.columns]
+        intercept = centre + unit * line.level - slopes @ means[line.columns]
+        names = self.coefficient_names(line.columns)
+        return xr.DataArray(np.append(intercept, slopes), {"coefficient": names}, name="estimate")
 
 
 def equation(coefficients: xr.DataArray) -> str:

@@ -1,8 +1,10 @@
-"""Central intervals of the averaged posterior, in standard units.
+"""Central intervals of the averaged posterior.
 
 The posterior's shape comes from the ensemble, which is the whole list if that is short. Its
 quantiles are then shifted and stretched to agree with the whole list's mean and variance.
 """
+
+from abc import ABC, abstractmethod
 
 import numpy as np
 
@@ -25,7 +27,7 @@ def coefficient_ends(findings: Findings, level: float) -> tuple[Floats, Floats]:
     """
     problem = findings.problem
     places, weights, means, variances, dofs = _components(findings)
-    moments, size = findings.moments, len(problem.reduction.means) + 1
+    moments, size = findings.moments, len(problem.scales.means) + 1
     sampled = np.bincount(places, weights, size)
     held = np.where(sampled > 0, _column_inclusion(findings, sampled), 0)
     reciprocal = 1 / np.maximum(held, 1e-100)
@@ -33,12 +35,12 @@ def coefficient_ends(findings: Findings, level: float) -> tuple[Floats, Floats]:
     means -= np.bincount(places, weights * means, size)[places]
 
     centres = moments.mean * reciprocal
-    exact = moments.variances(problem.reduction.n) * reciprocal - centres**2 * (1 - held)
+    exact = moments.variances(problem.n) * reciprocal - centres**2 * (1 - held)
     approximate = np.bincount(places, weights * (means**2 + variances), size)
     is_resolved = approximate > 1e-9 * centres**2  # Else rounding in 1 − held swamps `exact`.
     stretch = _stretch(np.where(is_resolved, exact, approximate), approximate)
 
-    scales = np.sqrt(variances * problem.criterion.t_scale)
+    scales = np.sqrt(variances * findings.posteriors[0][1].t_scale)
     mixtures = Mixtures(np.searchsorted(places, np.arange(size + 1)), weights, means, scales, *dofs)
 
     def end(below: float) -> Floats:
@@ -54,18 +56,16 @@ def _components(findings: Findings) -> tuple[Ints, Floats, Floats, Floats, tuple
     """For each coefficient in each model, by coefficient: place, weight, mean, variance and dof."""
     problem, ensemble, parts = findings.problem, findings.ensemble, []
     dofs = np.empty(len(ensemble.weights))
-    for rows, batch in problem.posteriors(ensemble.models):
+    for rows, batch in findings.posteriors:
         means, variances = batch.coefficients()
-        variances[:, -1] += batch.noise / problem.reduction.n
+        variances[:, -1] += batch.noises / problem.n
         held = batch.places != PAD
         parts.append(
             (np.repeat(rows, held.sum(axis=1)), batch.places[held], means[held], variances[held])
         )
         dofs[rows] = batch.dof
     owners, places, means, variances = map(np.concatenate, zip(*parts, strict=True))
-    order = np.argsort(
-        places.astype(np.min_scalar_type(len(problem.reduction.means))), kind="stable"
-    )
+    order = np.argsort(places.astype(np.min_scalar_type(len(problem.scales.means))), kind="stable")
     owners, (shapes, distinct) = owners[order], _shapes(dofs)
     return (
         places[order],
@@ -95,7 +95,7 @@ def _stretch(exact: Floats, approximate: Floats) -> Floats:
     return np.clip(ratio, 1 / _MOST_STRETCH, _MOST_STRETCH)
 
 
-class Predictive:
+class Predictive(ABC):
     """The distribution of a new observation, or of its mean."""
 
     def __init__(self, findings: Findings, kind: str) -> None:
@@ -104,18 +104,41 @@ class Predictive:
         count = min(PREDICTIVE_MODELS[kind], max(_INVERSE_CELLS // width**2, _FEWEST_MODELS))
         ensemble = findings.ensemble.thinned(count)
         rows, self.batches = zip(*problem.posteriors(ensemble.models, INVERSES), strict=True)
-        self.weights, self.moments = ensemble.weights[np.concatenate(rows)], findings.moments
-        self.t_scale = problem.criterion.t_scale
-        self.noise_share = 1 / problem.reduction.n + (kind == "observation") / problem.criterion.lam
-        self.noises = self.noise_share * np.concatenate([batch.noise for batch in self.batches])
+        self.weights = ensemble.weights[np.concatenate(rows)]
         self.shapes, self.dofs = _shapes(np.concatenate([batch.dof for batch in self.batches]))
-        cells = max(batch.places.size for batch in self.batches) + len(self.moments.mean)
-        self.block_rows = max(_BLOCK_CELLS // (cells + len(self.weights)), 8)
+        cells = max(batch.places.size for batch in self.batches) + len(problem.scales.means)
+        self.block_rows = max(_BLOCK_CELLS // (cells + len(self.weights) + 32), 8)
 
-    def ends(self, points: Floats, level: float) -> Floats:
-        """The lower and upper ends at each point, given over (column, point)."""
+    @abstractmethod
+    def ends(self, points: Floats, offset: Floats, level: float) -> Floats:
+        """The lower and upper ends, in the user's units, at points given over (column, point)."""
+
+    def at(self, points: Floats) -> tuple[Floats, Floats]:
+        means, variances = zip(*(batch.at(points) for batch in self.batches), strict=True)
+        return np.vstack(means), np.vstack(variances)
+
+    def mixtures(self, means: Floats, variances: Floats) -> Mixtures:
+        count = means.shape[1]
+        return Mixtures(
+            np.arange(count + 1) * len(self.weights),
+            np.tile(self.weights, count),
+            means.T.ravel(),
+            np.sqrt(variances.T * self.batches[0].t_scale).ravel(),
+            np.tile(self.shapes, count),
+            self.dofs,
+        )
+
+
+class GaussianPredictive(Predictive):
+    def __init__(self, findings: Findings, kind: str, lam: float) -> None:
+        super().__init__(findings, kind)
+        self.moments, self.scales = findings.moments, findings.problem.scales
+        self.noise_share = 1 / findings.problem.n + (kind == "observation") / lam
+        self.noises = self.noise_share * np.concatenate([batch.noises for batch in self.batches])
+
+    def ends(self, points: Floats, offset: Floats, level: float) -> Floats:
         count, moments = points.shape[1], self.moments
-        means, variances = map(np.vstack, zip(*(b.at(points) for b in self.batches), strict=True))
+        means, variances = self.at(points)
         variances += self.noises[:, None]
         means -= self.weights @ means
         stretch = np.ones(count)
@@ -123,13 +146,7 @@ class Predictive:
             exact = np.einsum("cp,cp->p", moments.spread[:-1, :-1] @ points, points)
             approximate = self.weights @ (means**2 + variances)
             stretch = _stretch(exact + self.noise_share * moments.noise, approximate)
-        mixtures = Mixtures(
-            np.arange(count + 1) * len(self.weights),
-            np.tile(self.weights, count),
-            means.T.ravel(),
-            np.sqrt(variances.T * self.t_scale).ravel(),
-            np.tile(self.shapes, count),
-            self.dofs,
-        )
+        mixtures = self.mixtures(means, variances)
         ends = [mixtures.quantiles(np.full(count, (1 + side) / 2)) for side in (-level, level)]
-        return moments.mean[:-1] @ points + stretch * np.stack(ends)
+        standard = moments.mean[:-1] @ points + stretch * np.stack(ends)
+        return standard * self.scales.unit + self.scales.centre + offset

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
-from mdlprior.fitting.grid import ModelGrid
+from mdlprior.fitting.problem import Grid
 from mdlprior.messages import check_integer, counted, quoted, suggestion
 from mdlprior.results.estimates import GridPoint, Units
 
@@ -13,44 +13,47 @@ LOG_SIGMA = "log(sigma)"
 _REACH = 5
 
 
-def best_point(
-    grid: ModelGrid, terms: list[str], model_bits: float, units: Units, is_proven: bool
-) -> GridPoint:
-    slopes, level, sigma = grid.decode(grid.best)
-    line = units.line(grid.columns, slopes, level)
-    coefficients = units.coefficients(line, grid.columns)
-    complexity_bits = float(grid.code_bits(grid.best)) + model_bits
+def best_point(grid: Grid, terms: list[str], units: Units, is_proven: bool) -> GridPoint:
+    line, count = grid.decode(grid.best), len(grid.columns)
+    coefficients, shared = (
+        units.coefficients(line),
+        dict(zip(grid.shared, grid.best[count:].tolist(), strict=True)),
+    )
+    indices = np.zeros(len(coefficients), dtype=int)
+    indices[: count + 1] = shared.get("level", 0), *grid.best[:count]
+    bits, complexity_bits = grid.bits(grid.best)
     return GridPoint(
         terms,
         coefficients,
-        float(grid.loss_bits(grid.best)) + complexity_bits,
+        float(bits),
         line,
-        indices=coefficients.copy(data=np.roll(grid.best[:-1], 1)).rename("index"),
-        complexity_bits=complexity_bits,
-        sigma=sigma,
-        sigma_index=int(grid.best[-1]),
+        indices=coefficients.copy(data=indices).rename("index"),
+        complexity_bits=float(complexity_bits),
+        sigma_index=shared.get("sigma"),
         g=grid.g,
         is_proven=is_proven,
     )
 
 
-def neighbourhood(
-    grid: ModelGrid, axes: Sequence[int | str] | int | str, model_bits: float, units: Units
-) -> xr.DataArray:
+def neighbourhood(grid: Grid, axes: Sequence[int | str] | int | str, units: Units) -> xr.DataArray:
     """The bits of the points near the best one, with every other index held at its best."""
     intercept, *slopes = units.coefficient_names(grid.columns)
-    names = [*slopes, intercept, LOG_SIGMA]
-    chosen = [_position(axis, names) for axis in ([axes] if isinstance(axes, int | str) else axes)]
-    if not 1 <= len(chosen) <= 4 or len(set(chosen)) < len(chosen):
-        raise ValueError(f"axes must name from 1 to 4 different axes, not {axes!r}.")
+    names = [*slopes, *({"level": intercept, "sigma": LOG_SIGMA}[axis] for axis in grid.shared)]
+    wanted = [axes] if isinstance(axes, int | str) else list(axes)
+    if wanted == [0, 1]:  # The default suits a grid with fewer axes too.
+        chosen = list(range(len(names)))[:2]
+    else:
+        chosen = [_position(axis, names) for axis in wanted]
+        if not 1 <= len(chosen) <= 4 or len(set(chosen)) < len(chosen):
+            raise ValueError(f"axes must name from 1 to 4 different axes, not {axes!r}.")
     steps = np.arange(-_REACH, _REACH + 1)
     points = np.tile(grid.best, (*[len(steps)] * len(chosen), 1))
-    points[..., chosen] += np.stack(np.meshgrid(*[steps] * len(chosen), indexing="ij"), axis=-1)
+    points[..., chosen] += np.moveaxis(np.indices([len(steps)] * len(chosen)), 0, -1) - _REACH
     return xr.DataArray(
-        grid.loss_bits(points) + grid.code_bits(points) + model_bits,
+        grid.bits(points)[0],
         [(names[axis], grid.best[axis] + steps) for axis in chosen],
         name="bits",
-        attrs={"g": grid.g, "spacing": grid.code.spacing},
+        attrs={"g": grid.g, "spacing": grid.spacing},
     )
 
 

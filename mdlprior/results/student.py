@@ -10,6 +10,7 @@ from mdlprior.runtime.arrays import Floats, Ints
 from mdlprior.runtime.jit import kernel
 
 _CELLS = 512
+_CLOSED = 1e-13
 _TOLERANCE = 1e-4  # Relative error in probability before the last Newton step, which squares it.
 
 
@@ -62,6 +63,7 @@ def _solve(mixtures: Mixtures, tables: Floats, probabilities: Floats, out: Float
         for k in parts:
             variance += weights[k] * (scales[k] ** 2 + (centres[k] - mean) ** 2)
         stride, low, high = math.sqrt(variance), -np.inf, np.inf
+        spread = stride
         x = 4.91 * (target**0.14 - (1 - target) ** 0.14) * stride  # Near the normal quantile.
         for _ in range(200):
             below, density = 0.0, 0.0
@@ -79,6 +81,8 @@ def _solve(mixtures: Mixtures, tables: Floats, probabilities: Floats, out: Float
             step = (target - below) / max(density, 1e-300)
             if abs(step) > stride:
                 step, stride = math.copysign(stride, step), 2 * stride
+            if high - low < _CLOSED * spread:  # The quantile is at a jump.
+                break
             if not low <= x + step <= high:
                 x = (low + high) / 2
                 continue

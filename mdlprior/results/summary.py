@@ -8,6 +8,7 @@ import xarray as xr
 
 from mdlprior.codes.prior import Prior
 from mdlprior.data.terms import Terms
+from mdlprior.distortions.loss import Loss
 from mdlprior.messages import counted, quoted
 from mdlprior.results.document import Cell, Document, Share, Table
 from mdlprior.search.findings import SearchReport, readable
@@ -21,11 +22,13 @@ _CRITERIA = {"mdl": "description length (MDL)", "bic": "BIC", "aic": "AIC"}
 class Facts(NamedTuple):
     """What the summary needs beyond the tables."""
 
-    regression: str
+    loss: Loss
     response: str
+    event: object
     has_offset: bool
     criterion: str
-    prior: Prior
+    prior: Prior | None
+    """None for fixed functions, which bring their own code."""
     lam: float
     n: float
     n_obs: int
@@ -33,22 +36,25 @@ class Facts(NamedTuple):
     terms: Terms
     search: SearchReport
     size_cap: int | None
-    unexplained: float
-    """The heaviest model's RSS/TSS."""
-    is_exact_fit: bool
+    quality: str
+    """The end of the sentence on the best model's weight."""
+    remarks: list[str]
 
 
 def summarise(
     facts: Facts, models: xr.Dataset, terms: xr.Dataset, coefficients: xr.Dataset
 ) -> Document:
-    offset = " less an offset" if facts.has_offset else ""
-    title = f"{facts.regression} of {facts.response}{offset}, with models weighed by "
+    offset = " with an offset" if facts.has_offset else ""
+    event = "" if facts.event is None else f" = {facts.event}"
+    title = f"{facts.loss.title} of {facts.response}{event}{offset}, with models weighed by "
     blocks: list[str | Table] = [
-        f"{_data(facts)} {_search(facts)} {_prior(facts)}",
+        f"{_data(facts)} {_search(facts)} {_prior(facts)}".strip(),
         *_cap(facts),
+        *_caution(facts),
         _best(facts, models),
-        _models(models),
-        *_terms(facts.terms, models, terms, coefficients),
+        *facts.remarks,
+        _models(facts, models),
+        *(_terms(facts, models, terms, coefficients) if facts.prior else []),
     ]
     return Document(title + _CRITERIA[facts.criterion], blocks)
 
@@ -59,7 +65,9 @@ def _data(facts: Facts) -> str:
         text += f" with total weight {facts.n:,.10g}"
     if facts.n_dropped:
         text += f" ({facts.n_dropped:,} more dropped for missing values)"
-    text += f" and {counted(len(facts.terms.names), 'candidate term')}."
+    text += (
+        f" and {counted(len(facts.terms.names), 'candidate term' if facts.prior else 'function')}."
+    )
     if facts.terms.left_out:
         text += f" Left out as constant or redundant: {quoted(facts.terms.left_out)}."
     return text
@@ -95,30 +103,42 @@ def _cap(facts: Facts) -> list[str]:
 
 
 def _prior(facts: Facts) -> str:
+    lam = "" if facts.lam == 1 or facts.criterion != "mdl" else f" λ = {facts.lam:.4g}."
+    if facts.prior is None:
+        return lam.strip()
     models = facts.prior.models if isinstance(facts.prior.models, str) else "term by term"
     if facts.criterion != "mdl":
         return f"Model prior: {models}."
     g = "a mixture of g-priors" if facts.prior.g == "mixture" else f"g = {facts.prior.g:g}"
-    lam = "" if facts.lam == 1 else f" λ = {facts.lam:g}."
     return f"Model prior: {models}. Coefficient prior: {g}.{lam}"
+
+
+def _caution(facts: Facts) -> list[str]:
+    if facts.loss.width is None or facts.criterion != "mdl":
+        return []
+    criterion = "L + λ√(C/n)" if facts.loss.uses_root else "L + λC/n"
+    text = f"The criterion is {criterion}, for mean loss L and code length C."
+    if facts.lam >= facts.loss.default_lam:
+        text += " Its λ guards against the worst data, so it admits only strong effects."
+    return [text]
 
 
 def _best(facts: Facts, models: xr.Dataset) -> str:
     weight = float(models["weight"][0])
     text = f"Best model: {models['label'].values[0]}. It has {_percent(weight)} of the weight"
-    if facts.is_exact_fit:
-        return f"{text}. The fit is exact: only rounding error is left."
-    text += f", and R² = {1 - facts.unexplained:.3f}."
-    return text + (" No model dominates, so predict with the average." if weight < 0.5 else "")
+    advice = " No model dominates, so predict with the average." if weight < 0.5 else ""
+    return text + facts.quality + advice
 
 
-def _models(models: xr.Dataset) -> Table:
+def _models(facts: Facts, models: xr.Dataset) -> Table:
     weights, bits, labels = (
         models[name].values[:_MOST_MODELS] for name in ("weight", "bits", "label")
     )
+    is_likelihood = facts.loss.mean_name == Loss.mean_name
+    meaning = "probability given the data" if is_likelihood else "share in the average"
     return Table(
-        "Heaviest models. Weight is a model's probability given the data. Each extra bit needed to "
-        "describe the model and the data halves it.",
+        f"Heaviest models. Weight is a model's {meaning}. Each extra bit needed to describe the "
+        "model and the data halves it.",
         ["weight", "extra bits", "terms"],
         [
             [f"{weight:.3g}" if weight < 0.001 else f"{weight:.3f}", f"{extra:,.2f}", label]
@@ -129,8 +149,9 @@ def _models(models: xr.Dataset) -> Table:
 
 
 def _terms(
-    layout: Terms, models: xr.Dataset, terms: xr.Dataset, coefficients: xr.Dataset
+    facts: Facts, models: xr.Dataset, terms: xr.Dataset, coefficients: xr.Dataset
 ) -> list[str | Table]:
+    layout = facts.terms
     inclusion, in_best = terms["inclusion"].values, models["includes"].values[0]
     names = coefficients["coefficient"].values
     numbers = coefficients[["estimate", "sd", "lower", "upper"]].to_dataarray().values.T
@@ -150,7 +171,8 @@ def _terms(
             rows.append([f"· and {len(columns) - _MOST_COLUMNS:,} more", *[""] * 6])
     table = Table(
         "Terms. Inclusion is the probability that a term belongs in the model. Estimates and 95% "
-        "intervals average over the models, counting 0 where the term is out.",
+        "intervals average over the models, counting 0 where the term is out. "
+        + facts.loss.meaning,
         ["term", "inclusion", "in best", "estimate", "sd", "2.5%", "97.5%"],
         rows,
         "<<<>>>>",

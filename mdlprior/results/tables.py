@@ -3,8 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from mdlprior.distortions.gaussian import Gaussian
-from mdlprior.fitting.criteria import SHARED_PARAMETERS, penalty
+from mdlprior.fitting.penalties import penalty
 from mdlprior.fitting.problem import Problem
 from mdlprior.results.estimates import Units
 from mdlprior.results.intervals import coefficient_ends
@@ -21,17 +20,14 @@ def label(terms: list[str]) -> str:
 
 
 def total_bits(problem: Problem, log_weights: Floats) -> Floats:
-    return -(log_weights + problem.criterion.constant) / LN2
+    return -(log_weights + problem.constant) / LN2
 
 
 def models(findings: Findings, units: Units, family: str) -> xr.Dataset:
     problem, (listed, log_weights) = findings.problem, findings.best
-    data = problem.reduction
-    n_columns, rho = problem.fit(listed)
-    n_params = n_columns + SHARED_PARAMETERS
-    log_likelihood = Gaussian.log_likelihood(data.n, np.sqrt(rho) * data.response_norm)
+    n_params, losses, log_likelihood = problem.assess(listed)
     bits = total_bits(problem, log_weights)
-    loss_bits = problem.criterion.loss(n_columns, rho) / LN2
+    loss_bits = losses / LN2
     model_bits = problem.space.costs(listed) / LN2
     columns = {
         "weight": np.exp(log_weights - findings.log_total),
@@ -41,9 +37,9 @@ def models(findings: Findings, units: Units, family: str) -> xr.Dataset:
         "parameter_bits": bits - loss_bits - model_bits,
         "n_params": n_params,
         "log_likelihood": log_likelihood,
-        "bic": n_params * penalty("bic", data.n) - 2 * log_likelihood,
-        "aic": n_params * penalty("aic", data.n) - 2 * log_likelihood,
-        "family": np.where(n_columns > 0, family, CONSTANT_FAMILY),
+        "bic": n_params * penalty("bic", problem.n) - 2 * log_likelihood,
+        "aic": n_params * penalty("aic", problem.n) - 2 * log_likelihood,
+        "family": np.where((listed != PAD).any(axis=1), family, CONSTANT_FAMILY),
         "label": np.array([label(units.term_names(model)) for model in listed], dtype=object),
     }
     return xr.Dataset(
@@ -73,6 +69,8 @@ def families(findings: Findings, family: str) -> xr.Dataset:
     problem, space = findings.problem, findings.problem.space
     # Weights are shares of the list, or else of just the models that the search kept.
     members = findings.best.models if not findings.report.covers_list else space.listed
+    if not np.isfinite(space.size_costs[: space.smallest.shape[1] + 1]).any():
+        return xr.Dataset({"weight": ("family", [1.0])}, {"family": [family]})
     constant_weight = 0.0
     if not space.forced.any() and (members is None or (members == PAD).all(axis=1).any()):
         constant_weight = min(
@@ -83,13 +81,13 @@ def families(findings: Findings, family: str) -> xr.Dataset:
 
 
 def coefficients(findings: Findings, units: Units) -> xr.Dataset:
-    moments, data = findings.moments, units.reduction
+    moments, data = findings.moments, units.scales
     lower, upper = coefficient_ends(findings, COEFFICIENT_LEVEL)
     columns = {
-        "estimate": units.rescale(moments.mean, data.response_mean),
-        "sd": units.rescale(np.sqrt(moments.variances(data.n)), 0),
-        "lower": units.rescale(lower, data.response_mean),
-        "upper": units.rescale(upper, data.response_mean),
+        "estimate": units.rescale(moments.mean, data.centre),
+        "sd": units.rescale(np.sqrt(moments.variances(findings.problem.n)), 0),
+        "lower": units.rescale(lower, data.centre),
+        "upper": units.rescale(upper, data.centre),
     }
     return xr.Dataset(
         {name: ("coefficient", values) for name, values in columns.items()},

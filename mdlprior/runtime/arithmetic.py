@@ -26,6 +26,13 @@ def log(x: Vector) -> Vector:
 
 
 @inlined
+def log1p(x: Vector) -> Vector:
+    """ln(1 + x), with its full precision for tiny x."""
+    rounded = x + 1.0
+    return log(rounded) + (x - (rounded - 1.0)) / rounded
+
+
+@inlined
 def exp(x: Vector) -> Vector:
     """e^x for x below 700. It is 0 below −300, which keeps slow subnormals out of products."""
     clipped = where(x > _VANISHING, x, _VANISHING)

@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
-from numba.extending import register_jitable
+from numba.extending import overload, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -45,6 +45,22 @@ def inlined(function: Function) -> Function:
 def anywhere(function: Function) -> Function:
     """Leave a formula as plain Python, for arrays, and let kernels use it too."""
     return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
+def dispatched(function: Function) -> Function:
+    """Let kernels call the method of this name on a named tuple, their first argument.
+
+    A kernel is then compiled, and cached, once for each class of tuple. The function's own body
+    serves when the JIT is off.
+    """
+
+    options: Any = {"forceinline": True, **_OPTIONS}
+
+    @overload(function, jit_options=options, strict=False)
+    def _(owner: Any, *arguments: Any) -> Any:
+        return getattr(owner.instance_class, function.__name__)
+
+    return function
 
 
 class _CompileNotice(event.Listener):

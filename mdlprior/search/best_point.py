@@ -4,10 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from mdlprior.fitting.criteria import DescriptionLength
-from mdlprior.fitting.grid import Grids
-from mdlprior.fitting.problem import Problem
-from mdlprior.runtime.arrays import Ints, slices
+from mdlprior.fitting.fixed import FixedProblem
+from mdlprior.fitting.gaussian.criteria import DescriptionLength
+from mdlprior.fitting.gaussian.grid import Grids
+from mdlprior.fitting.gaussian.problem import GaussianProblem
+from mdlprior.fitting.newton.laplace import LaplaceProblem
+from mdlprior.runtime.arithmetic import LN2
+from mdlprior.runtime.arrays import PAD, Ints, slices, stack
 from mdlprior.search.bounding import prove
 from mdlprior.search.exhaustive import Exhaustive
 from mdlprior.search.findings import Findings, Request, Scored
@@ -15,16 +18,43 @@ from mdlprior.search.greedy import climb
 
 _SHORTLISTS = (2**5, 2**9, 2**13, 2**17)
 _SCAN_FLOPS = 10**9  # A grid of m columns takes an m × m singular value decomposition.
-_PROOF_NODES = 3 * 10**6
+_PROOF_WORK = 6e8
+_SHORTLIST_WORK = 5e8
 
 
 def best_point_model(findings: Findings, request: Request) -> tuple[Ints, bool]:
-    """The model that holds the best point, and whether that is proven.
-
-    Models are ranked by a bound on their best point. Their grids are then scanned in turn, until
-    the bound falls below the best point found.
-    """
+    """The model that holds the best point, and whether that is proven."""
     problem = findings.problem
+    if isinstance(problem, GaussianProblem):
+        return _by_bounds(problem, findings, request)
+    if isinstance(problem, LaplaceProblem):
+        return _by_climbing(problem, findings), False
+    if isinstance(problem, FixedProblem):
+        return problem.best_function, True
+    return findings.best.models[0], False  # Under criterion [11], a model is its best point.
+
+
+def _by_climbing(problem: LaplaceProblem, findings: Findings) -> Ints:
+    """Descend the grids of the heavy models, then of the neighbours of the winner."""
+    space, winner, least = problem.space, findings.best.models[0], np.inf
+    count = int(np.clip(_SHORTLIST_WORK / problem.work(len(winner)), 16, 1024))
+    heavy = findings.ensemble.models[np.argsort(-findings.ensemble.weights, kind="stable")[:count]]
+    models, seen = stack([winner[None], heavy]), np.empty(0, dtype=int)
+    while len(models := models[~np.isin(space.keys(models), seen)]):
+        floors, seen = problem.unrounded(models), np.append(seen, space.keys(models))
+        for i in np.argsort(floors, kind="stable")[:count]:
+            if floors[i] - 1 >= least:
+                break
+            grid = problem.grid(models[i])
+            if (nats := float(grid.bits(grid.best)[0]) * LN2) < least:
+                winner, least = models[i], nats
+        if space.listed is None and space.free.any():
+            models = space.flips(winner[winner != PAD])
+    return winner
+
+
+def _by_bounds(problem: GaussianProblem, findings: Findings, request: Request) -> tuple[Ints, bool]:
+    """Rank the models by a bound on their best point, and scan their grids until it is too low."""
     criterion, space = problem.criterion, problem.space
     assert isinstance(criterion, DescriptionLength)
     grids = Grids(criterion.reduction, criterion.code)
@@ -49,7 +79,9 @@ def best_point_model(findings: Findings, request: Request) -> tuple[Ints, bool]:
     return winner, False
 
 
-def _shortlist(bounding: Problem, findings: Findings, request: Request) -> tuple[Scored, bool]:
+def _shortlist(
+    bounding: GaussianProblem, findings: Findings, request: Request
+) -> tuple[Scored, bool]:
     """The models with the highest bounds, proven so if the search proved its own best model."""
     if findings.report.exact:
         return Exhaustive().run(bounding, request).best, True
@@ -58,5 +90,5 @@ def _shortlist(bounding: Problem, findings: Findings, request: Request) -> tuple
     ranked = ranked.distinct(bounding.space).heaviest(request.top)
     if not findings.report.map_is_proven:
         return ranked, False
-    ranked, _, is_proven = prove(bounding, ranked, request, _PROOF_NODES)
+    ranked, _, is_proven = prove(bounding, ranked, request, _PROOF_WORK)
     return ranked, is_proven

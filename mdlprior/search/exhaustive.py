@@ -5,6 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from mdlprior.fitting.gaussian.problem import GaussianProblem
 from mdlprior.fitting.problem import Problem
 from mdlprior.runtime.arrays import tidy
 from mdlprior.search import listing, tree
@@ -23,7 +24,9 @@ class Exhaustive:
     @staticmethod
     def work(problem: Problem) -> float:
         """The cost, in the nanoseconds of a typical core."""
-        return min(listing.work(problem), tree.work(problem) if tree.applies(problem) else np.inf)
+        if isinstance(problem, GaussianProblem) and tree.applies(problem):
+            return min(listing.work(problem), tree.work(problem))
+        return listing.work(problem)
 
     def run(self, problem: Problem, request: Request) -> Findings:
         space, work = problem.space, self.work(problem)
@@ -32,13 +35,16 @@ class Exhaustive:
                 f"The list has {readable(space.n_models)} models, too many to enumerate. "
                 + (
                     "Use search='auto', or shorten the list with Linear(max_terms=...)."
-                    if problem.grids is None
-                    else "integration='grid' is for short lists: use integration='auto'."
+                    if not problem.sums_grid
+                    else "integration='grid' is for a few small models: use integration='auto'."
                 )
             )
-        walker = tree if work < listing.work(problem) else listing
         ledger = Ledger(space.n_models, request.top)
-        for tally in walker.tallies(problem, request, ledger):
+        if isinstance(problem, GaussianProblem) and work < listing.work(problem):
+            tallies = tree.tallies(problem, request, ledger)
+        else:
+            tallies = listing.tallies(problem, request)
+        for tally in tallies:
             if tally is not None:
                 ledger.add(tally)
         total = ledger.total

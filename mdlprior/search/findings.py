@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdlprior.fitting.posterior import Moments
+from mdlprior.fitting.posterior import Moments, Posteriors, pool
 from mdlprior.fitting.problem import Problem
 from mdlprior.models.space import Space
 from mdlprior.runtime.arrays import PAD, Floats, Ints, indicators, stack
 from mdlprior.runtime.workers import Workers
+
+_DUST = 1e-11
 
 
 class Request(NamedTuple):
@@ -83,6 +85,10 @@ class Scored(NamedTuple):
         return self.take(np.sort(np.unique(space.keys(self.models), return_index=True)[1]))
 
     @property
+    def shares(self) -> Floats:
+        return np.exp(self.log_weights - self.log_total)
+
+    @property
     def log_total(self) -> float:
         peak = self.log_weights.max(initial=-np.inf)
         return float(
@@ -100,6 +106,12 @@ class Ensemble(NamedTuple):
     def of_draws(cls, space: Space, models: Ints, shares: Floats) -> "Ensemble":
         _, firsts, copies = np.unique(space.keys(models), return_index=True, return_inverse=True)
         return cls(models[firsts], np.bincount(copies, shares) / shares.sum())
+
+    def without_dust(self) -> "Ensemble":
+        """Without the lightest members, which together weigh too little to move an average."""
+        ordered = np.sort(self.weights)
+        kept = self.weights >= ordered[np.searchsorted(np.cumsum(ordered), _DUST)]
+        return Ensemble(self.models[kept], self.weights[kept] / self.weights[kept].sum())
 
     def matching(self, inclusion: Floats) -> "Ensemble":
         """Tilt the weights so that the terms that often come and go have these shares.
@@ -153,19 +165,24 @@ class Findings:
     def ensemble(self) -> Ensemble:
         """The members, less any that a sampler's Gram matrix could not tell were dependent."""
         if not self.report.chains:
-            return self.members
-        fits = np.isfinite(self.problem.fit(self.members.models)[1])
+            return self.members if self.exact_moments else self.members.without_dust()
+        fits = self.problem.can_fit(self.members.models)
         weights = self.members.weights[fits]
         return Ensemble(self.members.models[fits], weights / weights.sum())
 
     @cached_property
+    def posteriors(self) -> list[tuple[Ints, Posteriors]]:
+        """The ensemble's, in batches, each with its rows."""
+        return list(self.problem.posteriors(self.ensemble.models))
+
+    @cached_property
     def moments(self) -> Moments:
-        return self.exact_moments or self.problem.moments(*self.ensemble)
+        return self.exact_moments or pool(self.posteriors, self.ensemble.weights)
 
     @classmethod
     def of_kept(cls, problem: Problem, kept: Scored, report: SearchReport) -> "Findings":
         """Averages over just these models."""
-        weights = np.exp(kept.log_weights - kept.log_total)
+        weights = kept.shares
         return cls(
             problem,
             report,

@@ -5,11 +5,15 @@ from typing import ClassVar
 
 import numpy as np
 
-from mdlprior.fitting.neighbourhood import Screen
+from mdlprior.fitting.gaussian.neighbourhood import Screen
+from mdlprior.fitting.gaussian.problem import GaussianProblem
+from mdlprior.fitting.newton.problem import NewtonProblem
+from mdlprior.fitting.newton.screen import WorkingScreen
 from mdlprior.fitting.problem import Problem
 from mdlprior.messages import check_integer
 from mdlprior.runtime.arrays import PAD, Ints
 from mdlprior.search.findings import Findings, Request, Scored, SearchReport
+from mdlprior.search.weigher import Weigher
 
 _FEWEST_CHANGES, _MOST_CHANGES = 16, 256
 _SPARE_MODELS = 64
@@ -41,15 +45,23 @@ class Greedy:
 
 
 def climb(
-    problem: Problem, top: int, patience: int | None = None, screen: Screen | None = None
+    problem: Problem,
+    top: int,
+    patience: int | None = None,
+    screen: Screen | WorkingScreen | None = None,
 ) -> tuple[Scored, int]:
     """The heaviest models that a best-first search meets, and how many it weighed.
 
     With no patience it takes the stepwise fits as they are.
     """
+    if isinstance(problem, GaussianProblem):
+        screen, effort = screen or Screen(problem), max(problem.reduction.columns.size, 1)
+    else:
+        assert isinstance(problem, NewtonProblem)
+        screen, effort = WorkingScreen(problem), int(problem.work(8))
     if patience is None:
-        patience = int(np.clip(4e6 / max(problem.reduction.columns.size, 1), 1, 24))
-    search = _Climb(problem, top + _SPARE_MODELS, screen or Screen(problem))
+        patience = int(np.clip(4e6 / effort, 1, 24))
+    search = _Climb(Weigher(problem, top + _SPARE_MODELS), screen)
     search.weigh(problem.space.smallest)
     count = int(np.clip(top, _FEWEST_CHANGES, _MOST_CHANGES))
     starts = [search.weigh(path).heaviest(1) for path in search.screen.paths()]
@@ -60,32 +72,19 @@ def climb(
     if patience > 1:  # A pair's stand-ins may hide it from every larger model.
         search.expand(problem.space.smallest[0], count)
     search.explore(patience - 1, count)
-    return search.kept.heaviest(top), len(search.log_weights)
+    return search.weigh.kept.heaviest(top), search.weigh.n_fitted
 
 
 class _Climb:
-    def __init__(self, problem: Problem, room: int, screen: Screen) -> None:
-        self.problem, self.room, self.screen = problem, room, screen
-        self.kept = Scored(problem.space.smallest[:0], np.empty(0))
-        self.log_weights: dict[int, float] = {}
+    def __init__(self, weigh: Weigher, screen: Screen | WorkingScreen) -> None:
+        self.problem, self.weigh, self.screen = weigh.problem, weigh, screen
         self.expanded: set[int] = set()
-
-    def weigh(self, models: Ints) -> Scored:
-        """Score these models, fitting only those not met before."""
-        keys = self.problem.space.keys(models).tolist()
-        new = {key: row for row, key in enumerate(keys) if key not in self.log_weights}
-        if new:
-            fresh = models[list(new.values())]
-            scored = Scored(fresh, self.problem.log_weights(fresh))
-            self.log_weights.update(zip(new, scored.log_weights.tolist(), strict=True))
-            self.kept = self.kept.join(scored).heaviest(self.room)
-        return Scored(models, np.array([self.log_weights[key] for key in keys]))
 
     def expand(self, model: Ints, count: int) -> Scored:
         """Score a model's neighbours, unless that is done."""
         mark = int(self.problem.space.keys(model[None])[0])
         if mark in self.expanded:
-            return self.kept.take(np.zeros(0, dtype=int))
+            return self.weigh.kept.take(np.zeros(0, dtype=int))
         self.expanded.add(mark)
         return self.weigh(self.screen.neighbours(model[model != PAD], count))
 
@@ -93,10 +92,10 @@ class _Climb:
         """Expand the heaviest unexpanded model, until `patience` in a row improve nothing."""
         idle = 0
         while idle < patience:
-            keys = self.problem.space.keys(self.kept.models).tolist()
+            keys = self.problem.space.keys(self.weigh.kept.models).tolist()
             row = next((i for i, key in enumerate(keys) if key not in self.expanded), None)
             if row is None:
                 return
-            height = self.kept.log_weights[0]
-            self.expand(self.kept.models[row], count)
-            idle = 0 if self.kept.log_weights[0] > height else idle + 1
+            height = self.weigh.kept.log_weights[0]
+            self.expand(self.weigh.kept.models[row], count)
+            idle = 0 if self.weigh.kept.log_weights[0] > height else idle + 1

@@ -6,30 +6,68 @@ from functools import partial
 
 import numpy as np
 
+from mdlprior.codes.subsets import log_binomials
+from mdlprior.fitting.gaussian.problem import GaussianProblem
+from mdlprior.fitting.newton.problem import NewtonProblem
 from mdlprior.fitting.problem import Problem
-from mdlprior.runtime.arrays import Ints
+from mdlprior.runtime.arrays import PAD, Ints, slices, stack, tidy
 from mdlprior.search.findings import Request, Scored
-from mdlprior.search.tally import Ledger, Sampled, Tally, sample_rate
+from mdlprior.search.greedy import climb
+from mdlprior.search.pruning import Pruner
+from mdlprior.search.tally import Sampled, Tally, sample_rate
+from mdlprior.search.weigher import Weigher
 
 _WEIGHTLESS = 1e-40
+_PRUNED_WORK = 2e8  # A longer listing repays a greedy search that says what is negligible.
+_SKIPPED_SHARE = 1e-12
+_UNBOUNDED_TERMS = 3
 
 
 def work(problem: Problem) -> float:
     """The cost of listing, in the nanoseconds of a typical core."""
-    width = problem.column_range.stop
-    fit = 600 + 60 * width + 0.5 * width * len(problem.reduction.response)
-    summing = 0 if problem.grids is None else 12_000 * width
-    return min(problem.space.n_models, 10**100) * (fit + summing)
+    space, width = problem.space, problem.column_range.stop
+    if isinstance(problem, GaussianProblem):
+        fit = 600 + 60 * width + 0.5 * width * len(problem.reduction.response)
+        return min(space.n_models, 10**100) * (fit + 12_000 * width * problem.sums_grid)
+    if space.listed is not None:
+        return sum(map(problem.work, (space.model_columns(space.listed) != PAD).sum(axis=1)))
+    if space.n_models > 10**15:
+        return math.inf
+    counts = log_binomials(int(space.free.sum()))[: space.max_terms - space.smallest.shape[1] + 1]
+    widths = problem.column_range.start + space.mean_width * np.arange(len(counts))
+    shares = np.exp(counts - np.logaddexp.reduce(counts))
+    return space.n_models * float(shares @ [problem.work(width) for width in widths])
 
 
-def tallies(problem: Problem, request: Request, ledger: Ledger) -> Iterator[Tally | None]:
+def tallies(problem: Problem, request: Request) -> Iterator[Tally | None]:
     size = problem.batch_size(problem.column_range.stop)
     return request.workers.map(
         partial(_tally, problem, request.top),
-        enumerate(problem.space.batches(size)),
+        enumerate(_batches(problem, request.top, size)),
         math.ceil(problem.space.n_models / size),
         "Weighing models",
     )
+
+
+def _batches(problem: Problem, top: int, size: int) -> Iterator[Ints]:
+    """Every model, but for those that bounds show to have no weight."""
+    space = problem.space
+    is_whole = space.listed is None and space.max_terms == (space.free | space.forced).sum()
+    can_prune = isinstance(problem, NewtonProblem) and problem.has_ceilings and is_whole
+    if not can_prune or work(problem) < _PRUNED_WORK:
+        yield from space.batches(size)
+        return
+    assert isinstance(problem, NewtonProblem)
+    known = climb(problem, top, patience=1)[0]
+    cut = known.log_total + math.log(_SKIPPED_SHARE / space.n_models)
+    rivals = Weigher(problem, top)
+    for count in (1, 4, top):  # The `top` best must all be listed, however light.
+        if len(known.models) < min(top, space.n_models):
+            rivals(stack([known.models, *(space.flips(m[m != PAD]) for m in known.models[:count])]))
+            known = rivals.kept
+    cut = min(cut, known.log_weights[-1] - 1) if len(known.models) == top else -math.inf
+    for batch in Pruner(problem).survivors(lambda: cut, _UNBOUNDED_TERMS):
+        yield from (tidy(batch[rows]) for rows in slices(len(batch), size))
 
 
 def _tally(problem: Problem, top: int, batch: tuple[int, Ints]) -> Tally | None:

@@ -33,7 +33,7 @@ class Tally(NamedTuple):
 
     log_total: float
     inclusion: Floats
-    moments: Moments
+    moments: Moments | None
     best: Scored
     sample: Sampled
     n_scored: int
@@ -72,7 +72,9 @@ class Ledger:
         return first._replace(
             log_total=log_total,
             inclusion=rest * first.inclusion + share * second.inclusion,
-            moments=first.moments.blend(second.moments, share, rest),
+            moments=first.moments
+            and second.moments
+            and first.moments.blend(second.moments, share, rest),
             best=first.best.join(second.best).heaviest(self.top),
             n_scored=first.n_scored + second.n_scored,
         )

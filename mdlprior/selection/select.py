@@ -8,16 +8,16 @@ from typing import Any
 
 from mdlprior import distortions
 from mdlprior.codes.prior import Prior
-from mdlprior.data.table import read_table
-from mdlprior.fitting.reduction import informative_columns, reduce_table
-from mdlprior.messages import DroppedTermWarning, quoted, warn
+from mdlprior.data.table import Sources, read_table
+from mdlprior.distortions import Distortion, Loss
+from mdlprior.models.candidates import Candidates
 from mdlprior.models.linear import Linear
-from mdlprior.results.estimates import Units
 from mdlprior.runtime.workers import Workers
 from mdlprior.search import Search
 from mdlprior.search.findings import Request
 from mdlprior.selection.options import Options, model_list
-from mdlprior.selection.selection import Selection, Training
+from mdlprior.selection.selection import Selection
+from mdlprior.selection.training import train
 
 
 def select(
@@ -25,8 +25,8 @@ def select(
     y: Any = None,
     *,
     data: Any = None,
-    models: Linear | Sequence[Linear] | None = None,
-    distortion: str = "auto",
+    models: Linear | Candidates | Sequence[Linear | Candidates] | None = None,
+    distortion: str | Loss | Distortion = "auto",
     criterion: str = "mdl",
     prior: Prior | None = None,
     lam: float | None = None,
@@ -54,16 +54,20 @@ def select(
     models
         The list of models. The default is `Linear()`, every subset of the terms.
     distortion
-        `"gaussian"`, which `"auto"` picks unless the response has just two values.
+        The loss: `"gaussian"`, `"logistic"`, `"poisson"`, `"negative-binomial"`, `"squared"`,
+        `"absolute"` or `"zero-one"`; or `Binomial(trials)`, `Squared(bounds)`, `Absolute(bounds)`
+        or a `Distortion` of your own. `"auto"` is logistic for two values, and else Gaussian.
     criterion
-        `"mdl"`; or `"bic"` or `"aic"`, which weigh by exp(−criterion/2), use least-squares
-        estimates, and have a uniform model prior unless `prior` is given.
+        `"mdl"`; or `"bic"` or `"aic"`, which weigh by exp(−criterion/2), use maximum
+        likelihood, and have a uniform model prior unless `prior` is given.
     prior
         The codes for models and coefficients. The default is `Prior("sparse", "mixture")`.
     lam
-        λ, the price of a nat of complexity in nats of loss. The default, 1, is Bayes' rule.
+        λ, the price of a nat of complexity in units of loss. For a likelihood the default is 1,
+        which is Bayes' rule. Other losses have defaults of their own.
     integration
-        `"auto"` sums each model's grid in closed form. `"grid"` sums the grid points themselves.
+        `"auto"` sums each model's grid in closed form or by Laplace's method. `"grid"` sums
+        the grid points themselves.
     search
         `"exhaustive"`, `"branch-and-bound"`, `"sample"` or `"greedy"`, or one of the objects
         `Exhaustive`, `BranchAndBound`, `Sampling` and `Greedy`, which carry options. `"auto"`
@@ -71,7 +75,7 @@ def select(
     sample_weight
         Frequencies, or the name of their column: weight 3 is the row three times.
     offset
-        A known part of the prediction, or the name of its column.
+        A known part of the linear predictor, such as the log of an exposure, or the name of its column.
     top
         How many models `models` lists.
     seed
@@ -88,32 +92,20 @@ def select(
         model_list(models),
         criterion,
         prior,
-        1.0 if lam is None else lam,
+        lam,
         integration,
         search,
         Request(top, seed, workers),
     )
     options.check()
 
+    loss = distortions.named(distortion)
     caller = sys._getframe(1)  # A formula may call the caller's own functions.
+    namespace = ChainMap(caller.f_locals, caller.f_globals)
     table = read_table(
-        X, y, data, sample_weight, offset, ChainMap(caller.f_locals, caller.f_globals)
+        Sources(X, y, data, sample_weight, offset, getattr(loss, "trials", None), namespace),
+        takes_classes=loss is None or loss.takes_classes,
+        functions=getattr(options.models, "functions", None),
     )
-    loss = distortions.choose(distortion, table.response, table.response_name)
-    reduction = reduce_table(table, workers)
-    kept = informative_columns(reduction, table.terms, options.models.needs_parents)
-    terms = table.terms.keeping(kept)
-    if terms.left_out:
-        warn(
-            f"Left out {quoted(terms.left_out)}: constant, or adding nothing to lower-order terms.",
-            DroppedTermWarning,
-        )
-    training = Training(
-        Units(terms, reduction.keeping(kept), kept),
-        table.encoder,
-        loss,
-        table.response_name,
-        table.columns.n_rows,
-        table.n_dropped,
-    )
-    return Selection(training, options)
+    loss = loss or distortions.choose(table)
+    return Selection(train(table, loss, options.models, workers), options)

@@ -3,48 +3,41 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from mdlprior import search as searches
-from mdlprior.data.encoder import Encoder
-from mdlprior.distortions.gaussian import Gaussian
-from mdlprior.fitting.criteria import CRITERIA, DescriptionLength
-from mdlprior.fitting.grid import Grids, ModelGrid
+from mdlprior.distortions.loss import Fitted
+from mdlprior.fitting.fixed import Functions
+from mdlprior.fitting.gaussian.problem import GaussianProblem
+from mdlprior.fitting.newton.setting import Setting
+from mdlprior.fitting.penalties import CRITERIA
+from mdlprior.fitting.problem import Line
+from mdlprior.fitting.reduction import Reduction
 from mdlprior.messages import check_between, check_integer, check_option
-from mdlprior.results import points, tables
+from mdlprior.results import points, remarks, tables
 from mdlprior.results.document import Document
-from mdlprior.results.estimates import GridPoint, Line, Model, Units
-from mdlprior.results.intervals import PREDICTIVE_MODELS, Predictive
+from mdlprior.results.estimates import GridPoint, Model, Units
+from mdlprior.results.intervals import PREDICTIVE_MODELS, GaussianPredictive, Predictive
+from mdlprior.results.linked import LinkedPredictive
+from mdlprior.results.prediction import Lines
 from mdlprior.results.summary import Facts, summarise
-from mdlprior.runtime.arithmetic import LN2
-from mdlprior.runtime.arrays import PAD, Floats, Ints, slices
+from mdlprior.runtime.arrays import PAD, Floats, slices
 from mdlprior.search.best_point import best_point_model
 from mdlprior.search.findings import SearchReport
 from mdlprior.selection.options import Options
-
-
-class Training(NamedTuple):
-    """What a result keeps of its data."""
-
-    units: Units
-    encoder: Encoder
-    distortion: Gaussian
-    response_name: str
-    n_obs: int
-    n_dropped: int
+from mdlprior.selection.training import Training
 
 
 class Selection:
     """A weighed list of regression models. Each table is built when it is first asked for."""
 
     def __init__(self, training: Training, options: Options) -> None:
-        self._training, self._units = training, training.units
-        self._problem = options.problem(self._units.terms, self._units.reduction)
-        search = searches.choose(options.search, self._problem)
-        self._findings = search.run(self._problem, options.request)
+        self._findings = searches.run(options.search, options.problem(training), options.request)
+        self._training, self._problem = training, self._findings.problem
+        self._units = Units(training.terms, self._problem.scales, training.kept)
         # An executor may be shut down by the time that a result needs more work.
         request = options.request._replace(workers=options.request.workers.local())
         self._options = replace(options, request=request)
@@ -68,7 +61,12 @@ class Selection:
     @property
     def size_cap(self) -> int | None:
         """The most columns that BIC or AIC could choose, where there were too few rows for all."""
-        return self._problem.criterion.size_cap
+        return self._problem.size_cap
+
+    @property
+    def lam(self) -> float:
+        """The λ of description lengths: as given, or else the distortion's default."""
+        return self._options.lam(self._training)
 
     @cached_property
     def models(self) -> xr.Dataset:
@@ -99,37 +97,36 @@ class Selection:
     def map(self) -> Model:
         """The heaviest model."""
         models, log_weights = self._findings.best
-        line, columns = self._fit(models[0])
+        line = self._problem.line(models[0])
         bits = float(tables.total_bits(self._problem, log_weights)[0])
-        return Model(
-            self._units.term_names(models[0]), self._units.coefficients(line, columns), bits, line
-        )
+        return Model(self._units.term_names(models[0]), self._units.coefficients(line), bits, line)
 
     @cached_property
     def quantized(self) -> GridPoint:
         """The single grid point with the least description length, whatever the criterion."""
         mdl = self._under("mdl")
         model, is_proven = best_point_model(mdl._findings, self._options.request)
-        grid, model_bits = mdl._grid(model)
-        return points.best_point(
-            grid, self._units.term_names(model), model_bits, self._units, is_proven
-        )
+        names = self._units.term_names(model)
+        return points.best_point(mdl._problem.grid(model), names, self._units, is_proven)
 
     def grid(self, model: int = 0, axes: Sequence[int | str] = (0, 1)) -> xr.DataArray:
         """The bits of the grid points near the best one of a row of `models`.
 
-        `axes` are names or positions among the model's slopes, the intercept and `"log(sigma)"`,
-        in that order. The coordinates are the grid's integer indices.
+        `axes` are names or positions among the model's slopes, the intercept and any
+        `"log(sigma)"`, in that order. The coordinates are the grid's integer indices.
         """
         listed = self._findings.best.models
         check_integer("model", model, 0)
         if model >= len(listed):
             raise ValueError(f"model must be a row of .models, from 0 to {len(listed) - 1}.")
-        grid, model_bits = self._under("mdl")._grid(listed[model])
-        return points.neighbourhood(grid, axes, model_bits, self._units)
+        grid = self._under("mdl")._problem.grid(listed[model])
+        return points.neighbourhood(grid, axes, self._units)
 
     def predict(self, X: Any, use: str = "average", *, offset: Any = None) -> Floats:
         """E[Y | X] for each row, with NaN where an input is missing.
+
+        For two classes it is the second's probability, or under zero-one loss its share of the
+        vote. Under absolute error it is the median.
 
         `use` is `"average"`, `"map"`, `"median"` (the terms with inclusion above ½) or
         `"quantized"`. Columns are matched by name, or by position if they have none.
@@ -137,10 +134,10 @@ class Selection:
         check_option("use", use, ["average", "map", "median", "quantized"])
         rows = self._training.encoder.read(X, offset)
         if use == "average":
-            line = Line(self._findings.moments.mean[:-1], self._units.reduction.response_mean)
+            lines = self._average
         else:
-            line = self._median if use == "median" else getattr(self, use)._line
-        return rows.place(self._units.evaluate(line, rows.columns))
+            lines = Lines.of_one(self._median if use == "median" else getattr(self, use)._line)
+        return lines.predict(rows, self._units, self._training.loss, self._options.request.workers)
 
     def predict_interval(
         self, X: Any, level: float = 0.95, kind: str = "observation", *, offset: Any = None
@@ -149,16 +146,16 @@ class Selection:
         check_between("level", level, 0, 1)
         check_option("kind", kind, list(PREDICTIVE_MODELS))
         rows = self._training.encoder.read(X, offset)
-        data, workers = self._units.reduction, self._options.request.workers
-        predictive = Predictive(self._findings, kind)
+        scales, workers = self._units.scales, self._options.request.workers
+        predictive = self._predictive(kind)
 
         def ends(block: slice) -> Floats:
-            standard = self._units.centred(rows.columns, block) / data.norms[:, None]
-            return predictive.ends(standard, level)
+            standard = scales.centred(rows.columns, self._units.kept, block) / scales.norms[:, None]
+            return predictive.ends(standard, rows.offset[block], level)
 
         blocks = slices(rows.columns.n_rows, predictive.block_rows)
-        parts = [np.empty((2, 0)), *workers.map(ends, blocks, len(blocks), "Finding intervals")]
-        lower, upper = np.hstack(parts) * data.response_norm + data.response_mean
+        parts = workers.map(ends, blocks, len(blocks), "Finding intervals")
+        lower, upper = np.hstack([np.empty((2, 0)), *parts])
         columns = {"lower": ("row", rows.place(lower)), "upper": ("row", rows.place(upper))}
         return xr.Dataset(columns, attrs={"level": level, "kind": kind})
 
@@ -170,22 +167,21 @@ class Selection:
     def summary(self) -> Document:
         """The summary that the result shows, as text or as HTML."""
         training, options = self._training, self._options
-        unexplained = float(self._problem.fit(self._findings.best.models[:1])[1][0])
         facts = Facts(
-            training.distortion.title,
+            training.loss,
             training.response_name,
+            training.event,
             training.encoder.has_offset,
             options.criterion,
-            options.prior,
-            options.lam,
-            self._units.reduction.n,
+            None if isinstance(training.data, Functions) else options.prior,
+            self.lam,
+            self._problem.n,
             self.n_obs,
             self.n_dropped,
-            self._units.terms,
+            training.terms,
             self.search,
             self.size_cap,
-            unexplained,
-            is_exact_fit=unexplained <= self._units.reduction.floor,
+            *self._remarks,
         )
         return summarise(facts, self.models, self.terms, self.coefficients)
 
@@ -204,29 +200,44 @@ class Selection:
             self._siblings[criterion] = Selection(self._training, options)
         return self._siblings[criterion]
 
-    def _grid(self, model: Ints) -> tuple[ModelGrid, float]:
-        """A model's grid, and the bits that name the model."""
-        criterion, space = self._problem.criterion, self._problem.space
-        assert isinstance(criterion, DescriptionLength)
-        grids = Grids(criterion.reduction, criterion.code)
-        grid = ModelGrid(grids, space.model_columns(model[None])[0])
-        return grid, float(space.costs(model[None])[0] / LN2)
+    @cached_property
+    def _average(self) -> Lines:
+        return Lines.of_average(self._findings, self._training.loss)
 
-    def _fit(self, model: Ints) -> tuple[Line, Ints]:
-        """A model's posterior mean, and its columns."""
-        _, posterior = next(self._problem.posteriors(model[None]))
-        columns, slopes = posterior.places[0, :-1], posterior.coefficients()[0][0, :-1]
-        return self._units.line(columns, slopes, self._units.reduction.response_mean), columns
+    @property
+    def _best_fit(self) -> Fitted:
+        data, line = self._training.data, self.map._line
+        assert not isinstance(data, Reduction)
+        return data.rows.fitted(line, isinstance(data, Setting) * (len(line.columns) + 1))
+
+    def _predictive(self, kind: str) -> Predictive:
+        if isinstance(self._problem, GaussianProblem):
+            return GaussianPredictive(self._findings, kind, self._problem.criterion.lam)
+        loss = self._training.loss
+        cdf = loss.distribution(self._best_fit) if kind == "observation" else None
+        return LinkedPredictive(self._findings, kind, loss, cdf)
+
+    @cached_property
+    def _remarks(self) -> tuple[str, list[str]]:
+        data, loss = self._training.data, self._training.loss
+        if isinstance(data, Reduction):
+            return remarks.gaussian_quality(self._findings), []
+        notes = loss.remarks(self._best_fit)
+        if isinstance(data, Setting):
+            has_prior = self._options.criterion == "mdl"
+            notes += remarks.separation(self._findings, self._training.terms, has_prior)
+        return remarks.quality(loss, data.rows, self.map._line), notes
 
     @cached_property
     def _median(self) -> Line:
         """The fit of the terms with inclusion above ½, less any that depend on likelier ones."""
+        if isinstance(self._training.data, Functions):
+            return self.map._line
         inclusion = self._findings.inclusion[: self._problem.space.n_terms]
         likely = np.argsort(-inclusion, kind="stable")[: np.count_nonzero(inclusion > 0.5 + 1e-9)]
         model = np.full(len(likely), PAD)
         for i, term in enumerate(likely):
             model[i] = term
-            n_columns, rho = self._problem.fit(model[None])
-            if rho[0] == np.inf or n_columns[0] > self._problem.evidence.max_columns:
+            if not self._problem.can_fit(model[None])[0]:
                 model[i] = PAD
-        return self._fit(model)[0]
+        return self._problem.line(model)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mdlprior.fitting.problem import Problem
+from mdlprior.fitting.gaussian.problem import GaussianProblem
 from mdlprior.runtime.arrays import Floats, Ints
 from mdlprior.search.bounding.descent import Limits
 from mdlprior.search.findings import Scored
@@ -12,7 +12,7 @@ _RELATIVE_SLACK, _ROOT_SLACK = 1e-6, 1e-11
 
 
 class Incumbents:
-    def __init__(self, problem: Problem, kept: Scored, top: int) -> None:
+    def __init__(self, problem: GaussianProblem, kept: Scored, top: int) -> None:
         self.problem, self.kept, self.top = problem, kept, top
         space, evidence = problem.space, problem.evidence
         # A cost of c nats lowers the limit on ρ by a factor of at least exp(−c/power).

@@ -6,11 +6,14 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from mdlprior.fitting.gaussian.problem import GaussianProblem
+from mdlprior.fitting.newton.problem import NewtonProblem
 from mdlprior.fitting.problem import Problem
 from mdlprior.fitting.reduction import DEPENDENT
 from mdlprior.messages import SearchWarning, check_integer, warn
 from mdlprior.runtime.arrays import PAD, Floats, Ints, Ragged, tidy
 from mdlprior.runtime.workers import Workers
+from mdlprior.search import pruning
 from mdlprior.search.bounding import descent
 from mdlprior.search.bounding.incumbents import Incumbents
 from mdlprior.search.exhaustive import Exhaustive
@@ -21,7 +24,7 @@ MOST_COLUMNS = 256
 _MOST_CONDITION = 1e4
 _WIDE_TERM = 16
 _SLICE = 200_000  # The nodes between checks for Ctrl-C.
-_NODE_NANOSECONDS = 200
+NODE_WORK = 200  # In the nanoseconds of a typical core.
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,8 @@ class BranchAndBound:
     Parameters
     ----------
     max_nodes
-        The budget. When it runs out, the best models found are returned, unproven.
+        The budget, where a fit by Newton's method counts for as many nodes as it costs.
+        When it runs out, the best models found are returned, unproven.
     """
 
     max_nodes: int = 10**8
@@ -45,13 +49,16 @@ class BranchAndBound:
         kept, n_evaluated = climb(
             problem, request.top, int(request.top > 1) if can_bound(problem) else None
         )
-        kept, n_nodes, is_proven = prove(problem, kept, request, self.max_nodes)
+        kept, n_nodes, is_proven = prove(problem, kept, request, self.max_nodes * NODE_WORK)
         if not is_proven:
             warn(
                 "Branch and bound has not proven its best model. "
                 + (
                     f"Allow it more: search=mp.BranchAndBound(max_nodes={10 * self.max_nodes:_})."
                     if can_bound(problem)
+                    else "It has no bounds for this distortion or this many columns. Shorten the "
+                    "list with Linear(max_terms=...)."
+                    if not isinstance(problem, GaussianProblem)
                     else f"It needs more rows than columns, at most {MOST_COLUMNS} columns, and no "
                     "terms that share columns. Shorten the list with Linear(max_terms=...)."
                 ),
@@ -67,6 +74,8 @@ class BranchAndBound:
 
 def can_bound(problem: Problem) -> bool:
     """Whether the fit of all the columns together says anything, and the kernel can hold them."""
+    if not isinstance(problem, GaussianProblem):
+        return isinstance(problem, NewtonProblem) and problem.has_ceilings
     space = problem.space
     widths = space.columns.lengths[space.free]
     has_rows = len(problem.reduction.means) < problem.reduction.n - 1
@@ -76,20 +85,21 @@ def can_bound(problem: Problem) -> bool:
 
 
 def prove(
-    problem: Problem, kept: Scored, request: Request, budget: int
+    problem: Problem, kept: Scored, request: Request, work: float
 ) -> tuple[Scored, int, bool]:
     """From the kept models to the `top` best, the nodes visited, and whether that is proven."""
-    nanoseconds = Exhaustive.work(problem)
-    if can_bound(problem):
+    whole_work, n_nodes, is_proven = Exhaustive.work(problem), 0, False
+    if isinstance(problem, GaussianProblem) and can_bound(problem):
         search = _Search(problem, Incumbents(problem, kept.heaviest(request.top), request.top))
-        is_proven = search.run(min(budget, nanoseconds / _NODE_NANOSECONDS + 1e4), request.workers)
+        is_proven = search.run(min(work, whole_work + 2e6) / NODE_WORK, request.workers)
         kept, n_nodes = search.incumbents.kept, search.n_nodes
-        if is_proven:
-            return kept, n_nodes, True
-    else:
-        n_nodes = 0
-    if nanoseconds > budget * _NODE_NANOSECONDS:
-        return kept, n_nodes, False
+    elif isinstance(problem, NewtonProblem) and can_bound(problem):
+        budget = min(work, whole_work)
+        kept, n_nodes, is_proven = pruning.prove(
+            problem, kept, request.top, budget, request.workers
+        )
+    if is_proven or whole_work > work:
+        return kept, n_nodes, is_proven
     return Exhaustive().run(problem, request).best, problem.space.n_models, True
 
 
@@ -100,7 +110,7 @@ class _Node(NamedTuple):
 
 
 class _Search:
-    def __init__(self, problem: Problem, incumbents: Incumbents) -> None:
+    def __init__(self, problem: GaussianProblem, incumbents: Incumbents) -> None:
         self.space, self.data, self.incumbents = problem.space, problem.reduction, incumbents
         self.n_nodes, self.spent = 0, 0.0
 

@@ -56,9 +56,11 @@ class Batches:
         """A state rarer than one sweep in all may have gone unseen."""
         return 0.5 / (len(self.sums) * self.length)
 
-    @property
-    def r_hat(self) -> float:
-        """Gelman and Rubin's ratio for the indicators. A small floor steadies it for sure terms."""
-        means = self.chain_means
-        within = (means * (1 - means)).mean(axis=0) + 1e-3
-        return float(np.sqrt(1 + (means.var(axis=0, ddof=1) / within).max(initial=0)))
+
+def r_hat(means: Floats) -> float:
+    """Gelman and Rubin's ratio for the worst term, from inclusion over (chain, term).
+
+    A small floor steadies it for sure terms.
+    """
+    within = (means * (1 - means)).mean(axis=0) + 1e-3
+    return float(np.sqrt(1 + (means.var(axis=0, ddof=1) / within).max(initial=0)))

@@ -6,20 +6,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdlprior.fitting.neighbourhood import Screen
-from mdlprior.fitting.problem import Problem
+from mdlprior.fitting.gaussian.neighbourhood import Screen
+from mdlprior.fitting.gaussian.problem import GaussianProblem
 from mdlprior.runtime.arrays import PAD, Floats, Ints, indicators, stack, tidy
 from mdlprior.runtime.workers import Workers
 from mdlprior.search.findings import Request, Scored
-from mdlprior.search.sampling.batches import Batches
+from mdlprior.search.sampling.batches import Batches, r_hat
 from mdlprior.search.sampling.weak import Weak, are_full
 from mdlprior.search.sampling.working_set import Stretch, Task, WorkingSet
 
 # Work is counted in the nanoseconds of a typical core. These are for all chains together.
-_WARM_UP_WORK, _LEAST_WORK, _MOST_WORK = 1e7, 2e7, 3e10
+_WARM_UP_WORK, _LEAST_WORK, MOST_WORK = 1e7, 2e7, 3e10
 _TASK_WORK = 1e8  # But this is for one stretch of one chain.
 _WARM_UP_SWEEPS, _LEAST_SWEEPS = 24, 96  # Of each chain.
-_RECORDS = 8192
+RECORDS = 8192
 _RIVALS = 32  # No term of so many of the best known models counts as weak.
 
 
@@ -31,7 +31,7 @@ class Goal(NamedTuple):
 
 class Chains:
     def __init__(
-        self, problem: Problem, screen: Screen, known: Scored, goal: Goal, request: Request
+        self, problem: GaussianProblem, screen: Screen, known: Scored, goal: Goal, request: Request
     ) -> None:
         n_columns, rho = problem.fit(known.models)
         most_columns = max(2 * int(n_columns.max()) + 8, 32)
@@ -42,6 +42,7 @@ class Chains:
         self.workers = Workers(request.workers.n_jobs, request.workers.executor, progress=False)
         self.rng = np.random.default_rng(request.seed)
         self.models = _spread_out(known, goal.chains)
+        self.met = known
         self.rivals = known.models[:_RIVALS]
         self._choose_working(tidy(self.models[:1]))
         self.batches = Batches(goal.chains, 0)
@@ -59,7 +60,7 @@ class Chains:
             del self.working  # Free its Gram matrices first.
             self._choose_working(self.models)
         batches = self.batches = Batches(self.goal.chains, len(self.working.terms))
-        least = self._sweeps_for(_LEAST_WORK, _LEAST_SWEEPS, 2 * _RECORDS // self.goal.chains)
+        least = self._sweeps_for(_LEAST_WORK, _LEAST_SWEEPS, 2 * RECORDS // self.goal.chains)
         wanted = min(least, self._most_sweeps)
         while batches.length < wanted:
             self._sample_towards(wanted)
@@ -83,7 +84,7 @@ class Chains:
             self._advance(1, sweeps, 1)
             done += sweeps
             wanted = self._sweeps_for(_WARM_UP_WORK, _WARM_UP_SWEEPS, 500)
-            wanted = min(wanted, self._sweeps_for(_MOST_WORK / 4, 1))
+            wanted = min(wanted, self._sweeps_for(MOST_WORK / 4, 1))
             yield
 
     def _sample_towards(self, wanted: int) -> None:
@@ -94,23 +95,31 @@ class Chains:
             math.ceil(2 * batches.per_chain * sweeps / (batches.length + sweeps)), sweeps
         )
         each = sweeps // n_batches
-        n_records = min(math.ceil(_RECORDS / self.goal.chains * sweeps / wanted), each * n_batches)
+        n_records = min(math.ceil(RECORDS / self.goal.chains * sweeps / wanted), each * n_batches)
         stretches = self._advance(n_batches, each, n_records)
         batches.add(np.stack([stretch.credits for stretch in stretches]), each)
         self.records.append((stretches, each * n_batches / n_records))
 
     @property
     def _most_sweeps(self) -> int:
-        return (self.goal.max_sweeps or 0) // self.goal.chains or self._sweeps_for(_MOST_WORK, 2)
+        return (self.goal.max_sweeps or 0) // self.goal.chains or self._sweeps_for(MOST_WORK, 2)
 
     @property
     def _task_sweeps(self) -> int:
         return self._sweeps_for(_TASK_WORK * self.goal.chains, 1)
 
     @property
-    def proof_budget(self) -> int:
-        """The nodes to spend on proving the best model: a fraction of what the sampling cost."""
-        return int(3e5 + self.sweep_work * self.batches.length * self.goal.chains / 1000)
+    def n_sweeps(self) -> int:
+        return self.batches.length * self.goal.chains
+
+    @property
+    def r_hat(self) -> float:
+        return r_hat(self.batches.chain_means)
+
+    @property
+    def proof_work(self) -> float:
+        """What to spend on proving the best model: a fraction of what the sampling cost."""
+        return 6e7 + self.sweep_work * self.n_sweeps / 5
 
     def _sweeps_for(self, work: float, least: int, most: float = math.inf) -> int:
         """The sweeps of each chain that this much work buys."""

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from mdlprior.fitting.gaussian.neighbourhood import RESOLVED
 from mdlprior.fitting.least_squares import dot
-from mdlprior.fitting.neighbourhood import RESOLVED
 from mdlprior.runtime.jit import inlined, routine
 from mdlprior.search.sampling.scratch import Scratch
 from mdlprior.search.sampling.state import ALONG, DIAGONAL, MEMBERS, RHO, SIGN, WORK, Chain, Layout

@@ -7,7 +7,7 @@ from mdlprior.runtime.arrays import Floats, Ints, Ragged, indicators, lookup, ti
 from mdlprior.search.findings import Scored
 
 _ENOUGH_HITS, _ENOUGH_SHARE = 1000, 0.8
-_BRIDGE_FLOPS = 5e7
+_BRIDGE_WORK = 5e6
 
 
 def log_total(
@@ -32,8 +32,8 @@ def log_total(
     if n_hits >= _ENOUGH_HITS or min(shares) > _ENOUGH_SHARE:
         return float(np.logaddexp.reduce(masses) - np.log(sum(shares)))
     draws = halves[0][0].join(halves[1][0])
-    flops = problem.fit_flops(draws.models)
-    count = min(int(np.clip(_BRIDGE_FLOPS / flops, 400, 4000)), len(draws.models))
+    work = problem.work(draws.models.shape[1])
+    count = min(int(np.clip(_BRIDGE_WORK / work, 400, 4000)), len(draws.models))
     return _bridge(
         problem, draws.take(np.arange(count) * len(draws.models) // count), inclusion, seed
     )

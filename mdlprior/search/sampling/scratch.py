@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from mdlprior.fitting.evidence import LOG_WEIGHT, SHEET_ROWS
+from mdlprior.fitting.gaussian.evidence import LOG_WEIGHT, SHEET_ROWS
 from mdlprior.runtime.arithmetic import exp
 from mdlprior.runtime.arrays import Floats, Ints
 from mdlprior.runtime.jit import inlined

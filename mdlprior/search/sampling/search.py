@@ -1,11 +1,12 @@
 """The sampling search: from the chains' draws to findings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
 
-from mdlprior.fitting.neighbourhood import Screen
+from mdlprior.fitting.gaussian.neighbourhood import Screen
+from mdlprior.fitting.gaussian.problem import GaussianProblem
 from mdlprior.fitting.problem import Problem
 from mdlprior.messages import SearchWarning, check_between, check_integer, warn
 from mdlprior.runtime.arrays import Floats, tidy
@@ -14,9 +15,11 @@ from mdlprior.search.findings import Ensemble, Findings, Request, Scored, Search
 from mdlprior.search.greedy import climb
 from mdlprior.search.sampling import normaliser
 from mdlprior.search.sampling.chains import Chains, Goal
+from mdlprior.search.sampling.stand_in import StandIn
+from mdlprior.search.sampling.walkers import Walkers
 
 _KNOWN_MODELS = 100
-_ENSEMBLE_FLOPS, _ENSEMBLE_SIZES = 5e9, (2**11, 2**14)
+_ENSEMBLE_WORK, _ENSEMBLE_SIZES = 5e8, (2**11, 2**14)
 
 
 @dataclass(frozen=True)
@@ -47,46 +50,64 @@ class Sampling:
             check_integer("max_sweeps", self.max_sweeps, self.chains)
 
     def run(self, problem: Problem, request: Request) -> Findings:
-        space, screen = problem.space, Screen(problem)
-        known = climb(problem, _KNOWN_MODELS, 2, screen)[0]
-        chains = Chains(
-            problem, screen, known, Goal(self.error, self.chains, self.max_sweeps), request
+        goal, found = Goal(self.error, self.chains, self.max_sweeps), None
+        chains: Chains | Walkers
+        if isinstance(problem, GaussianProblem):
+            screen = Screen(problem)
+            known = climb(problem, _KNOWN_MODELS, 2, screen)[0]
+            chains = Chains(problem, screen, known, goal, request)
+            found = self._sample(problem, chains, known, request)
+        elif stand_in := StandIn.of(problem, _KNOWN_MODELS, request):
+            rough, known = stand_in.rough, stand_in.known
+            chains = Walkers(rough, known, goal._replace(error=0.8 * self.error), request)
+            found = stand_in.corrected(self._sample(rough, chains, known, request))
+        if found is None:
+            known = climb(problem, _KNOWN_MODELS, 2)[0]
+            chains = Walkers(problem, known, goal, request)
+            found = self._sample(problem, chains, known, request)
+
+        proven, _, is_proven = prove(
+            problem, found.best, request._replace(top=1), chains.proof_work
         )
+        best = proven.join(found.best).distinct(problem.space).heaviest(request.top)
+        max_error = float(found.inclusion_error.max(initial=0))
+        converged = max_error <= 1.1 * self.error and not chains.is_crowded
+        if not converged:
+            self._warn(chains.n_sweeps, max_error, chains.is_crowded)
+        report = replace(
+            found.report, map_is_proven=is_proven, max_error=max_error, converged=converged
+        )
+        return replace(found, report=report, best=best._replace(models=tidy(best.models)))
+
+    def _sample(
+        self, problem: Problem, chains: Chains | Walkers, known: Scored, request: Request
+    ) -> Findings:
+        space = problem.space
         for _ in request.workers.track(chains.rounds(), None, "Sampling models"):
             pass
         inclusion, errors = chains.estimates()
         halves = chains.draws()
         draws = halves[0][0].join(halves[1][0])
-        seen = known.join(draws).distinct(space)
+        seen = known.join(chains.met).join(draws).distinct(space)
         log_total = normaliser.log_total(problem, known, halves, inclusion, request.seed)
         models = seen.heaviest(request.top).models
-        best = Scored(models, problem.log_weights(models))  # The chains' arithmetic is rougher.
-        proven, _, is_proven = prove(problem, best, request._replace(top=1), chains.proof_budget)
-        best = proven.join(best).distinct(space).heaviest(request.top)
-
-        sweeps, max_error = chains.batches.length * self.chains, float(errors.max(initial=0))
-        converged = max_error <= 1.1 * self.error and not chains.is_crowded
-        if not converged:
-            self._warn(sweeps, max_error, chains.is_crowded)
         report = SearchReport(
             self.name,
             False,
-            is_proven,
+            False,
             space.n_models,
             len(seen.models),
             chains=self.chains,
-            sweeps=sweeps,
-            r_hat=chains.batches.r_hat,
-            max_error=max_error,
-            converged=converged,
+            sweeps=chains.n_sweeps,
+            r_hat=chains.r_hat,
         )
         shares = np.concatenate([weights for _, weights in halves])
-        size = int(np.clip(_ENSEMBLE_FLOPS / problem.fit_flops(draws.models), *_ENSEMBLE_SIZES))
+        size = int(np.clip(_ENSEMBLE_WORK / problem.work(draws.models.shape[1]), *_ENSEMBLE_SIZES))
         ensemble = Ensemble.of_draws(space, draws.models, shares).thinned(size).matching(inclusion)
         return Findings(
             problem,
             report,
-            best._replace(models=tidy(best.models)),
+            Scored(models, problem.log_weights(models)),  # The chains' arithmetic may be rougher.
             max(log_total, seen.log_total),
             np.append(inclusion, _input_inclusion(problem, ensemble, inclusion)),
             errors,

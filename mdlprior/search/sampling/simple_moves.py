@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from mdlprior.fitting import evidence as sheets
-from mdlprior.fitting.evidence import COLUMNS, LOG_WEIGHT, Evidence, fill_sheet
-from mdlprior.fitting.neighbourhood import RESOLVED
+from mdlprior.fitting.gaussian import evidence as sheets
+from mdlprior.fitting.gaussian.evidence import COLUMNS, LOG_WEIGHT, Evidence, fill_sheet
+from mdlprior.fitting.gaussian.neighbourhood import RESOLVED
 from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.jit import inlined
 from mdlprior.runtime.random import fill_uniform

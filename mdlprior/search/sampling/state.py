@@ -12,8 +12,8 @@ minus its entry of the inverse Gram matrix.
 
 from typing import NamedTuple
 
+from mdlprior.fitting.gaussian.neighbourhood import RESOLVED
 from mdlprior.fitting.least_squares import dot
-from mdlprior.fitting.neighbourhood import RESOLVED
 from mdlprior.runtime.arrays import Floats, Ints, Ragged
 from mdlprior.runtime.jit import inlined, routine
 from mdlprior.runtime.vectors import LANES, load, store

@@ -7,8 +7,8 @@ term's credit is its chance of being in, given all the other terms.
 
 from typing import NamedTuple
 
-from mdlprior.fitting import evidence as sheets
-from mdlprior.fitting.evidence import COLUMNS, LOG_WEIGHT, Evidence, fill_sheet
+from mdlprior.fitting.gaussian import evidence as sheets
+from mdlprior.fitting.gaussian.evidence import COLUMNS, LOG_WEIGHT, Evidence, fill_sheet
 from mdlprior.runtime.arrays import Floats, Ints
 from mdlprior.runtime.jit import inlined, kernel
 from mdlprior.runtime.vectors import LANES, store

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdlprior.fitting.evidence import SHEET_ROWS
-from mdlprior.fitting.problem import Problem
+from mdlprior.fitting.gaussian.evidence import SHEET_ROWS
+from mdlprior.fitting.gaussian.problem import GaussianProblem
 from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints, Ragged, lookup, slices
 from mdlprior.runtime.vectors import LANES, new_array, whole_vectors
 from mdlprior.search.sampling import state, sweep
@@ -37,7 +37,7 @@ class Stretch(NamedTuple):
 
 
 class WorkingSet:
-    def __init__(self, problem: Problem, weak: Weak, model_size: int) -> None:
+    def __init__(self, problem: GaussianProblem, weak: Weak, model_size: int) -> None:
         space, data = problem.space, problem.reduction
         self.evidence, self.weak = problem.evidence, weak.terms
         is_working = (space.free | space.forced) & ~np.isin(np.arange(space.n_terms), weak.terms)

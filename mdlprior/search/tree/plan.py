@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from mdlprior.fitting.evidence import LOG_WEIGHT
-from mdlprior.fitting.problem import Problem
+from mdlprior.fitting.gaussian.evidence import LOG_WEIGHT
+from mdlprior.fitting.gaussian.problem import GaussianProblem
 from mdlprior.models.counting import log_counts
 from mdlprior.models.space import Space
 from mdlprior.runtime.arrays import PAD, Floats, Ints, Ragged, indicators, lookup, stack
@@ -25,12 +25,12 @@ _CHUNK_COLUMNS = 64
 _SCOUTED_MODELS = 2**20  # Longer lists repay a greedy search that says what is negligible.
 
 
-def applies(problem: Problem) -> bool:
+def applies(problem: GaussianProblem) -> bool:
     space = problem.space
     return problem.grids is None and space.listed is None and not space.shares_columns
 
 
-def work(problem: Problem) -> float:
+def work(problem: GaussianProblem) -> float:
     """The cost if no subtree could be skipped, in the nanoseconds of a typical core."""
     space = problem.space
     if space.n_models > 2**60:
@@ -44,7 +44,7 @@ def work(problem: Problem) -> float:
     return n_chunks * setting_up + leaves * (2 + 2 * width**2.5)
 
 
-def tallies(problem: Problem, request: Request, ledger: Ledger) -> Iterator[Tally | None]:
+def tallies(problem: GaussianProblem, request: Request, ledger: Ledger) -> Iterator[Tally | None]:
     space = problem.space
     strengths = np.zeros(space.n_terms)
     scouted = Scored(space.smallest[:0], np.empty(0))
@@ -80,7 +80,7 @@ def _worth_walking(plan: Plan, choices: Ints) -> Ints:
     return choices[bounds - costs > cut]
 
 
-def _strengths(problem: Problem, scouted: Scored) -> Floats:
+def _strengths(problem: GaussianProblem, scouted: Scored) -> Floats:
     """How much weight hangs on each term, judged by the models near the scout's best."""
     space = problem.space
     if not len(scouted.models):

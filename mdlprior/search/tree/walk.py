@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdlprior.fitting.evidence import (
+from mdlprior.fitting.gaussian.evidence import (
     COLUMNS,
     LOG_WEIGHT,
     RHO,

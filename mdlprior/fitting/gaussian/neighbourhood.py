@@ -1,7 +1,7 @@
 """Which changes to a Gaussian model look promising, among any number of columns.
 
 These screens work column by column on rows of the Gram matrix, never on the whole of a wide one.
-They only propose models: `Problem.log_weights` has the last word.
+They only propose models: `GaussianProblem.log_weights` has the last word.
 """
 
 from copy import copy
@@ -10,9 +10,9 @@ from functools import cached_property
 import numpy as np
 
 from mdlprior.fitting import least_squares
-from mdlprior.fitting.evidence import LOG_WEIGHT
-from mdlprior.fitting.lookalikes import lookalikes
-from mdlprior.fitting.problem import Problem
+from mdlprior.fitting.gaussian.evidence import LOG_WEIGHT
+from mdlprior.fitting.gaussian.lookalikes import lookalikes
+from mdlprior.fitting.gaussian.problem import GaussianProblem
 from mdlprior.runtime.arrays import PAD, Floats, Ints, stack
 
 RESOLVED = 1e-12
@@ -27,15 +27,15 @@ _RIDGE = 1e-6  # Keeps backward elimination stable among dependent columns.
 class Screen:
     """Proposes models for one problem, and remembers the Gram rows that it has computed."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: GaussianProblem) -> None:
         self.problem, self.space, self.data = problem, problem.space, problem.reduction
         self.is_open = self.space.column_terms != PAD
         self._rows: dict[int, Floats] = {}
 
-    def using(self, problem: Problem) -> "Screen":
-        """The same screen, for the same problem with a table."""
+    def using(self, problem: GaussianProblem) -> "Screen":
+        """The same screen, for the same columns with a table or another response."""
         screen = copy(self)
-        screen.problem = problem
+        screen.problem, screen.data = problem, problem.reduction
         return screen
 
     @cached_property

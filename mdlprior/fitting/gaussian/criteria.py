@@ -8,28 +8,13 @@ import numpy as np
 
 from mdlprior.codes.grids import GaussianCode, Header
 from mdlprior.distortions.gaussian import Gaussian
-from mdlprior.fitting.evidence import Evidence
+from mdlprior.fitting.gaussian.evidence import Evidence
+from mdlprior.fitting.penalties import penalty
 from mdlprior.fitting.reduction import Reduction
 from mdlprior.runtime.arithmetic import LN2
 from mdlprior.runtime.arrays import Floats, Ints
 
-CRITERIA = ("mdl", "bic", "aic")
 SHARED_PARAMETERS = 2  # The intercept and σ, which R counts too.
-
-
-def penalty(criterion: str, n: float) -> float:
-    """What BIC or AIC charges for each parameter, on the scale of −2 log-likelihood."""
-    return math.log(n) if criterion == "bic" else 2.0
-
-
-def size_cap(n: float, n_columns: int) -> int | None:
-    """The most columns that BIC and AIC may choose, where a fit on all would nearly interpolate.
-
-    The likelihood grows without limit near interpolation, and a fixed penalty cannot hold it back.
-    """
-    if n_columns <= 0.75 * n:
-        return None
-    return math.floor(n / 2 if n_columns < n else min(n / 2, n / math.log(n)))
 
 
 @dataclass(frozen=True)
@@ -77,7 +62,7 @@ class DescriptionLength:
             np.log1p(g / self.lam) / 2,
             1 / (1 + g / self.lam),
             self.reduction.floor,
-            _max_columns(self.reduction),
+            self.reduction.max_columns,
             self.nu - 2,
             0.0,
         )
@@ -128,7 +113,7 @@ class PenalisedLikelihood:
     def evidence(self) -> Evidence:
         data = self.reduction
         costs, zero = np.array([penalty(self.name, data.n) / 2]), np.zeros(1)
-        most = min(_max_columns(data), self.size_cap or len(data.means))
+        most = min(data.max_columns, self.size_cap or len(data.means))
         return Evidence(data.n / 2, zero, costs, zero, data.floor, most, data.n - 1, 1.0)
 
     @cached_property
@@ -143,8 +128,3 @@ class PenalisedLikelihood:
 
 
 Criterion = DescriptionLength | PenalisedLikelihood
-
-
-def _max_columns(reduction: Reduction) -> int:
-    """With weights, the distinct rows may be fewer than n."""
-    return min(math.floor(reduction.n - 2 + 1e-9), len(reduction.response) - 1)

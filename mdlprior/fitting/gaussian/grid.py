@@ -9,7 +9,8 @@ import numpy as np
 
 from mdlprior.codes.grids import INTERCEPT_REACH, GaussianCode, grid_bits
 from mdlprior.distortions.gaussian import Gaussian
-from mdlprior.fitting.least_squares import solve
+from mdlprior.fitting.least_squares import solve, symmetric_roots
+from mdlprior.fitting.problem import Line
 from mdlprior.fitting.reduction import Reduction
 from mdlprior.runtime.arithmetic import LN2
 from mdlprior.runtime.arrays import PAD, Floats, Ints
@@ -66,11 +67,8 @@ class Grids:
     def orthonormalise(self, columns: Ints) -> tuple[Floats, Floats, Floats]:
         """Each model's ρ, the response on its Löwdin basis X(XᵀX)^−½, and (XᵀX)^−½ itself."""
         fits = solve(self.reduction, columns)
-        width = columns.shape[1]
-        padding = np.eye(width) * (np.diagonal(fits.inverses, axis1=1, axis2=2) == 0)[:, :, None]
-        left, values, right = np.linalg.svd(fits.inverses + padding)
-        coordinates = np.einsum("kb,kbc->kc", fits.projections, left @ right)
-        roots = (right.transpose(0, 2, 1) * values[:, None, :]) @ right
+        rotations, roots = symmetric_roots(fits.inverses)
+        coordinates = np.einsum("kb,kbc->kc", fits.projections, rotations)
         return np.maximum(fits.unexplained, self.reduction.floor), coordinates, roots
 
     @cached_property
@@ -97,11 +95,13 @@ class Grids:
 
 
 class ModelGrid:
-    """One model's grid at its best g. A point's indices are its slopes', its level's and σ's."""
+    """One model's `Grid`, at its best g."""
 
-    def __init__(self, grids: Grids, columns: Ints) -> None:
+    shared = ("level", "sigma")
+
+    def __init__(self, grids: Grids, columns: Ints, model_cost: float) -> None:
         self.reduction, self.code = grids.reduction, grids.code
-        self.columns = columns
+        self.columns, self.model_cost, self.spacing = columns, model_cost, grids.code.spacing
         self.rho, self.coordinates, self.root = (
             part[0] for part in grids.orthonormalise(columns[None])
         )
@@ -114,16 +114,18 @@ class ModelGrid:
         )
         self.best = np.rint([*slopes, level, sigma_index]).astype(np.int64)
 
-    def decode(self, point: Ints) -> tuple[Floats, float, float]:
-        """A point's slopes in standard units, its mean level, and its σ."""
-        sigma = float(self.code.sigma(point[-1]))
+    def decode(self, point: Ints) -> Line:
+        data, sigma = self.reduction, float(self.code.sigma(point[-1]))
         slopes = self.root @ (point[:-2] * self._slope_step(sigma))
-        return slopes, float(self.code.level(point[-2], sigma)), sigma
+        level = (self.code.level(point[-2], sigma) - data.response_mean) / data.response_norm
+        return Line(self.columns, slopes, float(level), sigma)
 
-    def code_bits(self, points: Ints) -> Floats:
-        return self.code.bits(points[..., :-2], points[..., -2], points[..., -1], self.g_index)
+    def bits(self, points: Ints) -> tuple[Floats, Floats]:
+        own = self.code.bits(points[..., :-2], points[..., -2], points[..., -1], self.g_index)
+        code_bits = own + self.model_cost / LN2
+        return self._loss_bits(points) + code_bits, code_bits
 
-    def loss_bits(self, points: Ints) -> Floats:
+    def _loss_bits(self, points: Ints) -> Floats:
         reduction, sigma = self.reduction, self.code.sigma(points[..., -1])
         misses = points[..., :-2] * self._slope_step(sigma)[..., None] - self.coordinates
         level = self.code.level(points[..., -2], sigma) - reduction.response_mean

@@ -1,0 +1,55 @@
+"""Evaluates the user's own functions of the inputs."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mdlprior.data.columns import read_numbers
+from mdlprior.data.frames import as_series
+from mdlprior.data.variables import Variables
+from mdlprior.messages import counted
+from mdlprior.runtime.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Functions:
+    """Each function gets the inputs as they came in training: a frame, or an unnamed array."""
+
+    by_name: Mapping[str, Callable[[Any], Any]]
+    array_dimensions: int | None
+
+    def __call__(self, inputs: pd.DataFrame) -> Variables:
+        values = np.stack([self._evaluate(name, inputs) for name in self.by_name])
+        return Variables(list(self.by_name), values, len(inputs))
+
+    def of_training(self, inputs: pd.DataFrame) -> Variables:
+        columns = self(inputs)
+        for name, values in zip(columns.names, columns.values, strict=True):
+            if count := int((~np.isfinite(values)).sum()):
+                raise ValueError(
+                    f"The function {name!r} is infinite or undefined in {counted(count, 'row')}."
+                )
+        return columns
+
+    def _evaluate(self, name: str, inputs: pd.DataFrame) -> Floats:
+        given: Any = inputs.copy()  # A function may write to its argument.
+        if self.array_dimensions is not None:
+            given = inputs.to_numpy(copy=True)
+            given = given[:, 0] if self.array_dimensions == 1 else given
+        try:
+            result = self.by_name[name](given)
+        except Exception as error:
+            error.add_note(f"This came from the candidate function {name!r}.")
+            raise
+        if np.ndim(result) == 0:
+            result = np.full(len(inputs), result)
+        label = f"The function {name!r}"
+        column = as_series(result, label)
+        if len(column) != len(inputs):
+            raise ValueError(
+                f"{label} gave {counted(len(column), 'value')} for {counted(len(inputs), 'row')}."
+            )
+        return read_numbers(column, name)

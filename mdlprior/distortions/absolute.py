@@ -1,0 +1,96 @@
+"""Absolute error: under the paper's criterion [11] with bounds, and else under [12]."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mdlprior.distortions.loss import Fitted, Formula, Guess, Response, Terms
+from mdlprior.distortions.residual import ResidualLoss, clipped, least_spread
+from mdlprior.runtime.arrays import Floats
+from mdlprior.runtime.vectors import Vector, sqrt
+
+_WILD = 20.0  # In λ, a residual counts for at most so many median residuals.
+
+
+class AbsoluteFormula(NamedTuple):
+    low: float = -math.inf
+    high: float = math.inf
+
+    def terms(self, y: Vector, f: Vector, log_sigma: float, place: int) -> Terms:
+        nothing = y * 0.0
+        loss = abs(clipped(f, self.low, self.high) - y)
+        return loss, nothing, nothing, nothing, nothing, nothing
+
+
+class RoundedFormula(NamedTuple):
+    """√((f − y)² + blur²)."""
+
+    blur: float
+
+    def terms(self, y: Vector, f: Vector, log_sigma: float, place: int) -> Terms:
+        miss, nothing = f - y, y * 0.0
+        loss = sqrt(miss * miss + self.blur**2)
+        inverse = 1.0 / loss
+        share = inverse * self.blur
+        return loss, miss * inverse, share * share * inverse, nothing, nothing, nothing
+
+
+@dataclass(frozen=True)
+class Absolute(ResidualLoss):
+    """Absolute error, which fits the median.
+
+    Parameters
+    ----------
+    bounds
+        The least and the most that the response can be. Predictions are clipped to them, and the
+        criterion is L + λ√(C/n), with λ their distance over √2. Without them it is L + λC/n,
+        and λ is a pilot fit's mean absolute residual.
+    """
+
+    blur: float = field(default=math.nan, repr=False, kw_only=True)
+    """The sum over a grid sees the kink at y = f blurred by about one standard error of f."""
+
+    name = "absolute"
+    title = "Absolute-error regression"
+    mean_name = "mean absolute error"
+    meaning = "The fit is of the median."
+    summed_formula = AbsoluteFormula()
+
+    @property
+    def uses_root(self) -> bool:
+        return self.bounds is not None
+
+    @property
+    def formula(self) -> Formula:
+        return RoundedFormula(self.blur)
+
+    @property
+    def point_formula(self) -> Formula:
+        return AbsoluteFormula(*self.ends)
+
+    def guess(self, response: Response) -> Guess:
+        values = response.values - response.offset
+        return Guess(float(response.quantiles(values, 0.5)), response.moments()[1])
+
+    def piloted(self, fit: Fitted) -> "Absolute":
+        response, n_params = fit.response, fit.n_params
+        sizes, n = np.abs(response.values - fit.f), response.weights.sum()
+        least = least_spread(response)
+        # A fit passes through as many rows as it has parameters.
+        median = float(response.quantiles(sizes, min((1 + n_params / n) / 2, 1)))
+        if median > max(least, 0 if math.isnan(self.blur) else self.blur):
+            sizes = np.minimum(sizes, _WILD * median)
+        lam = max(float(response.weights @ sizes) / max(n - n_params, 1), least)
+        return replace(self, practical_lam=lam, floor=least, blur=lam / math.sqrt(n))
+
+    def sharper(self) -> list[ResidualLoss]:
+        return [replace(self, blur=self.blur / 8**k) for k in range(1, 5)]
+
+    @staticmethod
+    def unit(lam: float) -> float:
+        return lam
+
+    def likelihood(self, total: Floats, n: float) -> Floats:
+        return -n * (np.log(2 * np.maximum(total / n, self.floor)) + 1)

@@ -1,0 +1,185 @@
+"""What every distortion tells the rest of the package."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from mdlprior.data.table import Table
+from mdlprior.messages import counted, quoted
+from mdlprior.runtime.arrays import Flags, Floats
+from mdlprior.runtime.jit import dispatched
+from mdlprior.runtime.vectors import Vector
+
+_RESIDUAL_QUANTILES = 999
+
+Cdf = Callable[[Floats, Floats], Floats]
+"""P(Y ≤ y), from y and f."""
+Formula = Any
+"""A named tuple of constants, with a method `terms`."""
+Terms = tuple[Vector, Vector, Vector, Vector, Vector, Vector]
+"""With s = ln σ: the loss d, then its derivatives d_f, d_ff, d_s, d_ss and d_fs."""
+
+
+@dispatched
+def terms(formula: Formula, y: Vector, f: Vector, log_sigma: float, place: int) -> Terms:
+    """A distortion of a vector of rows. `place` numbers the vectors, model after model."""
+    return formula.terms(y, f, log_sigma, place)
+
+
+class Response(NamedTuple):
+    values: Floats
+    weights: Floats
+    offset: Floats
+
+    @classmethod
+    def of(cls, table: Table) -> "Response":
+        weights = np.ones(len(table.response)) if table.weights is None else table.weights
+        offset = np.zeros(len(weights)) if table.offset is None else table.offset
+        return cls(table.response.copy(), weights.copy(), offset.copy())
+
+    def mean(self, values: Floats) -> float:
+        return float(self.weights @ values / self.weights.sum())
+
+    def moments(self) -> tuple[float, float]:
+        """The mean and sd of the response less the offset."""
+        values = self.values - self.offset
+        level = self.mean(values)
+        size = np.abs(values - level).max() or 1
+        return level, float(size * np.sqrt(self.mean(((values - level) / size) ** 2)))
+
+    def quantiles(self, values: Floats, shares: Floats | float) -> Floats:
+        return np.quantile(values, shares, weights=self.weights, method="inverted_cdf")
+
+
+class Fitted(NamedTuple):
+    """One model's fit to the training rows."""
+
+    response: Response
+    f: Floats
+    sigma: float | None
+    n_params: int
+
+
+class Guess(NamedTuple):
+    """Roughly, the best constant f, the change in f that one row can detect, and ln σ."""
+
+    level: float
+    unit: float
+    log_sigma: float = 0.0
+
+
+@dataclass(frozen=True)
+class Loss(ABC):
+    """A distortion d(y, f), where f is the model's linear predictor plus any offset."""
+
+    name: ClassVar[str]
+    title: ClassVar[str]
+    mean_name: ClassVar[str] = "mean log loss"
+    sigma_name: ClassVar[str] = "σ"
+    meaning: ClassVar[str] = ""
+    """What the summary says of the coefficients."""
+    takes_classes: ClassVar[bool] = False
+    row_work: ClassVar[float] = 1.0
+    """What `formula` costs for one row, in nanoseconds of a typical core."""
+    has_one_minimum: ClassVar[bool] = True
+    """Whether Newton's method can be trusted to find the least loss, which bounds rest on."""
+
+    @property
+    def has_sigma(self) -> bool:
+        return False
+
+    @property
+    def is_discrete(self) -> bool:
+        """Whether the response takes only whole numbers."""
+        return False
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether the prediction is f itself."""
+        return False
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        """The range of the response."""
+        return -math.inf, math.inf
+
+    @property
+    def width(self) -> float | None:
+        """The paper's b, for a loss with a known range."""
+        return None
+
+    @property
+    def uses_root(self) -> bool:
+        """Whether the criterion is the paper's [11], L + λ√(C/n), and not L + λC/n."""
+        return False
+
+    @property
+    def default_lam(self) -> float:
+        if self.width is None:
+            return 1.0
+        return self.width / math.sqrt(2) if self.uses_root else self.width**2
+
+    def prepare(self, table: Table) -> tuple["Loss", Table]:
+        """Refuse a response out of range, and suit the loss and the table to each other."""
+        return self, table
+
+    @property
+    @abstractmethod
+    def formula(self) -> Formula:
+        """The loss, or a smooth stand-in, for Newton's method."""
+
+    @property
+    def summed_formula(self) -> Formula:
+        """The loss that a model's weight sums over its grid."""
+        return self.formula
+
+    @property
+    def point_formula(self) -> Formula:
+        """The loss that judges a single function."""
+        return self.summed_formula
+
+    def constant(self, response: Response) -> float:
+        """The part of the total loss that the formulas leave out."""
+        return 0.0
+
+    @abstractmethod
+    def guess(self, response: Response) -> Guess: ...
+
+    def mean(self, f: Floats) -> Floats:
+        """The prediction."""
+        return f
+
+    def distribution(self, fit: Fitted) -> Cdf:
+        """How new observations scatter. By default it is as the fit's residuals do."""
+        response = fit.response
+        n = response.weights.sum()
+        shares = np.linspace(0, 1, int(min(n, _RESIDUAL_QUANTILES)) + 2)[1:-1]
+        residuals = response.quantiles(response.values - self.mean(fit.f), shares)
+        residuals *= np.sqrt(n / max(n - fit.n_params, 1))
+        return lambda y, f: np.interp(y - self.mean(f), residuals, shares, 0, 1)
+
+    def remarks(self, fit: Fitted) -> list[str]:
+        """What the summary should say of the best model's fit."""
+        return []
+
+
+def refuse(table: Table, is_bad: Flags, requirement: str) -> None:
+    """Name the responses that are out of range, if there are any."""
+    if is_bad.any():
+        values = quoted((f"{value:.10g}" for value in np.unique(table.response[is_bad])), 3)
+        raise ValueError(
+            f"The response {table.response_name!r} is {values} in "
+            f"{counted(int(is_bad.sum()), 'row')}, but {requirement}."
+        )
+
+
+def whole_counts(table: Table, requirement: str) -> Floats:
+    counts = np.rint(table.response)
+    refuse(
+        table, (counts < 0) | (np.abs(table.response - counts) > 1e-12 * (counts + 1)), requirement
+    )
+    return counts

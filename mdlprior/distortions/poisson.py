@@ -1,0 +1,85 @@
+"""Minus the log probability of a Poisson count, with f as the log of its mean."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mdlprior.data.table import Table
+from mdlprior.distortions.loss import Cdf, Fitted, Guess, Loss, Response, Terms, whole_counts
+from mdlprior.runtime.arithmetic import exp
+from mdlprior.runtime.arrays import Floats
+from mdlprior.runtime.vectors import Vector, where
+
+_CLEAR_SCORE, _CLEAR_RATIO = 3.0, 1.1
+
+
+class PoissonFormula(NamedTuple):
+    largest_f: float = 300.0
+
+    def terms(self, y: Vector, f: Vector, log_sigma: float, place: int) -> Terms:
+        f = where(f < self.largest_f, f, self.largest_f)
+        mean, nothing = exp(f), y * 0.0
+        return mean - y * f, mean - y, mean, nothing, nothing, nothing
+
+
+class Counts(Loss):
+    """What the distortions for counts share."""
+
+    is_discrete = True
+    meaning = "Coefficients add to the log of the mean."
+
+    def prepare(self, table: Table) -> tuple[Loss, Table]:
+        counts = whole_counts(
+            table,
+            f"{self.name} loss takes counts: 0, 1, 2, …. For a rate, pass the count, with the "
+            "log of the exposure as offset",
+        )
+        if not counts.any():
+            raise ValueError(f"The response {table.response_name!r} is constant: every count is 0.")
+        return self, replace(table, response=counts)
+
+    def constant(self, response: Response) -> float:
+        counts, places = np.unique(response.values, return_inverse=True)
+        log_factorials = np.array([math.lgamma(count + 1) for count in counts.tolist()])
+        return float(response.weights @ log_factorials[places])
+
+    def guess(self, response: Response) -> Guess:
+        mean, peak = response.mean(response.values), response.offset.max()
+        exposure = response.mean(np.exp(response.offset - peak))
+        if np.ptp(response.offset) > 100:
+            raise ValueError(
+                f"The offset runs from {response.offset.min():g} to {peak:g}. It is added to the "
+                "log of the mean, so pass the log of the exposure."
+            )
+        return Guess(math.log(mean / exposure) - peak, 1 / math.sqrt(mean))
+
+    def mean(self, f: Floats) -> Floats:
+        return np.exp(np.minimum(f, 700))
+
+
+class Poisson(Counts):
+    name = "poisson"
+    title = "Poisson regression"
+    formula = PoissonFormula()
+
+    def distribution(self, fit: Fitted) -> Cdf:
+        from scipy import special
+
+        return lambda y, f: (y >= 0) * special.pdtr(np.maximum(y, 0), self.mean(f))
+
+    def remarks(self, fit: Fitted) -> list[str]:
+        """Dean and Lawless's score test for overdispersion, and Pearson's estimate of it."""
+        counts, weights, _ = fit.response
+        means = np.maximum(self.mean(fit.f), 1e-100)
+        squares = (counts - means) ** 2
+        score = weights @ (squares - counts) / math.sqrt(2 * weights @ means**2)
+        ratio = weights @ (squares / means) / max(weights.sum() - fit.n_params, 1)
+        if score < _CLEAR_SCORE or ratio < _CLEAR_RATIO:
+            return []
+        return [
+            f"The counts are overdispersed: their variance is {ratio:.3g} times what the best "
+            "Poisson model allows. So it takes in too many terms, and its intervals are too "
+            "narrow. Use distortion='negative-binomial'."
+        ]

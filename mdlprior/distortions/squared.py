@@ -1,0 +1,58 @@
+"""Squared error, under the paper's criterion [12]."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mdlprior.distortions.gaussian import Gaussian
+from mdlprior.distortions.loss import Fitted, Formula, Guess, Response, Terms
+from mdlprior.distortions.residual import ResidualLoss, clipped, least_spread
+from mdlprior.runtime.arrays import Floats
+from mdlprior.runtime.vectors import Vector
+
+
+class SquaredFormula(NamedTuple):
+    low: float = -math.inf
+    high: float = math.inf
+
+    def terms(self, y: Vector, f: Vector, log_sigma: float, place: int) -> Terms:
+        miss, nothing = clipped(f, self.low, self.high) - y, y * 0.0
+        return miss * miss, miss * 2.0, nothing + 2.0, nothing, nothing, nothing
+
+
+@dataclass(frozen=True)
+class Squared(ResidualLoss):
+    """Squared error, with no assumption about the noise.
+
+    Parameters
+    ----------
+    bounds
+        The least and the most that the response can be. Predictions are clipped to them, and λ
+        is the square of their distance. Without them, λ is twice a pilot fit's residual variance.
+    """
+
+    name = "squared"
+    title = "Squared-error regression"
+    mean_name = "mean squared error"
+    formula = SquaredFormula()
+
+    @property
+    def point_formula(self) -> Formula:
+        return SquaredFormula(*self.ends)
+
+    def guess(self, response: Response) -> Guess:
+        return Guess(*response.moments())
+
+    def piloted(self, fit: Fitted) -> "Squared":
+        (values, weights, _), floor = fit.response, least_spread(fit.response) ** 2
+        variance = weights @ (values - fit.f) ** 2 / max(weights.sum() - fit.n_params, 1)
+        return replace(self, practical_lam=2 * max(float(variance), floor), floor=floor)
+
+    @staticmethod
+    def unit(lam: float) -> float:
+        return math.sqrt(lam / 2)
+
+    def likelihood(self, total: Floats, n: float) -> Floats:
+        return Gaussian.log_likelihood(n, np.sqrt(np.maximum(total, n * self.floor)))

@@ -1,0 +1,43 @@
+"""The share of wrong classes, under the paper's criterion [11]. f > 0 predicts the second."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mdlprior.distortions.logistic import Logistic
+from mdlprior.distortions.loss import Cdf, Fitted, Terms
+from mdlprior.runtime.arrays import Floats
+from mdlprior.runtime.vectors import Vector, where
+
+_TIE = 1e-9  # On a grid, f can be 0 but for rounding. That is wrong for either class.
+
+
+class ZeroOneFormula(NamedTuple):
+    tie: float = _TIE
+
+    def terms(self, y: Vector, f: Vector, log_sigma: float, place: int) -> Terms:
+        nothing = y * 0.0
+        loss = where(f * (y * 2.0 - 1.0) > self.tie, 0.0, 1.0)
+        return loss, nothing, nothing, nothing, nothing, nothing
+
+
+class ZeroOne(Logistic):
+    """Fits start from logistic ones, which also serve BIC and AIC."""
+
+    name = "zero-one"
+    title = "Zero-one classification"
+    mean_name = "error rate"
+    meaning = "Only the sign of the sum matters: above 0, it votes for that class."
+    width = 1.0
+    uses_root = True
+    summed_formula = ZeroOneFormula()
+
+    def mean(self, f: Floats) -> Floats:
+        """The vote for the second class."""
+        return (np.sign(f) * (np.abs(f) > _TIE) + 1) / 2
+
+    def distribution(self, fit: Fitted) -> Cdf:
+        wrong = fit.response.mean(np.abs(fit.response.values - self.mean(fit.f)))
+        return lambda y, f: np.where(
+            y < 1, (y >= 0) * (1 - wrong - (1 - 2 * wrong) * self.mean(f)), 1
+        )

@@ -1,0 +1,234 @@
+"""Fixed functions, where all that is left to fit is the distortion's σ, if it has one."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from mdlprior.codes.integers import signed_integer_bits
+from mdlprior.codes.predictor import SigmaCode
+from mdlprior.distortions.loss import Fitted, Formula, Loss
+from mdlprior.distortions.residual import ResidualLoss
+from mdlprior.fitting.least_squares import SLOPES
+from mdlprior.fitting.newton.posterior import NormalPosteriors
+from mdlprior.fitting.newton.rows import Rows
+from mdlprior.fitting.newton.step import LOG_SIGMA_REACH
+from mdlprior.fitting.newton.sums import Objective
+from mdlprior.fitting.penalties import RootCriterion, penalty
+from mdlprior.fitting.problem import Assessment, Line, Problem, Scales
+from mdlprior.models.space import Space
+from mdlprior.runtime.arithmetic import LN2
+from mdlprior.runtime.arrays import Floats, Ints
+
+_NEGLIGIBLE = 30.0
+
+
+@dataclass(frozen=True)
+class Functions:
+    """A distortion on rows whose columns are the functions' values."""
+
+    loss: Loss
+    rows: Rows
+
+    @cached_property
+    def n(self) -> float:
+        return float(self.rows.weights.sum())
+
+    @property
+    def count(self) -> int:
+        return len(self.rows.columns) - 1
+
+    def params(self, log_sigmas: Floats) -> Floats:
+        return np.stack(np.broadcast_arrays(log_sigmas, 0.0, 1.0), axis=-1)
+
+    def losses(self, formula: Formula, log_sigmas: Floats, which: Ints | None = None) -> Floats:
+        """The total loss over (function, value of ln σ)."""
+        which = np.arange(self.count) if which is None else which
+        losses = Objective(self.rows, formula).losses(which[:, None], self.params(log_sigmas))
+        return np.where(np.isnan(losses), np.inf, losses + self._constant)
+
+    @cached_property
+    def _constant(self) -> float:
+        return self.loss.constant(self.rows.response)
+
+    @cached_property
+    def most_likely(self) -> tuple[Floats, Floats]:
+        """Each function's best ln σ, and its log-likelihood."""
+        loss, best = self.loss, np.zeros((self.count, 1))
+        if isinstance(loss, ResidualLoss):
+            return best, loss.likelihood(self.losses(loss.summed_formula, best)[:, 0], self.n)
+        if loss.has_sigma:
+            centre = loss.guess(self.rows.response).log_sigma
+            offsets = _least(lambda x: self.losses(loss.formula, centre + x), self.count, 1e-8)
+            best = centre + offsets
+        return best, -self.losses(loss.formula, best)[:, 0]
+
+    def piloted(self) -> "Functions":
+        """With the practical λ of squared or absolute error, from the best function."""
+        assert isinstance(self.loss, ResidualLoss)
+        best = self.losses(self.loss.summed_formula, np.zeros((self.count, 1))).argmin()
+        response = self.rows.response
+        f = self.rows.columns[best, : self.rows.n_rows] + response.offset
+        return Functions(self.loss.piloted(Fitted(response, f, None, 0)), self.rows)
+
+
+def _least(values_at: Callable[[Floats], Floats], count: int, step: float) -> Floats:
+    """Where each function of ln σ is least, on ever finer scans, to about this step."""
+    best, reach = np.zeros((count, 1)), LOG_SIGMA_REACH
+    while reach > step / 2:
+        trials = np.clip(best + np.linspace(-reach, reach, 9), -LOG_SIGMA_REACH, LOG_SIGMA_REACH)
+        best = np.take_along_axis(trials, values_at(trials).argmin(axis=1)[:, None], axis=1)
+        reach /= 4
+    return best
+
+
+@dataclass(frozen=True)
+class FixedProblem(Problem):
+    space: Space
+    functions: Functions
+    criterion: str
+    lam: float
+
+    @property
+    def n(self) -> float:
+        return self.functions.n
+
+    @property
+    def scales(self) -> Scales:
+        return Scales(np.zeros(self.functions.count), np.ones(self.functions.count))
+
+    @property
+    def constant(self) -> float:
+        return 0.0
+
+    @property
+    def max_columns(self) -> int:
+        return 1
+
+    def work(self, width: float) -> float:
+        return 1.0
+
+    def batch_size(self, width: int) -> int:
+        return self.functions.count
+
+    @cached_property
+    def sigma_code(self) -> SigmaCode | None:
+        if not self.functions.loss.has_sigma:
+            return None
+        log_sigmas, likelihoods = self.functions.most_likely
+        centre = self.functions.loss.guess(self.functions.rows.response).log_sigma
+        centre += np.clip(log_sigmas[likelihoods.argmax(), 0] - centre, -8, 8)
+        return SigmaCode.of(round(centre), self.n, self.lam)
+
+    def score(self, which: Ints, indices: Ints) -> tuple[Floats, Floats]:
+        """The total loss and the code length, over (function, index of σ)."""
+        code, costs = self.sigma_code, self.space.term_costs[which, None] + 0 * indices
+        log_sigmas = np.zeros(indices.shape)
+        if code is not None:
+            log_sigmas = code.log_sigma(indices)
+            costs += (code.bits(indices) + signed_integer_bits(code.centre)) * LN2
+        return self.functions.losses(self.functions.loss.point_formula, log_sigmas, which), costs
+
+    def nats(self, losses: Floats, costs: Floats) -> Floats:
+        return (
+            self._root(losses, costs)
+            if self.functions.loss.uses_root
+            else losses / self.lam + costs
+        )
+
+    @cached_property
+    def _root(self) -> RootCriterion:
+        losses, costs = self.score(self._all, self.best_indices)
+        criterion = RootCriterion(self.n, self.lam)
+        return criterion.at(float(costs[criterion(losses, costs).argmin(), 0]))
+
+    @property
+    def _all(self) -> Ints:
+        return np.arange(self.functions.count)
+
+    @cached_property
+    def best_indices(self) -> Ints:
+        code, count = self.sigma_code, self.functions.count
+        if code is None:
+            return np.zeros((count, 1), dtype=int)
+
+        def values_at(offsets: Floats) -> Floats:
+            return self.nats(*self.score(self._all, np.rint(offsets / code.step)))
+
+        return np.rint(_least(values_at, count, code.step) / code.step).astype(int)
+
+    @property
+    def best_function(self) -> Ints:
+        """The one with the best grid point."""
+        return self.nats(*self.score(self._all, self.best_indices)).argmin(axis=0)
+
+    @cached_property
+    def _log_weights(self) -> Floats:
+        if self.criterion != "mdl":
+            price = penalty(self.criterion, self.n) / 2 * self._n_params
+            return self.functions.most_likely[1] - price - self.space.term_costs
+        total = -self.nats(*self.score(self._all, self.best_indices))[:, 0]
+        active, steps = (
+            self._all[(total > -np.inf) & (self.sigma_code is not None)],
+            np.arange(1, 9),
+        )
+        while self.sigma_code and len(active) and steps[0] * self.sigma_code.step < LOG_SIGMA_REACH:
+            masses = -self.nats(*self.score(active, self.best_indices[active] + [*steps, *-steps]))
+            total[active] = np.logaddexp(total[active], np.logaddexp.reduce(masses, axis=1))
+            active, steps = active[masses.max(axis=1) > total[active] - _NEGLIGIBLE], steps + 8
+        return total
+
+    def log_weights(self, models: Ints) -> Floats:
+        return self._log_weights[models[:, 0]]
+
+    @property
+    def _n_params(self) -> int:
+        return int(self.functions.loss.has_sigma or isinstance(self.functions.loss, ResidualLoss))
+
+    def assess(self, models: Ints) -> Assessment:
+        which = models[:, 0]
+        likelihoods = self.functions.most_likely[1][which]
+        losses = -likelihoods
+        if self.criterion == "mdl":
+            totals = self.score(which, self.best_indices[which])[0][:, 0]
+            losses = self.nats(totals, np.zeros(len(which)))
+        return Assessment(np.full(len(which), self._n_params), losses, likelihoods)
+
+    def posteriors(
+        self, models: Ints, detail: int = SLOPES
+    ) -> Iterator[tuple[Ints, NormalPosteriors]]:
+        functions = self.functions
+        params = functions.params(functions.most_likely[0][models[:, 0], 0])
+        has_sigma = functions.loss.has_sigma
+        blur = 1e-12 * float(np.abs(functions.rows.columns[:-1]).mean(axis=1).min() or 1e-100)
+        points = NormalPosteriors.of_points(
+            models, params, min(blur, 1e-12), self.scales, has_sigma
+        )
+        yield np.arange(len(models)), points
+
+    def grid(self, model: Ints) -> "FixedGrid":
+        return FixedGrid(self, model[:1])
+
+
+class FixedGrid:
+    """One function's `Grid`, whose only axis is σ, if that."""
+
+    g, columns = math.nan, np.empty(0, dtype=int)
+
+    def __init__(self, problem: FixedProblem, which: Ints) -> None:
+        self.problem, self.which, code = problem, which, problem.sigma_code
+        self.shared = () if code is None else ("sigma",)
+        self.best = problem.best_indices[which[0], : len(self.shared)]
+        self.spacing = math.nan if code is None else code.step
+
+    def decode(self, point: Ints) -> Line:
+        code = self.problem.sigma_code
+        sigma = None if code is None else math.exp(code.log_sigma(point[0]))
+        return Line(self.which, np.ones(1), 0.0, sigma)
+
+    def bits(self, points: Ints) -> tuple[Floats, Floats]:
+        losses, costs = self.problem.score(self.which, np.sum(points, axis=-1).reshape(1, -1))
+        parts = self.problem.nats(losses, costs), costs
+        return parts[0].reshape(points.shape[:-1]) / LN2, parts[1].reshape(points.shape[:-1]) / LN2

@@ -1,0 +1,1 @@
+"""Gaussian regression, whose weights are in closed form."""

@@ -1,0 +1,51 @@
+"""The posteriors of Gaussian models. Each is near a Student t, and exactly one at fixed g."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mdlprior.fitting.gaussian.criteria import Criterion
+from mdlprior.fitting.least_squares import Fits
+from mdlprior.fitting.posterior import Posteriors
+from mdlprior.runtime.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class StudentPosteriors(Posteriors):
+    places: Ints
+    dof: Floats
+    criterion: Criterion
+    fits: Fits
+    kept: Floats
+    """The mean share of each slope that shrinking keeps."""
+    kept_variance: Floats
+    slope_noise: Floats
+    noise: Floats
+
+    @property
+    def levels(self) -> Floats:
+        return np.zeros(len(self.places))
+
+    @property
+    def sigmas(self) -> Floats:
+        return np.sqrt(self.noise / self.criterion.lam)
+
+    @property
+    def noises(self) -> Floats:
+        return self.noise
+
+    @property
+    def t_scale(self) -> float:
+        return self.criterion.t_scale
+
+    def coefficients(self) -> tuple[Floats, Floats]:
+        return self._shrink(self.fits.slopes, self.fits.leverages)
+
+    def at(self, points: Floats) -> tuple[Floats, Floats]:
+        rotated = self.fits.inverses @ points[self.places[:, :-1]]
+        fitted = (self.fits.projections[:, None, :] @ rotated)[:, 0]
+        return self._shrink(fitted, np.einsum("kbp,kbp->kp", rotated, rotated))
+
+    def _shrink(self, fitted: Floats, leverages: Floats) -> tuple[Floats, Floats]:
+        variances = self.slope_noise[:, None] * leverages + self.kept_variance[:, None] * fitted**2
+        return self.kept[:, None] * fitted, variances

@@ -1,0 +1,158 @@
+"""Gaussian regression as a problem for the searches."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from mdlprior.distortions.gaussian import Gaussian
+from mdlprior.fitting.gaussian.criteria import SHARED_PARAMETERS, Criterion, DescriptionLength
+from mdlprior.fitting.gaussian.evidence import (
+    LOG_WEIGHT,
+    RHO,
+    SHRINK,
+    SHRINK_VARIANCE,
+    Evidence,
+    variances,
+)
+from mdlprior.fitting.gaussian.grid import Grids, ModelGrid
+from mdlprior.fitting.gaussian.posterior import StudentPosteriors
+from mdlprior.fitting.least_squares import INVERSES, RHO_ONLY, SLOPES, Fits, Fitter, arrange
+from mdlprior.fitting.posterior import Moments, pool
+from mdlprior.fitting.problem import Assessment, Problem, Scales
+from mdlprior.fitting.reduction import Reduction
+from mdlprior.models.space import Space
+from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints
+
+_BATCH_FLOPS = 2**27
+_BATCH_CELLS = 2**20
+
+
+@dataclass(frozen=True)
+class GaussianProblem(Problem):
+    space: Space
+    criterion: Criterion
+    evidence: Evidence
+    grids: Grids | None = None
+    """Present where weights are sums over the grid points themselves."""
+
+    @classmethod
+    def of(cls, space: Space, criterion: Criterion, integration: str = "auto") -> "GaussianProblem":
+        grids = None
+        if integration == "grid" and isinstance(criterion, DescriptionLength):
+            grids = Grids(criterion.reduction, criterion.code)
+        return cls(space, criterion, criterion.evidence, grids)
+
+    @property
+    def reduction(self) -> Reduction:
+        return self.criterion.reduction
+
+    @property
+    def n(self) -> float:
+        return self.reduction.n
+
+    @property
+    def scales(self) -> Scales:
+        data = self.reduction
+        return Scales(data.means, data.norms, data.response_mean, data.response_norm)
+
+    @property
+    def constant(self) -> float:
+        return self.criterion.constant
+
+    @property
+    def max_columns(self) -> int:
+        return self.evidence.max_columns
+
+    @property
+    def size_cap(self) -> int | None:
+        return self.criterion.size_cap
+
+    @property
+    def sums_grid(self) -> bool:
+        return self.grids is not None
+
+    def tabulated(
+        self, least_rho: float, uses: int, most_columns: int | None = None
+    ) -> "GaussianProblem":
+        """The same problem, made ready to weigh many models whose ρ is at least `least_rho`."""
+        sizes = self.column_range
+        if most_columns is not None:
+            sizes = range(sizes.start, min(sizes.stop, most_columns + 1))
+        return replace(self, evidence=self.evidence.tabulated(sizes, least_rho, uses))
+
+    def work(self, width: float) -> float:
+        return len(self.reduction.response) * (width + 1) ** 2 / 10
+
+    def batch_size(self, width: int) -> int:
+        cells = max(width, 1) ** 2
+        size = min(_BATCH_CELLS // cells, _BATCH_FLOPS // (cells * len(self.reduction.response)))
+        return max(min(size, 8192 if self.grids is None else 256), 1)
+
+    def _fits(self, columns: Ints, detail: int) -> Iterator[tuple[Ints, Ints, Fits]]:
+        """Short, small batches of fits, each with its rows of `columns` and their own columns."""
+        order, columns = arrange(columns)
+        width = columns.shape[1]
+        fitter, effort = (
+            Fitter.of(self.reduction, width, detail),
+            width * len(self.reduction.response),
+        )
+        cells = (width + 1) ** 2 if detail == INVERSES else width + 1
+        shares = np.full(len(columns), cells / _BATCH_CELLS)
+        if effort * columns.size > _BATCH_FLOPS:
+            is_shared = np.logical_and.accumulate(columns[1:] == columns[:-1], axis=1)
+            shares[1:] += (~is_shared & (columns[1:] != PAD)).sum(axis=1) * effort / _BATCH_FLOPS
+        ends = np.flatnonzero(np.diff(np.cumsum(shares).astype(int))) + 1
+        for start, stop in pairwise([0, *ends, len(columns)]):
+            yield order[start:stop], columns[start:stop], fitter.fit(columns[start:stop])
+
+    def fit(self, models: Ints) -> tuple[Ints, Floats]:
+        """Each model's number of columns, and its floored ρ."""
+        columns, rho = self.space.model_columns(models), np.empty(len(models))
+        for rows, _, fits in self._fits(columns, RHO_ONLY):
+            rho[rows] = fits.unexplained
+        return (columns != PAD).sum(axis=1), np.maximum(rho, self.evidence.floor)
+
+    def log_weights(self, models: Ints) -> Floats:
+        values = self.evidence.weigh(*self.fit(models))[LOG_WEIGHT]
+        if self.grids is not None:
+            live = np.flatnonzero(values > -np.inf)
+            scan = self.grids.scan(self.space.model_columns(models[live]), summing=True)
+            values[live] = scan.log_mass - self.criterion.constant
+        return values - self.space.costs(models)
+
+    def can_fit(self, models: Ints) -> Flags:
+        n_columns, rho = self.fit(models)
+        return (rho < np.inf) & (n_columns <= self.max_columns)
+
+    def assess(self, models: Ints) -> Assessment:
+        n_columns, rho = self.fit(models)
+        return Assessment(
+            n_columns + SHARED_PARAMETERS,
+            self.criterion.loss(n_columns, rho),
+            Gaussian.log_likelihood(self.n, np.sqrt(rho) * self.reduction.response_norm),
+        )
+
+    def grid(self, model: Ints) -> ModelGrid:
+        assert isinstance(self.criterion, DescriptionLength)
+        grids, models = Grids(self.reduction, self.criterion.code), model[None]
+        return ModelGrid(grids, self.space.model_columns(models)[0], self.space.costs(models)[0])
+
+    def posteriors(
+        self, models: Ints, detail: int = SLOPES
+    ) -> Iterator[tuple[Ints, StudentPosteriors]]:
+        for rows, columns, fits in self._fits(self.space.model_columns(models), detail):
+            sizes = (columns != PAD).sum(axis=1)
+            sheet = self.evidence.weigh(sizes, fits.unexplained)
+            t, t_variance = sheet[SHRINK], np.maximum(sheet[SHRINK_VARIANCE], 0)
+            noises = variances(self.evidence, sizes, sheet[RHO], t, t_variance)
+            places = np.column_stack([columns, np.full(len(rows), len(self.reduction.means))])
+            dof = self.criterion.t_dof(sizes)
+            yield (
+                rows,
+                StudentPosteriors(places, dof, self.criterion, fits, 1 - t, t_variance, *noises),
+            )
+
+    def moments(self, models: Ints, weights: Floats) -> Moments:
+        return pool(self.posteriors(models[weights > 0]), weights[weights > 0])

@@ -1,0 +1,125 @@
+"""The paper's criterion [12]: a model's weight is the sum of exp(−loss/λ − C) over its grid."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from mdlprior.codes.predictor import PredictorCode
+from mdlprior.fitting.newton import step
+from mdlprior.fitting.newton.lattice import Frames, Lattice, ModelLattice
+from mdlprior.fitting.newton.problem import NewtonProblem
+from mdlprior.fitting.newton.rows import LEVEL
+from mdlprior.fitting.newton.solver import g_prior
+from mdlprior.fitting.newton.step import Penalty
+from mdlprior.runtime.arithmetic import LN2
+from mdlprior.runtime.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class LaplaceProblem(NewtonProblem):
+    lam: float
+    code: PredictorCode
+    integration: str = "auto"
+    """Laplace's method, `"rough"` for the same on a fixed quadratic, or `"grid"`."""
+
+    @cached_property
+    def penalty(self) -> Penalty:
+        return self.setting.flat._replace(
+            lam=self.lam, unit=self.code.unit, g_prior=g_prior(self.code)
+        )
+
+    @property
+    def sums_grid(self) -> bool:
+        return self.integration == "grid"
+
+    @cached_property
+    def constant(self) -> float:
+        setting, (columns, params) = self.setting, self.setting.reference
+        smooth, exact = (
+            setting.objective(formula).losses(columns[None], params[None, None])[0, 0]
+            for formula in (setting.loss.formula, setting.loss.summed_formula)
+        )
+        level = math.log(math.sqrt(2 * math.pi) / self.code.spacing) - self.code.level_bits * LN2
+        return level + float(smooth - exact - setting.constant) / self.lam
+
+    def work(self, width: float) -> float:
+        if self.integration == "rough":
+            return self.rough_work(width)
+        if self.integration == "auto":
+            return super().work(width)
+        axes = width + 1 + 2 * self.setting.loss.has_sigma
+        n_points = (math.pi * 11) ** (axes / 2) / math.gamma(min(axes / 2 + 1, 100))
+        return 2e6 + n_points * (100 * axes + super().work(0) / 3)
+
+    def rough(self) -> "LaplaceProblem | None":
+        return None if self.setting.full_columns is None else replace(self, integration="rough")
+
+    def log_weights(self, models: Ints) -> Floats:
+        values, solver = np.empty(len(models)), self.setting.solver
+        for rows, columns in self.batches(models):
+            fit = solver.rough if self.integration == "rough" else solver.fit
+            values[rows] = fit(columns, self.penalty).values[:, step.LOG_MASS]
+        values -= self.space.costs(models)
+        if self.sums_grid:
+            lattice = self.lattice(self.setting.loss.summed_formula)
+            for i in np.flatnonzero(values > -np.inf):
+                frames, params = self.mode(lattice, models[i])
+                start = np.rint(lattice.place(frames, params)[0]).astype(int)
+                values[i] = lattice.log_mass(frames, start) - self.constant
+        return values
+
+    @property
+    def has_ceilings(self) -> bool:
+        setting = self.setting
+        is_convex = setting.loss.has_one_minimum and not self.sums_grid
+        return is_convex and setting.full_columns is not None
+
+    def ceilings(self, models: Ints) -> Floats:
+        """A sum over a prior is at most the largest likelihood."""
+        setting, values = self.setting, np.empty(len(models))
+        for rows, columns in self.batches(models):
+            values[rows] = setting.solver.fit(columns, setting.flat).values[:, step.LEAST_LOSS]
+        ceilings = -values / self.lam - math.log(step.LEAST_LEVEL_INFORMATION) / 2
+        return np.where(values < np.inf, ceilings, np.inf)
+
+    def _losses(self, models: Ints, columns: Ints, likelihoods: Floats) -> Floats:
+        objective = self.setting.objective(self.setting.loss.summed_formula)
+        losses = objective.losses(columns, self.fit(columns).params[:, None])[:, 0]
+        return (losses + self.setting.constant) / self.lam
+
+    def criterion(self, losses: Floats, costs: Floats) -> Floats:
+        return (losses + self.setting.constant) / self.lam + costs
+
+    def lattice(self, formula: object) -> Lattice:
+        setting = self.setting
+        pivot = float(setting.solver.null[LEVEL])
+        return Lattice(
+            setting.objective(formula), setting.reduction, self.code, self.criterion, pivot
+        )
+
+    def mode(self, lattice: Lattice, model: Ints) -> tuple[Frames, Floats]:
+        columns = self.space.model_columns(model[None])
+        return lattice.frames(columns, self.space.costs(model[None])), self.fit(columns).params
+
+    def grid(self, model: Ints) -> ModelLattice:
+        lattice = self.lattice(self.setting.loss.point_formula)
+        frames, params = self.mode(lattice, model)
+        return ModelLattice(lattice, frames, lattice.descend(frames, params)[0])
+
+    def unrounded(self, models: Ints) -> Floats:
+        """The criterion at each model's mode, which its grid points can hardly beat."""
+        lattice, values = (
+            self.lattice(self.setting.loss.point_formula),
+            np.full(len(models), np.inf),
+        )
+        for rows, columns in self.batches(models):
+            fits = self.fit(columns)
+            is_live = fits.states != step.DEPENDENT
+            for some, frames, params in lattice.groups(
+                columns, self.space.costs(models[rows]), fits.params, is_live
+            ):
+                places = lattice.place(frames, params)[:, None]
+                values[rows][some] = self.criterion(*lattice.score(frames, places))[:, 0]
+        return values

@@ -1,0 +1,62 @@
+"""Normal posteriors, about the modes that Newton's method finds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mdlprior.fitting.newton.rows import LEVEL, LOG_SIGMA, SLOPES
+from mdlprior.fitting.posterior import Posteriors
+from mdlprior.fitting.problem import Scales
+from mdlprior.runtime.arrays import PAD, Floats, Ints, lookup
+
+_NORMAL_DOF = 1e9
+
+
+@dataclass(frozen=True)
+class NormalPosteriors(Posteriors):
+    places: Ints
+    dof: Floats
+    params: Floats
+    roots: Floats
+    """Over (model, basis vector, parameter): each covariance is rootᵀ·root."""
+    origin: Floats
+    has_sigma: bool
+
+    @classmethod
+    def of(
+        cls, columns: Ints, params: Floats, roots: Floats, scales: Scales, has_sigma: bool
+    ) -> "NormalPosteriors":
+        places = np.column_stack([columns, np.full(len(columns), len(scales.means))])
+        origin = lookup(-scales.means / scales.norms, columns)
+        return cls(places, np.full(len(columns), _NORMAL_DOF), params, roots, origin, has_sigma)
+
+    @classmethod
+    def of_points(
+        cls, columns: Ints, params: Floats, blur: float, scales: Scales, has_sigma: bool = False
+    ) -> "NormalPosteriors":
+        """Single points. A slight blur lets them pass through the code for quantiles."""
+        is_used = np.column_stack([np.ones((len(columns), SLOPES)), columns != PAD])
+        return cls.of(columns, params, blur * is_used[:, None, :], scales, has_sigma)
+
+    @property
+    def levels(self) -> Floats:
+        return self.params[:, LEVEL]
+
+    @property
+    def sigmas(self) -> Floats | None:
+        return np.exp(self.params[:, LOG_SIGMA]) if self.has_sigma else None
+
+    def coefficients(self) -> tuple[Floats, Floats]:
+        slopes, roots = self.params[:, SLOPES:], self.roots[..., SLOPES:]
+        mean, variance = self._along(self.origin[..., None])
+        return np.hstack([slopes, mean]), np.hstack(
+            [np.einsum("kbc,kbc->kc", roots, roots), variance]
+        )
+
+    def at(self, points: Floats) -> tuple[Floats, Floats]:
+        return self._along(points[self.places[:, :-1]])
+
+    def _along(self, x: Floats) -> tuple[Floats, Floats]:
+        means = (self.params[:, None, SLOPES:] @ x)[:, 0] + self.levels[:, None]
+        rotated = self.roots[..., SLOPES:] @ x + self.roots[..., LEVEL, None]
+        return means, np.einsum("kbp,kbp->kp", rotated, rotated)

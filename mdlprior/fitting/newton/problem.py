@@ -1,0 +1,127 @@
+"""What the problems that Newton's method solves have in common."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from mdlprior.distortions.residual import ResidualLoss
+from mdlprior.fitting import least_squares
+from mdlprior.fitting.newton import step
+from mdlprior.fitting.newton.posterior import NormalPosteriors
+from mdlprior.fitting.newton.setting import Setting
+from mdlprior.fitting.newton.solver import covariance_roots
+from mdlprior.fitting.newton.step import Fits, Penalty
+from mdlprior.fitting.problem import Assessment, Problem, Scales
+from mdlprior.models.space import Space
+from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints, slices, tidy
+
+_BATCH_WORK = 2e7
+_BATCH_CELLS = 2**17
+_PASSES = 3
+
+
+@dataclass(frozen=True)
+class NewtonProblem(Problem):
+    space: Space
+    setting: Setting
+
+    @property
+    @abstractmethod
+    def penalty(self) -> Penalty: ...
+
+    @property
+    def n(self) -> float:
+        return self.setting.n
+
+    @property
+    def scales(self) -> Scales:
+        return Scales(self.setting.reduction.means, self.setting.reduction.norms)
+
+    @property
+    def max_columns(self) -> int:
+        return min(self.setting.reduction.max_columns, self.size_cap or len(self.scales.means))
+
+    def work(self, width: float) -> float:
+        setting, size = self.setting, width + 2
+        rows = len(setting.rows.values) * (setting.loss.row_work + size / 10 + size**2 / 60)
+        passes = _PASSES * (1 if setting.full_columns is not None else 2)
+        return passes * (rows + self.rough_work(width))
+
+    def rough_work(self, width: float) -> float:
+        return 500 + 15 * width**2 + width**3 / 4
+
+    def batch_size(self, width: int) -> int:
+        return max(int(min(_BATCH_WORK / self.work(width), _BATCH_CELLS / (width + 2) ** 2)), 1)
+
+    def rough(self) -> "NewtonProblem | None":
+        """The same problem with a quadratic in place of the loss, which needs no rows."""
+        return None
+
+    def ceilings(self, models: Ints) -> Floats:
+        """For each model, a bound on the log weight of its subsets.
+
+        It leaves out their model code, and `column_price` for each of their columns.
+        """
+        return np.full(len(models), np.inf)
+
+    @property
+    def has_ceilings(self) -> bool:
+        return False
+
+    @property
+    def column_price(self) -> float:
+        return 0.0
+
+    def batches(self, models: Ints) -> Iterator[tuple[slice, Ints]]:
+        """Short, small pieces of these models, each with their columns."""
+        columns = self.space.model_columns(models)
+        for rows in slices(len(models), self.batch_size(columns.shape[1])):
+            yield rows, columns if len(columns) == rows.stop - rows.start else tidy(columns[rows])
+
+    def fit(self, columns: Ints) -> Fits:
+        return self.setting.solver.fit(columns, self.penalty)
+
+    def can_fit(self, models: Ints) -> Flags:
+        columns = self.space.model_columns(models)
+        fitter = least_squares.Fitter.of(
+            self.setting.reduction, columns.shape[1], least_squares.RHO_ONLY
+        )
+        is_independent = fitter.fit(columns).unexplained < np.inf
+        return is_independent & ((columns != PAD).sum(axis=1) <= self.max_columns)
+
+    def posteriors(
+        self, models: Ints, detail: int = least_squares.SLOPES
+    ) -> Iterator[tuple[Ints, NormalPosteriors]]:
+        for rows, columns in self.batches(models):
+            fits, has_sigma = self.fit(columns), self.setting.loss.has_sigma
+            roots = covariance_roots(fits, self.penalty)
+            posteriors = NormalPosteriors.of(columns, fits.params, roots, self.scales, has_sigma)
+            yield np.arange(rows.start, rows.stop), posteriors
+
+    def n_params(self, columns: Ints) -> Ints:
+        """With the level, and with any σ or scale that the likelihood has."""
+        loss = self.setting.loss
+        return (columns != PAD).sum(axis=1) + 1 + (loss.has_sigma or isinstance(loss, ResidualLoss))
+
+    def assess(self, models: Ints) -> Assessment:
+        parts = []
+        for rows, columns in self.batches(models):
+            likelihoods = self.setting.most_likely(columns)[1]
+            losses = self._losses(models[rows], columns, likelihoods)
+            parts.append((self.n_params(columns), losses, likelihoods))
+        return Assessment(*map(np.concatenate, zip(*parts, strict=True)))
+
+    @abstractmethod
+    def _losses(self, models: Ints, columns: Ints, likelihoods: Floats) -> Floats: ...
+
+    def separates(self, models: Ints) -> Flags:
+        """Whether each model's likelihood goes on rising as its slopes grow without limit."""
+        fits = (
+            self.setting.solver.fit(columns, self.setting.flat)
+            for _, columns in self.batches(models)
+        )
+        return np.concatenate(
+            [np.zeros(0, bool), *(part.states == step.SEPARATED for part in fits)]
+        )

@@ -1,0 +1,161 @@
+"""A distortion on the training rows: what every criterion and model list builds on."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from mdlprior.codes.grids import INTERCEPT_REACH, Header
+from mdlprior.codes.integers import integer_bits, signed_integer_bits
+from mdlprior.codes.predictor import PredictorCode, SigmaCode, rounded
+from mdlprior.distortions.loss import Fitted, Formula, Guess, Loss
+from mdlprior.distortions.residual import ResidualLoss
+from mdlprior.fitting.newton import step
+from mdlprior.fitting.newton.rows import LEVEL, SLOPES, Rows
+from mdlprior.fitting.newton.solver import NO_PRIOR, Expansion, Solver, g_prior
+from mdlprior.fitting.newton.step import Fits, Penalty
+from mdlprior.fitting.newton.sums import Objective
+from mdlprior.fitting.reduction import Reduction, independent
+from mdlprior.runtime.arrays import Floats, Ints
+
+NO_COLUMNS = np.empty((1, 0), dtype=int)
+_MOST_FULL_COLUMNS = 300
+_LINK_SCALE = 64.0  # The header's scale for a likelihood's level, in units of f or more.
+_CLASS_REACH = 16.0
+
+
+@dataclass(frozen=True)
+class Setting:
+    loss: Loss
+    rows: Rows
+    reduction: Reduction
+
+    def piloted(self, columns: Ints) -> "Setting":
+        """With the practical λ of squared or absolute error, from a fit on these columns."""
+        assert isinstance(self.loss, ResidualLoss)
+        response, params = self.rows.response, np.zeros((1, SLOPES + len(columns)))
+        params[0, LEVEL] = self.guess.level
+        loss = self.loss.piloted(Fitted(response, response.offset + self.guess.level, None, 1))
+        for _ in range(12):
+            setting, before = replace(self, loss=loss), loss.practical_lam
+            solver = Solver(setting.objective(loss.formula), self.reduction, params[0, :SLOPES])
+            params = solver.fit(columns[None], setting.flat, params).params
+            f = self.rows.predictors(columns[None], params[None])[0, 0]
+            loss = loss.piloted(Fitted(response, f, None, len(columns) + 1))
+            if loss.practical_lam > 0.98 * before:
+                break
+        return replace(self, loss=loss)
+
+    @property
+    def n(self) -> float:
+        return self.reduction.n
+
+    @cached_property
+    def guess(self) -> Guess:
+        return self.loss.guess(self.rows.response)
+
+    @cached_property
+    def constant(self) -> float:
+        return self.loss.constant(self.rows.response)
+
+    @cached_property
+    def full_columns(self) -> Ints | None:
+        """Columns that span them all, if a fit on so many is cheap and says anything."""
+        width = len(self.reduction.means)
+        if width > min(self.n / 2, self.reduction.max_columns, _MOST_FULL_COLUMNS):
+            return None
+        return np.flatnonzero(independent(self.reduction.columns))
+
+    def objective(self, formula: Formula) -> Objective:
+        return Objective(self.rows, formula, self.loss.has_sigma)
+
+    @cached_property
+    def _constant_fit(self) -> tuple[Solver, float]:
+        """A solver that starts from the best constant, and 1/√(the information in a row there)."""
+        guess, loss = self.guess, self.loss
+        lam, unit = 1.0, guess.unit
+        if isinstance(loss, ResidualLoss):
+            lam, unit = loss.practical_lam, loss.unit(loss.practical_lam)
+        start = np.array([guess.log_sigma, guess.level])
+        solver = Solver(self.objective(loss.formula), self.reduction, start)
+        prior = g_prior(PredictorCode(self.n, 1, 0, 1, g=1))
+        fits = solver.fit(
+            NO_COLUMNS, Penalty(self.n, lam, unit, round(guess.log_sigma) * 1.0, prior)
+        )
+        solver.objective.measure(NO_COLUMNS, fits.params, np.zeros(1, dtype=int), fits.sums)
+        if not isinstance(loss, ResidualLoss):
+            unit = math.sqrt(self.n / fits.sums.hessian[0, LEVEL, LEVEL])
+        return replace(solver, null=fits.params[0], null_loss=float(fits.sums.loss[0])), unit
+
+    @cached_property
+    def flat(self) -> Penalty:
+        """For fits by maximum likelihood."""
+        centre = float(round(self.guess.log_sigma))
+        if isinstance(self.loss, ResidualLoss):
+            lam = self.loss.practical_lam
+            return Penalty(self.n, lam, self.loss.unit(lam), centre, NO_PRIOR)
+        return Penalty(self.n, 1.0, rounded(self._constant_fit[1])[0], centre, NO_PRIOR)
+
+    @cached_property
+    def mild(self) -> Penalty:
+        """The same with the default prior, which keeps every fit finite."""
+        return self.flat._replace(g_prior=g_prior(PredictorCode(self.n, 1, 0, 1)))
+
+    @cached_property
+    def reference(self) -> tuple[Ints, Floats]:
+        """The columns and parameters of the fit on all the columns, or else on none."""
+        columns = NO_COLUMNS[0] if self.full_columns is None else self.full_columns
+        return columns, self._constant_fit[0].fit(columns[None], self.mild).params[0]
+
+    @cached_property
+    def solver(self) -> Solver:
+        solver = self._constant_fit[0]
+        if self.full_columns is None:
+            return solver
+        (columns, params), mode = self.reference, np.zeros(SLOPES + len(self.reduction.means))
+        mode[:SLOPES], mode[SLOPES + columns] = params[:SLOPES], params[SLOPES:]
+        return replace(solver, expansion=Expansion.of(solver.objective, mode))
+
+    def most_likely(self, columns: Ints) -> tuple[Fits, Floats]:
+        """Fits by maximum likelihood, and their log-likelihoods."""
+        fits, loss = self.solver.fit(columns, self.flat), self.loss
+        total = fits.values[:, step.LEAST_LOSS]
+        if isinstance(loss, ResidualLoss) and loss.sharper():
+            for sharper in loss.sharper():
+                solver = self.solver.of_formula(sharper.formula)
+                fits.params[:] = solver.fit(columns, self.flat, fits.params).params
+            exact = self.objective(loss.summed_formula).losses(columns, fits.params[:, None])
+            total = np.where(total < np.inf, exact[:, 0], np.inf)
+        return fits, self.likelihood(total)
+
+    def likelihood(self, total: Floats) -> Floats:
+        """The log-likelihood that goes with a total of `loss.formula`."""
+        if isinstance(self.loss, ResidualLoss):
+            return self.loss.likelihood(total, self.n)
+        return -(total + self.constant)
+
+    def code(self, lam: float, g: str | float) -> PredictorCode:
+        """The code for the parameters. What it takes from the response, its header pays for."""
+        loss, n = self.loss, self.n
+        if isinstance(loss, ResidualLoss) and loss.bounds and loss.width:
+            centre = sum(loss.bounds) / 2 - self.rows.response.mean(self.rows.response.offset)
+            unit = loss.width / 4 if loss.uses_root else loss.unit(lam)
+            return PredictorCode(n, unit, centre, loss.width, g=g)
+        if loss.uses_root:
+            return PredictorCode(n, 2.0, 0.0, _CLASS_REACH, g=g)
+        if isinstance(loss, ResidualLoss):
+            unit, scale, code_lam = loss.unit(lam), self.guess.unit, 1.0
+        else:
+            unit, scale, code_lam = self.flat.unit, _LINK_SCALE * max(self.flat.unit, 1), lam
+        header, (unit, unit_bits) = Header.of(self.solver.null[LEVEL], scale), rounded(unit)
+        bends = self.solver.objective.derivatives(*self.reference)[1]
+        sharpness = self.rows.response.mean(bends) * unit**2 * code_lam / lam
+        halvings = round(math.log(max(sharpness, 1), 4))
+        bits = header.bits + unit_bits + float(integer_bits(halvings))
+        sigma = None
+        if loss.has_sigma:
+            sigma = SigmaCode.of(self.flat.log_sigma, n, lam)
+            bits += float(signed_integer_bits(sigma.centre))
+        reach = INTERCEPT_REACH * header.scale
+        return PredictorCode(n, unit, header.centre, reach, bits, code_lam, g, sigma, halvings)

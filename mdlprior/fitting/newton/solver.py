@@ -1,0 +1,134 @@
+"""Fits batches of models by Newton's method.
+
+A fit depends on its model alone, never on the batch or the search that it is part of.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mdlprior.codes.grids import SlopeCode
+from mdlprior.codes.predictor import LOG_SIGMA_SD
+from mdlprior.fitting import least_squares
+from mdlprior.fitting.newton import step
+from mdlprior.fitting.newton.rows import LOG_SIGMA, SLOPES
+from mdlprior.fitting.newton.step import Fits, Penalty
+from mdlprior.fitting.newton.sums import Objective, Sums
+from mdlprior.fitting.reduction import Reduction
+from mdlprior.runtime.arithmetic import LN2
+from mdlprior.runtime.arrays import PAD, Floats, Ints
+from mdlprior.runtime.jit import kernel
+from mdlprior.runtime.vectors import whole_vectors
+
+NO_PRIOR = np.empty((3, 0))
+_MOST_STEPS = 300
+
+
+def g_prior(code: SlopeCode) -> Floats:
+    g, g_bits = code.g_code
+    prior = np.tile([[1.0], [0.0], [-1e300]], whole_vectors(len(g)))
+    prior[:, : len(g)] = 1 / g, -np.log(g), -g_bits * LN2
+    return prior
+
+
+class Expansion(NamedTuple):
+    """The loss over all the columns as a quadratic about `params`, where the slopes are 0."""
+
+    params: Floats
+    loss: float
+    gradient: Floats
+    hessian: Floats
+
+    @classmethod
+    def of(cls, objective: Objective, mode: Floats) -> "Expansion":
+        """The one that matches the loss at this point."""
+        width = len(mode) - SLOPES
+        sums = Sums.empty(1, width)
+        objective.measure(np.arange(width)[None], mode[None], np.zeros(1, dtype=int), sums)
+        hessian = sums.hessian[0] + np.tril(sums.hessian[0], -1).T
+        shift = np.append(np.zeros(SLOPES), -mode[SLOPES:])
+        rise = hessian @ shift
+        loss = sums.loss[0] + shift @ (sums.gradient[0] + rise / 2)
+        return cls(mode[:SLOPES].copy(), float(loss), sums.gradient[0] + rise, hessian)
+
+
+@dataclass(frozen=True)
+class Solver:
+    objective: Objective
+    reduction: Reduction
+    null: Floats
+    """ln σ and the level of a good constant model."""
+    null_loss: float = np.inf
+    expansion: Expansion | None = None
+    """It gives each fit a start, and a rough answer without a pass over the rows."""
+
+    def fit(self, columns: Ints, penalty: Penalty, start: Floats | None = None) -> Fits:
+        if start is None and self.expansion is not None:
+            fits = self.rough(columns, penalty)
+            drift = self.null[LOG_SIGMA] - penalty.log_sigma
+            fits.values[:, step.BAR] = (
+                self.null_loss / penalty.lam + 1 + (drift / LOG_SIGMA_SD) ** 2
+            )
+            fits.steps[:] = fits.params
+            fits.steps[:, :SLOPES] -= self.null
+        else:
+            fits = self._new_fits(columns, step.RUNNING)
+            fits.params[:, :SLOPES] = self.null
+            if start is not None:
+                fits.params[:] = start
+        work = _work(fits)
+        for _ in range(_MOST_STEPS):
+            active = np.flatnonzero(fits.states <= step.RUNNING)
+            if not len(active):
+                break
+            self.objective.measure(columns, fits.params, active, fits.sums)
+            step.take_steps(penalty, fits, active, work)
+        return fits
+
+    def rough(self, columns: Ints, penalty: Penalty) -> Fits:
+        assert self.expansion is not None
+        fits = self._new_fits(columns, step.ROUGH)
+        _restrict(self.expansion, columns, fits)
+        step.take_steps(penalty, fits, np.flatnonzero(fits.states == step.ROUGH), _work(fits))
+        return fits
+
+    def of_formula(self, formula: object) -> "Solver":
+        """For fits that are given their start."""
+        return replace(self, objective=replace(self.objective, formula=formula), expansion=None)
+
+    def _new_fits(self, columns: Ints, state: int) -> Fits:
+        count, width = columns.shape
+        bases, sizes = least_squares.solve(self.reduction, columns), (columns != PAD).sum(axis=1)
+        is_live = (bases.unexplained < np.inf) & (sizes <= self.reduction.max_columns)
+        values = np.zeros((count, step.FIELDS))
+        values[:, [step.BAR, step.LOG_MASS, step.LEAST_LOSS]] = np.inf, -np.inf, np.inf
+        params, steps = np.zeros((2, count, SLOPES + width))
+        states = np.where(is_live, state, step.DEPENDENT)
+        return Fits(sizes, bases.inverses, params, steps, states, values, Sums.empty(count, width))
+
+
+def covariance_roots(fits: Fits, penalty: Penalty) -> Floats:
+    """Over (model, basis vector, parameter)."""
+    roots = np.zeros_like(fits.sums.hessian)
+    step.fill_roots(penalty, fits, roots)
+    return roots
+
+
+def _work(fits: Fits) -> Floats:
+    size = fits.params.shape[1]
+    return np.empty((size + 6, size))
+
+
+@kernel
+def _restrict(expansion: Expansion, columns: Ints, fits: Fits) -> None:
+    """Give each model its part of the expansion."""
+    for model in range(len(columns)):
+        fits.sums.loss[model] = expansion.loss
+        for i in range(SLOPES + fits.sizes[model]):
+            row = i if i < SLOPES else SLOPES + columns[model, i - SLOPES]
+            fits.params[model, i] = expansion.params[i] if i < SLOPES else 0.0
+            fits.sums.gradient[model, i] = expansion.gradient[row]
+            for j in range(i + 1):
+                column = j if j < SLOPES else SLOPES + columns[model, j - SLOPES]
+                fits.sums.hessian[model, i, j] = expansion.hessian[row, column]

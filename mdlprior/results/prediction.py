@@ -1,0 +1,75 @@
+"""Predictions of one function, or of a weighted average of them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mdlprior.data.encoder import NewRows
+from mdlprior.distortions.loss import Loss
+from mdlprior.fitting.problem import Line
+from mdlprior.results.estimates import Units
+from mdlprior.runtime.arrays import PAD, Floats, Ints, slices
+from mdlprior.runtime.workers import Workers
+from mdlprior.search.findings import Findings
+
+_BLOCK_CELLS = 2**17
+_MOST_LINES, _MOST_CELLS = 2**13, 2**23
+
+
+class Lines(NamedTuple):
+    """Functions in standard units, and their weights."""
+
+    columns: Ints
+    slopes: Floats
+    """Over (function, column)."""
+    levels: Floats
+    weights: Floats
+
+    @classmethod
+    def of_one(cls, line: Line) -> "Lines":
+        return cls(line.columns, line.slopes[None], np.array([line.level]), np.ones(1))
+
+    @classmethod
+    def of_average(cls, findings: Findings, loss: Loss) -> "Lines":
+        """Each model's estimate; or just their mean, where the prediction is linear in f."""
+        if loss.is_linear:
+            slopes, level = findings.moments.mean[:-1], 0.0
+            for rows, batch in [] if findings.exact_moments else findings.posteriors:
+                level += findings.ensemble.weights[rows] @ batch.levels
+            return cls.of_one(Line(np.arange(len(slopes)), slopes, level, None))
+        problem, ensemble = findings.problem, findings.ensemble
+        used = np.unique(problem.space.model_columns(ensemble.models))
+        used = used[used != PAD]
+        thinned = ensemble.thinned(min(_MOST_LINES, _MOST_CELLS // (len(used) + 1)))
+        slopes, levels = (
+            np.zeros((len(thinned.weights), len(used) + 1)),
+            np.empty(len(thinned.weights)),
+        )
+        for rows, batch in (
+            findings.posteriors if thinned is ensemble else problem.posteriors(thinned.models)
+        ):
+            columns = batch.places[:, :-1]
+            places = np.where(columns == PAD, len(used), np.searchsorted(used, columns))
+            slopes[rows[:, None], places] = batch.coefficients()[0][:, :-1]
+            levels[rows] = batch.levels
+        return cls(used, slopes[:, :-1], levels, thinned.weights)
+
+    def predict(self, rows: NewRows, units: Units, loss: Loss, workers: Workers) -> Floats:
+        scales = units.scales
+        slopes = self.slopes * (scales.unit / scales.norms[self.columns])
+        levels = scales.centre + scales.unit * self.levels[:, None]
+        is_whole = len(self.columns) == len(scales.means)
+
+        def predictions(block: slice) -> Floats:
+            centred = scales.centred(rows.columns, units.kept, block)
+            f = slopes @ (centred if is_whole else centred[self.columns])
+            f += levels
+            f += rows.offset[block]
+            return self.weights @ loss.mean(f)
+
+        blocks = slices(
+            rows.columns.n_rows, max(_BLOCK_CELLS // (len(units.kept) + len(levels)), 32)
+        )
+        parts = workers.map(predictions, blocks, len(blocks), "Predicting")
+        values = np.concatenate([np.empty(0), *parts])
+        return rows.place(np.clip(values, *loss.ends))
