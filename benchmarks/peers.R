@@ -10,6 +10,10 @@ bms_inclusion <- function(...) {
   fit <- BMS::bms(table, mprior = "uniform", user.int = FALSE, nmodel = 100, ...)
   unname(coef(fit, order.by.pip = FALSE)[, "PIP"])
 }
+bas_glm <- function(family) {
+  BAS::bas.glm(y ~ ., family, table, betaprior = BAS::bic.prior(n), modelprior = BAS::uniform(),
+               method = "deterministic", n.models = 2^p)$probne0[-1]
+}
 jobs <- list(
   "BMS" = function() bms_inclusion(mcmc = "enumerate", g = n),
   "BMS:sample" = function() bms_inclusion(mcmc = "bd", g = p^2, iter = 1e6),
@@ -17,6 +21,8 @@ jobs <- list(
     BAS::bas.lm(y ~ ., table, prior = "g-prior", alpha = n, modelprior = BAS::uniform(),
                 method = "deterministic", n.models = 2^p)$probne0[-1]
   },
+  "BAS:logistic" = function() bas_glm(binomial()),
+  "BAS:poisson" = function() bas_glm(poisson()),
   "leaps" = function() {
     fits <- summary(leaps::regsubsets(y ~ ., table, nvmax = p, really.big = TRUE))
     as.numeric(fits$which[which.min(fits$bic), -1])

@@ -5,6 +5,7 @@ import re
 import sys
 from pathlib import Path
 
+import distortions
 import enumeration
 import numba
 import numpy as np
@@ -13,6 +14,11 @@ from measure import ROOT, MissingPeerError
 
 PAGE = ROOT / "docs/benchmarks.md"
 MARK = "<!-- benchmarks/run.py writes the rest of this page. -->"
+TABLES = {
+    "Enumeration": enumeration.JOBS,
+    "Searches": searches.JOBS,
+    "Other distortions": distortions.JOBS,
+}
 
 
 def line(row):
@@ -44,7 +50,7 @@ def main():
         f"with Python {sys.version.split()[0]}, NumPy {np.__version__} and "
         f"Numba {numba.__version__}."
     ]
-    for title, jobs in (("Enumeration", enumeration.JOBS), ("Searches", searches.JOBS)):
+    for title, jobs in TABLES.items():
         for text in table(title, jobs, rng):
             print(text, flush=True)
             lines.append(text)

@@ -10,6 +10,7 @@ from samples import correlated, mixed
 
 import mdlprior as mp
 from mdlprior import codes
+from mdlprior.codes.predictor import SigmaCode
 from mdlprior.models import counting
 
 
@@ -101,3 +102,13 @@ def test_heredity_too_tangled_to_count_still_obeys_kraft(monkeypatch):
     fit = mp.select("y ~ a*b*c", data=mixed())
     assert (2.0 ** -fit.models["model_bits"].values).sum() < 1
     assert fit.models.sizes["model"] == 19
+
+
+@pytest.mark.parametrize(("lam", "g", "halvings"), [(1, 4, 0), (2, 0.5, 0), (1, 30, 2)])
+def test_the_predictor_code_obeys_kraft(lam, g, halvings):
+    sigma = SigmaCode.of(1, 50, lam)
+    code = codes.PredictorCode(50, 0.7, 0.3, 2.0, 0.0, lam, g, sigma, halvings)
+    indices = np.arange(-400, 401)
+    squares = np.add.outer(indices**2, indices**2)
+    assert np.exp2(-code.slope_bits(2, squares)).sum() == pytest.approx(1, abs=1e-7)
+    assert np.exp2(-code.shared_bits(indices[:, None], indices)).sum() == pytest.approx(1, abs=1e-7)

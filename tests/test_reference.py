@@ -18,7 +18,11 @@ def select(table, **options):
     formula = f"{REFERENCE[table]['response']} ~ " + " + ".join(
         REFERENCE[table]["bic, uniform"]["inclusion"]
     )
-    return mp.select(formula, data=load(table).dropna(), **options)
+    frame = (
+        load(table).dropna().astype(dict.fromkeys(REFERENCE[table].get("factors", []), "category"))
+    )
+    distortion = REFERENCE[table].get("distortion", "auto")
+    return mp.select(formula, data=frame, distortion=distortion, **options)
 
 
 @pytest.mark.parametrize(("table", "key"), CASES)

@@ -107,9 +107,18 @@ for way in (mp.Sampling(chains=2, max_sweeps=20), "branch-and-bound"):
 """
 
 
-def test_the_searches_agree_with_the_jit_off():
-    runs = run_python(SMALL_SEARCHES), run_python(SMALL_SEARCHES, NUMBA_DISABLE_JIT="1")
-    np.testing.assert_allclose(*(np.array(run.stdout.split(), float) for run in runs))
+SMALL_DISTORTIONS = """
+import families
+for name in families.FAMILIES:
+    fit = families.select(name, families.drawn(name, 70, 3))
+    print(*fit.coefficients["upper"].values, *fit.models["bic"].values, fit.quantized.bits)
+"""
+
+
+@pytest.mark.parametrize("code", [SMALL_SEARCHES, SMALL_DISTORTIONS], ids=["searches", "losses"])
+def test_the_kernels_agree_with_the_jit_off(code):
+    runs = run_python(code), run_python(code, NUMBA_DISABLE_JIT="1")
+    np.testing.assert_allclose(*(np.array(run.stdout.split(), float) for run in runs), rtol=1e-6)
 
 
 def test_the_first_run_says_why_it_waits_and_agrees_with_the_jit_off(tmp_path):

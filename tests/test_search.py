@@ -2,15 +2,16 @@
 
 import tracemalloc
 
+import families
 import numpy as np
 import pandas as pd
 import pytest
 from samples import REFERENCE, correlated, load, mixed, weights_by_terms
 
 import mdlprior as mp
-from mdlprior.search import exhaustive
+from mdlprior.search import exhaustive, listing
 from mdlprior.search.bounding import search as bounding
-from mdlprior.search.sampling import normaliser, weak
+from mdlprior.search.sampling import normaliser, walkers, weak
 from mdlprior.search.sampling import search as sampling
 
 
@@ -290,3 +291,48 @@ def test_thousands_of_predictors(slopes, search):
     assert peak < 5000**2 * 8 / 2
     assert np.isfinite(fit.predict_interval(X[:3]).to_dataarray()).all()
     assert "4,970 more terms" in repr(fit)
+
+
+@pytest.mark.parametrize("criterion", ["mdl", "bic"])
+@pytest.mark.parametrize("name", ["logistic", "poisson"])
+def test_bounds_skip_only_weightless_fits(name, criterion, monkeypatch):
+    frame = families.drawn(name, 2000, 10, (1, -1, 0.1, 0.8))
+    options = {"criterion": criterion, "top": 20, "formula": "y ~ . + x0:x5"}
+    whole = families.select(name, frame, **options)
+    monkeypatch.setattr(listing, "_PRUNED_WORK", 0)
+    pruned = families.select(name, frame, **options)
+    assert pruned.search.n_skipped > pruned.search.n_models / 2
+    np.testing.assert_allclose(pruned.models["weight"], whole.models["weight"], rtol=1e-10)
+    np.testing.assert_allclose(pruned.terms["inclusion"], whole.terms["inclusion"], atol=1e-11)
+
+
+@pytest.mark.parametrize(
+    ("n", "options"),
+    [
+        (200, {}),
+        (200, {"models": mp.Linear(max_terms=3, always="x3")}),
+        (200, {"formula": "y ~ . + x0:x1 + x0:x2", "prior": mp.Prior("uniform")}),
+        (6000, {}),
+    ],
+)
+@pytest.mark.parametrize("has_stand_in", [True, False])
+def test_logistic_sampling_agrees_with_enumeration(n, options, has_stand_in, monkeypatch):
+    if not has_stand_in:
+        monkeypatch.setattr(sampling, "by_stand_in", lambda *_: None)
+    monkeypatch.setattr(walkers, "_STRANGERS", 1)
+    monkeypatch.setattr(walkers, "_BOOST", 1)
+    frame = families.drawn("logistic", n, 9, np.array([9, -3, 3, 0, 2]) / n**0.5)
+    exact, sampled = (
+        families.select("logistic", frame, search=way, **options)
+        for way in ("exhaustive", "sample")
+    )
+    gaps = np.abs(sampled.terms["inclusion"] - exact.terms["inclusion"])
+    assert (gaps <= 3.5 * sampled.terms["inclusion_error"] + 1e-12).all()
+    assert sampled.models["weight"][0] == pytest.approx(float(exact.models["weight"][0]), rel=0.06)
+    np.testing.assert_allclose(sampled.predict(frame), exact.predict(frame), atol=0.01)
+
+
+def test_a_stand_in_that_misses_a_separating_term_is_not_used():
+    frame = families.drawn("logistic", 8000, 8)
+    frame["rare"] = (frame.y == 1) & (frame.index < 40)
+    assert families.select("logistic", frame, search="sample").terms["inclusion"][-1] > 0.99

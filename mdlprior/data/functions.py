@@ -19,11 +19,12 @@ class Functions:
     """Each function gets the inputs as they came in training: a frame, or an unnamed array."""
 
     by_name: Mapping[str, Callable[[Any], Any]]
-    array_dimensions: int | None
+    to_predictor: Callable[[Floats], Floats]
+    array_dimensions: int | None = None
 
     def __call__(self, inputs: pd.DataFrame) -> Variables:
         values = np.stack([self._evaluate(name, inputs) for name in self.by_name])
-        return Variables(list(self.by_name), values, len(inputs))
+        return Variables(list(self.by_name), self.to_predictor(values), len(inputs))
 
     def of_training(self, inputs: pd.DataFrame) -> Variables:
         columns = self(inputs)

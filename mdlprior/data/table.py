@@ -1,7 +1,7 @@
 """From the arguments of `select` to complete, checked training rows."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,9 +55,7 @@ class Sources(NamedTuple):
     namespace: Mapping[str, Any]
 
 
-def read_table(
-    sources: Sources, takes_classes: bool, functions: Mapping[str, Any] | None = None
-) -> Table:
+def read_table(sources: Sources, takes_classes: bool, functions: Functions | None = None) -> Table:
     """With `functions`, their values take the place of the design's columns."""
     X, y, data, sample_weight, offset, trials, namespace = sources
     source = _source(X, y, data)
@@ -87,7 +85,9 @@ def read_table(
     weights = None if weights is None else weights[used]
     expansion: Expansion | Functions | None = None
     if functions is not None:
-        expansion = Functions(functions, None if has_names(source) else np.ndim(source))
+        expansion = replace(
+            functions, array_dimensions=None if has_names(source) else np.ndim(source)
+        )
         columns = expansion.of_training(input_frame[used])
         terms = Terms.one_per_function(columns)
     else:

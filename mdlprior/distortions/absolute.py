@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mdlprior.distortions.loss import Fitted, Formula, Guess, Response, Terms
-from mdlprior.distortions.residual import ResidualLoss, clipped, least_spread
+from mdlprior.distortions.residual import SHARPENING, ResidualLoss, clipped, least_spread
 from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.vectors import Vector, sqrt
 
+_BLUR = 2.5  # In units of λ/√n. This brings Laplace's sum closest to the true one.
 _WILD = 20.0  # In λ, a residual counts for at most so many median residuals.
 
 
@@ -50,7 +51,7 @@ class Absolute(ResidualLoss):
     """
 
     blur: float = field(default=math.nan, repr=False, kw_only=True)
-    """The sum over a grid sees the kink at y = f blurred by about one standard error of f."""
+    """The sum over a grid sees the kink at y = f blurred by the uncertainty in f."""
 
     name = "absolute"
     title = "Absolute-error regression"
@@ -83,10 +84,10 @@ class Absolute(ResidualLoss):
         if median > max(least, 0 if math.isnan(self.blur) else self.blur):
             sizes = np.minimum(sizes, _WILD * median)
         lam = max(float(response.weights @ sizes) / max(n - n_params, 1), least)
-        return replace(self, practical_lam=lam, floor=least, blur=lam / math.sqrt(n))
+        return replace(self, practical_lam=lam, floor=least, blur=_BLUR * lam / math.sqrt(n))
 
     def sharper(self) -> list[ResidualLoss]:
-        return [replace(self, blur=self.blur / 8**k) for k in range(1, 5)]
+        return [replace(self, blur=self.blur / SHARPENING**k) for k in range(1, 7)]
 
     @staticmethod
     def unit(lam: float) -> float:

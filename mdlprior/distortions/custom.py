@@ -94,7 +94,8 @@ class Custom(Loss):
     start: Guess = Guess(0.0, 1.0)  # noqa: RUF009
 
     name = "custom"
-    row_work = 100.0
+    log_sigma_reach = 18.0  # Finite differences resolve no sharper fit.
+    row_work = 30.0
     has_one_minimum = False
 
     @property

@@ -83,6 +83,8 @@ class Loss(ABC):
     meaning: ClassVar[str] = ""
     """What the summary says of the coefficients."""
     takes_classes: ClassVar[bool] = False
+    log_sigma_reach: ClassVar[float] = 36.0
+    """How far ln σ may move from its guess."""
     row_work: ClassVar[float] = 1.0
     """What `formula` costs for one row, in nanoseconds of a typical core."""
     has_one_minimum: ClassVar[bool] = True
@@ -152,6 +154,10 @@ class Loss(ABC):
     def mean(self, f: Floats) -> Floats:
         """The prediction."""
         return f
+
+    def decisive(self, values: Floats) -> Floats:
+        """The f that a value of a user's own function stands for."""
+        return values
 
     def distribution(self, fit: Fitted) -> Cdf:
         """How new observations scatter. By default it is as the fit's residuals do."""

@@ -14,6 +14,8 @@ from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.jit import inlined
 from mdlprior.runtime.vectors import Vector, where
 
+SHARPENING = 4
+
 
 @inlined
 def clipped(f: Vector, low: float, high: float) -> Vector:
@@ -76,7 +78,7 @@ class ResidualLoss(Loss):
         """The log of that likelihood at its best scale, given the total loss."""
 
     def sharper(self) -> list["ResidualLoss"]:
-        """Stand-ins that lead from `formula` to the loss itself."""
+        """Stand-ins that lead from `formula` to the loss itself, each so much sharper."""
         return []
 
 

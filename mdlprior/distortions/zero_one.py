@@ -32,6 +32,9 @@ class ZeroOne(Logistic):
     uses_root = True
     summed_formula = ZeroOneFormula()
 
+    def decisive(self, values: Floats) -> Floats:
+        return np.where(values > 0, 1.0, np.where(np.isnan(values), np.nan, -1.0))
+
     def mean(self, f: Floats) -> Floats:
         """The vote for the second class."""
         return (np.sign(f) * (np.abs(f) > _TIE) + 1) / 2

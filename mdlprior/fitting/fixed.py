@@ -14,7 +14,6 @@ from mdlprior.distortions.residual import ResidualLoss
 from mdlprior.fitting.least_squares import SLOPES
 from mdlprior.fitting.newton.posterior import NormalPosteriors
 from mdlprior.fitting.newton.rows import Rows
-from mdlprior.fitting.newton.step import LOG_SIGMA_REACH
 from mdlprior.fitting.newton.sums import Objective
 from mdlprior.fitting.penalties import RootCriterion, penalty
 from mdlprior.fitting.problem import Assessment, Line, Problem, Scales
@@ -26,7 +25,7 @@ _NEGLIGIBLE = 30.0
 
 
 @dataclass(frozen=True)
-class Functions:
+class Fixed:
     """A distortion on rows whose columns are the functions' values."""
 
     loss: Loss
@@ -65,20 +64,22 @@ class Functions:
             best = centre + offsets
         return best, -self.losses(loss.formula, best)[:, 0]
 
-    def piloted(self) -> "Functions":
+    def piloted(self) -> "Fixed":
         """With the practical λ of squared or absolute error, from the best function."""
         assert isinstance(self.loss, ResidualLoss)
         best = self.losses(self.loss.summed_formula, np.zeros((self.count, 1))).argmin()
         response = self.rows.response
         f = self.rows.columns[best, : self.rows.n_rows] + response.offset
-        return Functions(self.loss.piloted(Fitted(response, f, None, 0)), self.rows)
+        return Fixed(self.loss.piloted(Fitted(response, f, None, 0)), self.rows)
 
 
 def _least(values_at: Callable[[Floats], Floats], count: int, step: float) -> Floats:
     """Where each function of ln σ is least, on ever finer scans, to about this step."""
-    best, reach = np.zeros((count, 1)), LOG_SIGMA_REACH
+    best, reach = np.zeros((count, 1)), Loss.log_sigma_reach
     while reach > step / 2:
-        trials = np.clip(best + np.linspace(-reach, reach, 9), -LOG_SIGMA_REACH, LOG_SIGMA_REACH)
+        trials = np.clip(
+            best + np.linspace(-reach, reach, 9), -Loss.log_sigma_reach, Loss.log_sigma_reach
+        )
         best = np.take_along_axis(trials, values_at(trials).argmin(axis=1)[:, None], axis=1)
         reach /= 4
     return best
@@ -87,7 +88,7 @@ def _least(values_at: Callable[[Floats], Floats], count: int, step: float) -> Fl
 @dataclass(frozen=True)
 class FixedProblem(Problem):
     space: Space
-    functions: Functions
+    functions: Fixed
     criterion: str
     lam: float
 
@@ -174,7 +175,11 @@ class FixedProblem(Problem):
             self._all[(total > -np.inf) & (self.sigma_code is not None)],
             np.arange(1, 9),
         )
-        while self.sigma_code and len(active) and steps[0] * self.sigma_code.step < LOG_SIGMA_REACH:
+        while (
+            self.sigma_code
+            and len(active)
+            and steps[0] * self.sigma_code.step < Loss.log_sigma_reach
+        ):
             masses = -self.nats(*self.score(active, self.best_indices[active] + [*steps, *-steps]))
             total[active] = np.logaddexp(total[active], np.logaddexp.reduce(masses, axis=1))
             active, steps = active[masses.max(axis=1) > total[active] - _NEGLIGIBLE], steps + 8

@@ -42,7 +42,9 @@ def _choose(search: str | Search, problem: Problem) -> Search:
         return Exhaustive()  # Such a list has no structure to search.
     if search == "auto":
         is_exact = problem.sums_grid or Exhaustive.work(problem) <= _EXACT_WORK
-        return Exhaustive() if is_exact else Sampling()
+        # Under criterion [11] the weights of a long list drift to its huge, idle models.
+        inexact = Greedy if isinstance(problem, RootProblem) else Sampling
+        return Exhaustive() if is_exact else inexact()
     chosen = _SEARCHES[search]() if isinstance(search, str) else search
     if problem.sums_grid and isinstance(chosen, BranchAndBound | Sampling):
         raise ValueError(

@@ -160,6 +160,8 @@ class Findings:
     members: Ensemble
     exact_moments: Moments | None = None
     """The whole list's moments, where it was enumerated."""
+    work: float = 0.0
+    """What sampling cost, in the nanoseconds of a typical core."""
 
     @cached_property
     def ensemble(self) -> Ensemble:

@@ -9,15 +9,14 @@ from mdlprior.search.findings import Scored
 
 _REMEMBERED = 2**20
 _THREAD_WORK = 2e6
-_ONE_THREAD = Workers(1, progress=False)
 
 
 class Weigher:
     """It fits only the models not met before, and keeps the heaviest `room` of them."""
 
-    def __init__(self, problem: Problem, room: int, workers: Workers = _ONE_THREAD) -> None:
+    def __init__(self, problem: Problem, room: int, workers: Workers | None = None) -> None:
         self.problem, self.room = problem, room
-        self.workers = Workers(workers.n_jobs, progress=False)
+        self.workers = workers and Workers(workers.n_jobs, progress=False)
         self.kept = Scored(problem.space.smallest[:0], np.empty(0))
         self.n_fitted, self.work = 0, 0.0
         self._log_weights: dict[int, float] = {}
@@ -38,9 +37,9 @@ class Weigher:
         problem, width = self.problem, self.problem.space.mean_width * (models != PAD).sum()
         work = len(models) * problem.work(width / len(models))
         self.n_fitted, self.work = self.n_fitted + len(models), self.work + work
-        if self.workers.n_jobs == 1 or work < _THREAD_WORK:
+        if self.workers is None or work < _THREAD_WORK:
             return Scored(models, problem.log_weights(models))
-        n_parts = 2 * min(int(work / _THREAD_WORK), 16)
+        n_parts = 2 * min(int(work / _THREAD_WORK), 16)  # The same, whatever the threads.
         parts = [tidy(models[rows]) for rows in slices(len(models), -(-len(models) // n_parts))]
         return Scored(
             models, np.concatenate([*self.workers.map(problem.log_weights, parts, len(parts), "")])

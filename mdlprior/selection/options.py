@@ -9,7 +9,7 @@ import numpy as np
 from mdlprior import search as searches
 from mdlprior.codes.prior import Prior
 from mdlprior.distortions.residual import ResidualLoss
-from mdlprior.fitting.fixed import FixedProblem, Functions
+from mdlprior.fitting.fixed import Fixed, FixedProblem
 from mdlprior.fitting.gaussian.criteria import Criterion, DescriptionLength, PenalisedLikelihood
 from mdlprior.fitting.gaussian.problem import GaussianProblem
 from mdlprior.fitting.newton.laplace import LaplaceProblem
@@ -72,10 +72,10 @@ class Options:
     def problem(self, training: Training) -> Problem:
         terms, data, lam = training.terms, training.data, self.lam(training)
         if isinstance(self.models, Candidates):
-            assert isinstance(data, Functions)
+            assert isinstance(data, Fixed)
             space = self.models.space(terms, is_coded=self.criterion == "mdl")
             return FixedProblem(space, data, self.criterion, lam)
-        assert not isinstance(data, Functions)
+        assert not isinstance(data, Fixed)
         space = self.models.space(terms, self.prior)
         if min(self.request.top, space.n_models) * (space.n_terms + 100) > MOST_TOP_CELLS:
             most = MOST_TOP_CELLS // (space.n_terms + 100)

@@ -8,8 +8,10 @@ from typing import Any
 
 from mdlprior import distortions
 from mdlprior.codes.prior import Prior
+from mdlprior.data.functions import Functions
 from mdlprior.data.table import Sources, read_table
 from mdlprior.distortions import Distortion, Loss
+from mdlprior.distortions.gaussian import Gaussian
 from mdlprior.models.candidates import Candidates
 from mdlprior.models.linear import Linear
 from mdlprior.runtime.workers import Workers
@@ -75,7 +77,8 @@ def select(
     sample_weight
         Frequencies, or the name of their column: weight 3 is the row three times.
     offset
-        A known part of the linear predictor, such as the log of an exposure, or the name of its column.
+        A known part of the linear predictor, such as the log of an exposure, or the name of
+        its column.
     top
         How many models `models` lists.
     seed
@@ -102,10 +105,13 @@ def select(
     loss = distortions.named(distortion)
     caller = sys._getframe(1)  # A formula may call the caller's own functions.
     namespace = ChainMap(caller.f_locals, caller.f_globals)
+    functions = None
+    if isinstance(options.models, Candidates):
+        functions = Functions(options.models.functions, (loss or Gaussian()).decisive)
     table = read_table(
         Sources(X, y, data, sample_weight, offset, getattr(loss, "trials", None), namespace),
         takes_classes=loss is None or loss.takes_classes,
-        functions=getattr(options.models, "functions", None),
+        functions=functions,
     )
     loss = loss or distortions.choose(table)
     return Selection(train(table, loss, options.models, workers), options)

@@ -10,7 +10,7 @@ import xarray as xr
 
 from mdlprior import search as searches
 from mdlprior.distortions.loss import Fitted
-from mdlprior.fitting.fixed import Functions
+from mdlprior.fitting.fixed import Fixed
 from mdlprior.fitting.gaussian.problem import GaussianProblem
 from mdlprior.fitting.newton.setting import Setting
 from mdlprior.fitting.penalties import CRITERIA
@@ -173,7 +173,7 @@ class Selection:
             training.event,
             training.encoder.has_offset,
             options.criterion,
-            None if isinstance(training.data, Functions) else options.prior,
+            None if isinstance(training.data, Fixed) else options.prior,
             self.lam,
             self._problem.n,
             self.n_obs,
@@ -231,7 +231,7 @@ class Selection:
     @cached_property
     def _median(self) -> Line:
         """The fit of the terms with inclusion above ½, less any that depend on likelier ones."""
-        if isinstance(self._training.data, Functions):
+        if isinstance(self._training.data, Fixed):
             return self.map._line
         inclusion = self._findings.inclusion[: self._problem.space.n_terms]
         likely = np.argsort(-inclusion, kind="stable")[: np.count_nonzero(inclusion > 0.5 + 1e-9)]

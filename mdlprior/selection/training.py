@@ -11,11 +11,11 @@ from mdlprior.data.terms import Terms
 from mdlprior.distortions.gaussian import Gaussian
 from mdlprior.distortions.loss import Loss, Response
 from mdlprior.distortions.residual import ResidualLoss
-from mdlprior.fitting.fixed import Functions
+from mdlprior.fitting.fixed import Fixed
 from mdlprior.fitting.gaussian.criteria import DescriptionLength
 from mdlprior.fitting.gaussian.problem import GaussianProblem
 from mdlprior.fitting.newton.rows import Rows
-from mdlprior.fitting.newton.setting import Setting
+from mdlprior.fitting.newton.setting import Setting, full_columns
 from mdlprior.fitting.problem import Scales
 from mdlprior.fitting.reduction import Reduction, informative_columns, reduce_table
 from mdlprior.messages import DroppedTermWarning, quoted, warn
@@ -30,7 +30,7 @@ class Training(NamedTuple):
     terms: Terms
     kept: Flags
     """Which columns of the design the models may use."""
-    data: Reduction | Setting | Functions
+    data: Reduction | Setting | Fixed
     """Gaussian regression keeps only a reduction of the rows."""
     loss: Loss
     encoder: Encoder
@@ -43,7 +43,7 @@ class Training(NamedTuple):
 
 def train(table: Table, loss: Loss, models: Linear | Candidates, workers: Workers) -> Training:
     loss, table = loss.prepare(table)
-    data: Reduction | Setting | Functions
+    data: Reduction | Setting | Fixed
     if isinstance(models, Candidates):
         terms, kept = table.terms, np.ones(len(table.terms.names), dtype=bool)
         data = _functions(table, loss, kept)
@@ -68,10 +68,10 @@ def _check_varies(table: Table, loss: Loss, spread: float) -> None:
         raise ValueError(f"The response {table.response_name!r}{less} is constant.")
 
 
-def _functions(table: Table, loss: Loss, kept: Flags) -> Functions:
+def _functions(table: Table, loss: Loss, kept: Flags) -> Fixed:
     response, scales = Response.of(table), Scales(np.zeros(len(kept)), np.ones(len(kept)))
     _check_varies(table, loss, float(np.ptp(response.values - response.offset)))
-    functions = Functions(loss, Rows.of(table.columns, kept, scales, response))
+    functions = Fixed(loss, Rows.of(table.columns, kept, scales, response))
     return functions.piloted() if isinstance(loss, ResidualLoss) else functions
 
 
@@ -79,15 +79,16 @@ def _setting(table: Table, loss: Loss, terms: Terms, kept: Flags, reduction: Red
     rows = Rows.of(
         table.columns, kept, Scales(reduction.means, reduction.norms), Response.of(table)
     )
-    setting = Setting(loss, rows, reduction)
-    if not isinstance(loss, ResidualLoss):
-        return setting
-    columns = setting.full_columns
-    return setting.piloted(_best_columns(terms, reduction) if columns is None else columns)
+    full = full_columns(reduction)
+    pilot = _best_columns(terms, reduction) if full is None else full
+    setting = Setting(loss, rows, reduction, pilot, is_narrow=full is not None)
+    return setting.piloted() if isinstance(loss, ResidualLoss) else setting
 
 
 def _best_columns(terms: Terms, reduction: Reduction) -> Ints:
     """Those of a good Gaussian model, for a pilot fit where there are too many for all."""
+    if reduction.response_norm == 0:
+        return np.empty(0, dtype=int)
     space = Linear().space(terms, Prior())
     problem = GaussianProblem.of(space, DescriptionLength(reduction, 1.0, "mixture"))
     return space.model_columns(climb(problem, 1)[0].models)[0]

@@ -1,7 +1,7 @@
 """The paper's criterion [12]: a model's weight is the sum of exp(−loss/λ − C) over its grid."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -22,7 +22,6 @@ class LaplaceProblem(NewtonProblem):
     lam: float
     code: PredictorCode
     integration: str = "auto"
-    """Laplace's method, `"rough"` for the same on a fixed quadratic, or `"grid"`."""
 
     @cached_property
     def penalty(self) -> Penalty:
@@ -45,22 +44,16 @@ class LaplaceProblem(NewtonProblem):
         return level + float(smooth - exact - setting.constant) / self.lam
 
     def work(self, width: float) -> float:
-        if self.integration == "rough":
-            return self.rough_work(width)
         if self.integration == "auto":
             return super().work(width)
         axes = width + 1 + 2 * self.setting.loss.has_sigma
         n_points = (math.pi * 11) ** (axes / 2) / math.gamma(min(axes / 2 + 1, 100))
         return 2e6 + n_points * (100 * axes + super().work(0) / 3)
 
-    def rough(self) -> "LaplaceProblem | None":
-        return None if self.setting.full_columns is None else replace(self, integration="rough")
-
     def log_weights(self, models: Ints) -> Floats:
-        values, solver = np.empty(len(models)), self.setting.solver
+        values = np.empty(len(models))
         for rows, columns in self.batches(models):
-            fit = solver.rough if self.integration == "rough" else solver.fit
-            values[rows] = fit(columns, self.penalty).values[:, step.LOG_MASS]
+            values[rows] = self.fit(columns).values[:, step.LOG_MASS]
         values -= self.space.costs(models)
         if self.sums_grid:
             lattice = self.lattice(self.setting.loss.summed_formula)
@@ -74,7 +67,7 @@ class LaplaceProblem(NewtonProblem):
     def has_ceilings(self) -> bool:
         setting = self.setting
         is_convex = setting.loss.has_one_minimum and not self.sums_grid
-        return is_convex and setting.full_columns is not None
+        return is_convex and setting.is_narrow
 
     def ceilings(self, models: Ints) -> Floats:
         """A sum over a prior is at most the largest likelihood."""

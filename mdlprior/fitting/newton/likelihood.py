@@ -1,11 +1,10 @@
 """BIC and AIC, with fits by maximum likelihood."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from mdlprior.distortions.residual import ResidualLoss
-from mdlprior.fitting.newton import step
 from mdlprior.fitting.newton.problem import NewtonProblem
 from mdlprior.fitting.newton.step import Fits, Penalty
 from mdlprior.fitting.penalties import penalty
@@ -17,7 +16,6 @@ from mdlprior.runtime.arrays import PAD, Floats, Ints
 class LikelihoodProblem(NewtonProblem):
     criterion: str
     cap: int | None
-    is_rough: bool = False
 
     @property
     def penalty(self) -> Penalty:
@@ -38,10 +36,7 @@ class LikelihoodProblem(NewtonProblem):
     def work(self, width: float) -> float:
         loss = self.setting.loss
         rounds = 1 + 3 * len(loss.sharper()) if isinstance(loss, ResidualLoss) else 1
-        return self.rough_work(width) if self.is_rough else rounds * super().work(width)
-
-    def rough(self) -> "LikelihoodProblem | None":
-        return None if self.setting.full_columns is None else replace(self, is_rough=True)
+        return rounds * super().work(width)
 
     def fit(self, columns: Ints) -> Fits:
         return self.setting.most_likely(columns)[0]
@@ -53,21 +48,15 @@ class LikelihoodProblem(NewtonProblem):
 
     @property
     def has_ceilings(self) -> bool:
-        return self.setting.loss.has_one_minimum and self.setting.full_columns is not None
+        return self.setting.loss.has_one_minimum and self.setting.is_narrow
 
     def ceilings(self, models: Ints) -> Floats:
         values = self._likelihoods(models)
         return np.where(values > -np.inf, values + 1e-3, np.inf)
 
     def _likelihoods(self, models: Ints) -> Floats:
-        setting, values = self.setting, np.empty(len(models))
-        for rows, columns in self.batches(models):
-            if self.is_rough:
-                least = setting.solver.rough(columns, self.penalty).values[:, step.LEAST_LOSS]
-                values[rows] = setting.likelihood(least)
-            else:
-                values[rows] = setting.most_likely(columns)[1]
-        return values
+        batches = (self.setting.most_likely(columns)[1] for _, columns in self.batches(models))
+        return np.concatenate([np.empty(0), *batches])
 
     def _losses(self, models: Ints, columns: Ints, likelihoods: Floats) -> Floats:
         return -likelihoods

@@ -46,18 +46,11 @@ class NewtonProblem(Problem):
     def work(self, width: float) -> float:
         setting, size = self.setting, width + 2
         rows = len(setting.rows.values) * (setting.loss.row_work + size / 10 + size**2 / 60)
-        passes = _PASSES * (1 if setting.full_columns is not None else 2)
-        return passes * (rows + self.rough_work(width))
-
-    def rough_work(self, width: float) -> float:
-        return 500 + 15 * width**2 + width**3 / 4
+        passes = _PASSES * (1 if setting.is_narrow else 2)
+        return passes * (rows + 500 + 15 * width**2 + width**3 / 4)
 
     def batch_size(self, width: int) -> int:
         return max(int(min(_BATCH_WORK / self.work(width), _BATCH_CELLS / (width + 2) ** 2)), 1)
-
-    def rough(self) -> "NewtonProblem | None":
-        """The same problem with a quadratic in place of the loss, which needs no rows."""
-        return None
 
     def ceilings(self, models: Ints) -> Floats:
         """For each model, a bound on the log weight of its subsets.

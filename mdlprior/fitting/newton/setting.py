@@ -10,7 +10,7 @@ from mdlprior.codes.grids import INTERCEPT_REACH, Header
 from mdlprior.codes.integers import integer_bits, signed_integer_bits
 from mdlprior.codes.predictor import PredictorCode, SigmaCode, rounded
 from mdlprior.distortions.loss import Fitted, Formula, Guess, Loss
-from mdlprior.distortions.residual import ResidualLoss
+from mdlprior.distortions.residual import SHARPENING, ResidualLoss
 from mdlprior.fitting.newton import step
 from mdlprior.fitting.newton.rows import LEVEL, SLOPES, Rows
 from mdlprior.fitting.newton.solver import NO_PRIOR, Expansion, Solver, g_prior
@@ -25,15 +25,27 @@ _LINK_SCALE = 64.0  # The header's scale for a likelihood's level, in units of f
 _CLASS_REACH = 16.0
 
 
+def full_columns(reduction: Reduction) -> Ints | None:
+    """Columns that span them all, if a fit on so many is cheap and says anything."""
+    if len(reduction.means) > min(reduction.n / 2, reduction.max_columns, _MOST_FULL_COLUMNS):
+        return None
+    return np.flatnonzero(independent(reduction.columns))
+
+
 @dataclass(frozen=True)
 class Setting:
     loss: Loss
     rows: Rows
     reduction: Reduction
+    pilot: Ints
+    """Columns that span them all, or where those are too many, the columns of a good model."""
+    is_narrow: bool
+    pilot_params: Floats | None = None
 
-    def piloted(self, columns: Ints) -> "Setting":
-        """With the practical λ of squared or absolute error, from a fit on these columns."""
+    def piloted(self) -> "Setting":
+        """With the practical λ of squared or absolute error."""
         assert isinstance(self.loss, ResidualLoss)
+        columns = self.pilot
         response, params = self.rows.response, np.zeros((1, SLOPES + len(columns)))
         params[0, LEVEL] = self.guess.level
         loss = self.loss.piloted(Fitted(response, response.offset + self.guess.level, None, 1))
@@ -45,7 +57,7 @@ class Setting:
             loss = loss.piloted(Fitted(response, f, None, len(columns) + 1))
             if loss.practical_lam > 0.98 * before:
                 break
-        return replace(self, loss=loss)
+        return replace(self, loss=loss, pilot_params=params)
 
     @property
     def n(self) -> float:
@@ -58,14 +70,6 @@ class Setting:
     @cached_property
     def constant(self) -> float:
         return self.loss.constant(self.rows.response)
-
-    @cached_property
-    def full_columns(self) -> Ints | None:
-        """Columns that span them all, if a fit on so many is cheap and says anything."""
-        width = len(self.reduction.means)
-        if width > min(self.n / 2, self.reduction.max_columns, _MOST_FULL_COLUMNS):
-            return None
-        return np.flatnonzero(independent(self.reduction.columns))
 
     def objective(self, formula: Formula) -> Objective:
         return Objective(self.rows, formula, self.loss.has_sigma)
@@ -95,7 +99,8 @@ class Setting:
         if isinstance(self.loss, ResidualLoss):
             lam = self.loss.practical_lam
             return Penalty(self.n, lam, self.loss.unit(lam), centre, NO_PRIOR)
-        return Penalty(self.n, 1.0, rounded(self._constant_fit[1])[0], centre, NO_PRIOR)
+        unit = rounded(self._constant_fit[1])[0]
+        return Penalty(self.n, 1.0, unit, centre, NO_PRIOR, self.loss.log_sigma_reach)
 
     @cached_property
     def mild(self) -> Penalty:
@@ -104,36 +109,36 @@ class Setting:
 
     @cached_property
     def reference(self) -> tuple[Ints, Floats]:
-        """The columns and parameters of the fit on all the columns, or else on none."""
-        columns = NO_COLUMNS[0] if self.full_columns is None else self.full_columns
-        return columns, self._constant_fit[0].fit(columns[None], self.mild).params[0]
+        """The pilot's columns, and their fit."""
+        fits = self._constant_fit[0].fit(self.pilot[None], self.mild, self.pilot_params)
+        return self.pilot, fits.params[0]
 
     @cached_property
     def solver(self) -> Solver:
         solver = self._constant_fit[0]
-        if self.full_columns is None:
-            return solver
         (columns, params), mode = self.reference, np.zeros(SLOPES + len(self.reduction.means))
         mode[:SLOPES], mode[SLOPES + columns] = params[:SLOPES], params[SLOPES:]
-        return replace(solver, expansion=Expansion.of(solver.objective, mode))
+        expansion = Expansion.of(solver.objective, mode) if self.is_narrow else None
+        return replace(solver, guide=mode, expansion=expansion)
 
     def most_likely(self, columns: Ints) -> tuple[Fits, Floats]:
         """Fits by maximum likelihood, and their log-likelihoods."""
         fits, loss = self.solver.fit(columns, self.flat), self.loss
         total = fits.values[:, step.LEAST_LOSS]
         if isinstance(loss, ResidualLoss) and loss.sharper():
-            for sharper in loss.sharper():
+            before = fits.params.copy()
+            for sharper in loss.sharper():  # The fit moves about in proportion to the blur.
+                start, before = (
+                    fits.params + (fits.params - before) / SHARPENING,
+                    fits.params.copy(),
+                )
                 solver = self.solver.of_formula(sharper.formula)
-                fits.params[:] = solver.fit(columns, self.flat, fits.params).params
+                fits.params[:] = solver.fit(columns, self.flat, start).params
             exact = self.objective(loss.summed_formula).losses(columns, fits.params[:, None])
             total = np.where(total < np.inf, exact[:, 0], np.inf)
-        return fits, self.likelihood(total)
-
-    def likelihood(self, total: Floats) -> Floats:
-        """The log-likelihood that goes with a total of `loss.formula`."""
-        if isinstance(self.loss, ResidualLoss):
-            return self.loss.likelihood(total, self.n)
-        return -(total + self.constant)
+        if isinstance(loss, ResidualLoss):
+            return fits, loss.likelihood(total, self.n)
+        return fits, -(total + self.constant)
 
     def code(self, lam: float, g: str | float) -> PredictorCode:
         """The code for the parameters. What it takes from the response, its header pays for."""
@@ -151,7 +156,7 @@ class Setting:
         header, (unit, unit_bits) = Header.of(self.solver.null[LEVEL], scale), rounded(unit)
         bends = self.solver.objective.derivatives(*self.reference)[1]
         sharpness = self.rows.response.mean(bends) * unit**2 * code_lam / lam
-        halvings = round(math.log(max(sharpness, 1), 4))
+        halvings = math.ceil(math.log(max(sharpness / 1.25, 1), 4))
         bits = header.bits + unit_bits + float(integer_bits(halvings))
         sigma = None
         if loss.has_sigma:

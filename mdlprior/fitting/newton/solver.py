@@ -17,7 +17,7 @@ from mdlprior.fitting.newton.step import Fits, Penalty
 from mdlprior.fitting.newton.sums import Objective, Sums
 from mdlprior.fitting.reduction import Reduction
 from mdlprior.runtime.arithmetic import LN2
-from mdlprior.runtime.arrays import PAD, Floats, Ints
+from mdlprior.runtime.arrays import PAD, Floats, Ints, lookup
 from mdlprior.runtime.jit import kernel
 from mdlprior.runtime.vectors import whole_vectors
 
@@ -60,23 +60,22 @@ class Solver:
     null: Floats
     """ln σ and the level of a good constant model."""
     null_loss: float = np.inf
+    guide: Floats | None = None
+    """The parameters of a good model, over all the columns, for each fit to start from."""
     expansion: Expansion | None = None
-    """It gives each fit a start, and a rough answer without a pass over the rows."""
+    """It gives each fit a better start, without a pass over the rows."""
 
     def fit(self, columns: Ints, penalty: Penalty, start: Floats | None = None) -> Fits:
         if start is None and self.expansion is not None:
-            fits = self.rough(columns, penalty)
-            drift = self.null[LOG_SIGMA] - penalty.log_sigma
-            fits.values[:, step.BAR] = (
-                self.null_loss / penalty.lam + 1 + (drift / LOG_SIGMA_SD) ** 2
-            )
+            fits = self._rough(columns, penalty)
+        else:
+            fits = self._new_fits(columns, step.STARTING)
+            fits.params[:] = self._guided(columns) if start is None else start
+        if start is None:
+            drift = (self.null[LOG_SIGMA] - penalty.log_sigma) / LOG_SIGMA_SD
+            fits.values[:, step.BAR] = self.null_loss / penalty.lam + 1 + drift**2
             fits.steps[:] = fits.params
             fits.steps[:, :SLOPES] -= self.null
-        else:
-            fits = self._new_fits(columns, step.RUNNING)
-            fits.params[:, :SLOPES] = self.null
-            if start is not None:
-                fits.params[:] = start
         work = _work(fits)
         for _ in range(_MOST_STEPS):
             active = np.flatnonzero(fits.states <= step.RUNNING)
@@ -84,9 +83,24 @@ class Solver:
                 break
             self.objective.measure(columns, fits.params, active, fits.sums)
             step.take_steps(penalty, fits, active, work)
+        # A fit that has not settled counts for the best point that it has checked.
+        late = np.flatnonzero(fits.states <= step.RUNNING)
+        fits.params[late] -= fits.steps[late]
+        fits.values[late, step.LOG_MASS] = -fits.values[late, step.BAR]
+        fits.values[late, step.LEAST_LOSS] = fits.values[late, step.BAR] * penalty.lam
         return fits
 
-    def rough(self, columns: Ints, penalty: Penalty) -> Fits:
+    def _guided(self, columns: Ints) -> Floats:
+        guide = (
+            np.append(self.null, np.zeros(len(self.reduction.means)))
+            if self.guide is None
+            else self.guide
+        )
+        return np.hstack(
+            [np.tile(guide[:SLOPES], (len(columns), 1)), lookup(guide[SLOPES:], columns)]
+        )
+
+    def _rough(self, columns: Ints, penalty: Penalty) -> Fits:
         assert self.expansion is not None
         fits = self._new_fits(columns, step.ROUGH)
         _restrict(self.expansion, columns, fits)

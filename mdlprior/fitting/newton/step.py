@@ -19,12 +19,14 @@ from mdlprior.runtime.jit import inlined, kernel, routine
 # A fit's state. STARTING: its point is a guess, and the null model is the point to fall back on.
 ROUGH, STARTING, RUNNING, CONVERGED, SEPARATED, DEPENDENT = range(6)
 # The fields of `Fits.values`. BAR is what the penalised loss at the next point must not exceed.
+# STIFFNESS is the curvature that the last step assumed. Each retreat adds DAMPING to the next one.
+# TREND is the last change in ln PRECISION, and TURNS how often its sign has changed.
 BAR, PRECISION, LOG_MASS, LEAST_LOSS, DECREMENT = range(5)
-FIELDS = 5
+STIFFNESS, DAMPING, RETREATS, TREND, TURNS = range(5, 10)
+FIELDS = 10
 
 LEAST_LEVEL_INFORMATION = math.exp(-12.0)  # Bounds what the level's flat code can give a model.
-LOG_SIGMA_REACH = 36.0
-_SLACK = 1e-3
+_MOST_RETREATS = 25  # In a row. Past so many, it is rounding that raises the loss.
 _SMALL_DECREMENT, _SMALL_STEP, _TINY_DECREMENT = 1e-5, 1e-3, 1e-9  # All are squares.
 _FAR = 0.03  # With no loss left to gain, a step of this squared length in f heads for infinity.
 
@@ -38,6 +40,7 @@ class Penalty(NamedTuple):
     log_sigma: float
     g_prior: Floats
     """Rows of 1/g, its log, and ln mass(g). It has no columns for a fit by maximum likelihood."""
+    log_sigma_reach: float = 10.0
 
 
 class Fits(NamedTuple):
@@ -69,18 +72,31 @@ def take_steps(penalty: Penalty, fits: Fits, active: Ints, work: Floats) -> None
         drift = params[LOG_SIGMA] - penalty.log_sigma
         loss = fits.sums.loss[model] / penalty.lam + sigma_precision * drift**2 / 2
         excess = loss + values[PRECISION] * squares / 2 - values[BAR]
-        if not excess <= _SLACK + 1e-13 * abs(loss):
+        is_stuck = values[RETREATS] >= _MOST_RETREATS and excess < 1
+        if not (excess <= 1e-13 * abs(loss) or is_stuck):
             kept = 0.0 if fits.states[model] == STARTING else 0.5 if excess < penalty.n else 0.125
             for i in range(size):
                 params[i] -= (1 - kept) * step[i]
                 step[i] *= kept
-            values[BAR] += _SLACK  # So the retreat ends, even where rounding blurs the loss.
+            if not kept:
+                values[BAR] = np.inf
+            else:
+                values[DAMPING] += values[STIFFNESS] * (1 / kept - 1)
+                values[STIFFNESS] /= kept
+            values[RETREATS] += 1
             fits.states[model] = RUNNING
             continue
 
+        values[RETREATS] = 0
         _to_z_units(penalty, basis, m, fits.sums.gradient[model], factor, gradient, matrix)
         gradient[LOG_SIGMA] += sigma_precision * drift / math.sqrt(penalty.n)
         factor[LOG_SIGMA, LOG_SIGMA] += sigma_precision / penalty.n
+        if abs(drift) > penalty.log_sigma_reach - 1e-9 and drift * gradient[LOG_SIGMA] < 0:
+            for i in range(size):  # σ stays at the end of its range.
+                factor[i, LOG_SIGMA] = i == LOG_SIGMA
+            gradient[LOG_SIGMA] = 0.0
+        damping = values[DAMPING] = values[DAMPING] / 4
+        factor[LEVEL, LEVEL] += damping
         decrement = _eliminate(factor, gradient, 0, SLOPES, size, 0.0)
         precision = 0.0
         if has_prior:
@@ -90,18 +106,31 @@ def take_steps(penalty: Penalty, fits: Fits, active: Ints, work: Floats) -> None
                 matrix[m, i], matrix[m + 1, i] = z[i], gradient[SLOPES + i]
             tridiagonalise(matrix, m, spare)
             log_mass, precision = sum_over_g(matrix, m, penalty.g_prior)
+            precision = _steadied(values, precision)
             information = max(factor[LEVEL, LEVEL] ** 2, LEAST_LEVEL_INFORMATION)
             information *= max(factor[LOG_SIGMA, LOG_SIGMA] ** 2 * penalty.n / sigma_precision, 1)
             values[LOG_MASS] = log_mass - loss + (decrement - math.log(information)) / 2
             for i in range(m):
                 gradient[SLOPES + i] += precision * z[i]
-                factor[SLOPES + i, SLOPES + i] += precision
+        for i in range(SLOPES, size):
+            factor[i, i] += precision + damping
         decrement += _eliminate(factor, gradient, SLOPES, size, size, precision)
         values[PRECISION], values[BAR] = precision, loss + precision * squares / 2
         values[LEAST_LOSS], values[DECREMENT] = (loss - decrement / 2) * penalty.lam, decrement
 
         length = _solve(factor, gradient, size)
         fits.states[model] = _move(penalty, fits, model, gradient, length, squares)
+
+
+@inlined
+def _steadied(values: Floats, precision: float) -> float:
+    """The penalty and the fit can chase each other in a circle, so each turn slows the penalty."""
+    if values[PRECISION] == 0:
+        return precision
+    change = math.log(precision / values[PRECISION])
+    values[TURNS] += change * values[TREND] < -1e-6
+    values[TREND] = change
+    return values[PRECISION] * math.exp(change / max(values[TURNS] - 1, 1) ** 2)
 
 
 @inlined
@@ -210,7 +239,7 @@ def _move(
     if not is_rough:
         share = min(share, 8 * (root_n + math.sqrt(squares)) / (math.sqrt(length) + 1e-300))
     drift = params[LOG_SIGMA] - share * rise[LOG_SIGMA] / root_n - penalty.log_sigma
-    drift = min(max(drift, -LOG_SIGMA_REACH), LOG_SIGMA_REACH)
+    drift = min(max(drift, -penalty.log_sigma_reach), penalty.log_sigma_reach)
     step[LOG_SIGMA] = penalty.log_sigma + drift - params[LOG_SIGMA]
     step[LEVEL] = -share * rise[LEVEL] * penalty.unit / root_n
     for b in range(m):
@@ -220,7 +249,12 @@ def _move(
     for i in range(SLOPES + m):
         params[i] += step[i]
 
-    decrement = fits.values[model, DECREMENT]
+    values = fits.values[model]
+    decrement = values[DECREMENT]
+    values[STIFFNESS] = decrement / (share * length + 1e-300)
+    if values[DAMPING] > 0:  # Only a plain step can be the last.
+        values[DAMPING] *= decrement > _SMALL_DECREMENT
+        return RUNNING
     if is_rough:
         return STARTING
     if decrement <= _SMALL_DECREMENT and length <= _SMALL_STEP:

@@ -117,9 +117,8 @@ class Chains:
         return r_hat(self.batches.chain_means)
 
     @property
-    def proof_work(self) -> float:
-        """What to spend on proving the best model: a fraction of what the sampling cost."""
-        return 6e7 + self.sweep_work * self.n_sweeps / 5
+    def work(self) -> float:
+        return self.sweep_work * self.n_sweeps
 
     def _sweeps_for(self, work: float, least: int, most: float = math.inf) -> int:
         """The sweeps of each chain that this much work buys."""

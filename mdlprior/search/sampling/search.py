@@ -1,6 +1,7 @@
 """The sampling search: from the chains' draws to findings."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -15,10 +16,11 @@ from mdlprior.search.findings import Ensemble, Findings, Request, Scored, Search
 from mdlprior.search.greedy import climb
 from mdlprior.search.sampling import normaliser
 from mdlprior.search.sampling.chains import Chains, Goal
-from mdlprior.search.sampling.stand_in import StandIn
+from mdlprior.search.sampling.stand_in import by_stand_in
 from mdlprior.search.sampling.walkers import Walkers
 
 _KNOWN_MODELS = 100
+_PROOF_WORK = 6e7  # Proving the best model may cost this, and a fraction of the sampling.
 _ENSEMBLE_WORK, _ENSEMBLE_SIZES = 5e8, (2**11, 2**14)
 
 
@@ -50,39 +52,27 @@ class Sampling:
             check_integer("max_sweeps", self.max_sweeps, self.chains)
 
     def run(self, problem: Problem, request: Request) -> Findings:
-        goal, found = Goal(self.error, self.chains, self.max_sweeps), None
+        found = by_stand_in(problem, partial(self._sample, request), self.error, request)
+        found = found or self._sample(request, problem, self.error)
+        report, max_error = found.report, float(found.inclusion_error.max(initial=0))
+        if not report.converged:
+            self._warn(report.sweeps, max_error, is_crowded=max_error <= 1.1 * self.error)
+        work = _PROOF_WORK + found.work / 5
+        proven, _, is_proven = prove(problem, found.best, request._replace(top=1), work)
+        best = proven.join(found.best).distinct(problem.space).heaviest(request.top)
+        report = replace(report, map_is_proven=is_proven, max_error=max_error)
+        return replace(found, report=report, best=best._replace(models=tidy(best.models)))
+
+    def _sample(self, request: Request, problem: Problem, error: float) -> Findings:
+        space, goal = problem.space, Goal(error, self.chains, self.max_sweeps)
         chains: Chains | Walkers
         if isinstance(problem, GaussianProblem):
             screen = Screen(problem)
             known = climb(problem, _KNOWN_MODELS, 2, screen)[0]
             chains = Chains(problem, screen, known, goal, request)
-            found = self._sample(problem, chains, known, request)
-        elif stand_in := StandIn.of(problem, _KNOWN_MODELS, request):
-            rough, known = stand_in.rough, stand_in.known
-            chains = Walkers(rough, known, goal._replace(error=0.8 * self.error), request)
-            found = stand_in.corrected(self._sample(rough, chains, known, request))
-        if found is None:
+        else:
             known = climb(problem, _KNOWN_MODELS, 2)[0]
             chains = Walkers(problem, known, goal, request)
-            found = self._sample(problem, chains, known, request)
-
-        proven, _, is_proven = prove(
-            problem, found.best, request._replace(top=1), chains.proof_work
-        )
-        best = proven.join(found.best).distinct(problem.space).heaviest(request.top)
-        max_error = float(found.inclusion_error.max(initial=0))
-        converged = max_error <= 1.1 * self.error and not chains.is_crowded
-        if not converged:
-            self._warn(chains.n_sweeps, max_error, chains.is_crowded)
-        report = replace(
-            found.report, map_is_proven=is_proven, max_error=max_error, converged=converged
-        )
-        return replace(found, report=report, best=best._replace(models=tidy(best.models)))
-
-    def _sample(
-        self, problem: Problem, chains: Chains | Walkers, known: Scored, request: Request
-    ) -> Findings:
-        space = problem.space
         for _ in request.workers.track(chains.rounds(), None, "Sampling models"):
             pass
         inclusion, errors = chains.estimates()
@@ -100,6 +90,7 @@ class Sampling:
             chains=self.chains,
             sweeps=chains.n_sweeps,
             r_hat=chains.r_hat,
+            converged=bool(errors.max(initial=0) <= 1.1 * self.error) and not chains.is_crowded,
         )
         shares = np.concatenate([weights for _, weights in halves])
         size = int(np.clip(_ENSEMBLE_WORK / problem.work(draws.models.shape[1]), *_ENSEMBLE_SIZES))
@@ -112,6 +103,7 @@ class Sampling:
             np.append(inclusion, _input_inclusion(problem, ensemble, inclusion)),
             errors,
             ensemble,
+            work=chains.work,
         )
 
     def _warn(self, sweeps: int, max_error: float, is_crowded: bool) -> None:

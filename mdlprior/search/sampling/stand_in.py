@@ -1,67 +1,87 @@
-"""With many rows, chains run on a quadratic stand-in for the loss, and true fits correct them."""
+"""Samples a least-squares stand-in, which is far faster, and corrects the draws by true fits."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from mdlprior.fitting.newton.problem import NewtonProblem
+from mdlprior.fitting.gaussian.problem import GaussianProblem
+from mdlprior.fitting.newton.quadratic import quadratic
 from mdlprior.fitting.problem import Problem
-from mdlprior.runtime.arrays import PAD, stack
+from mdlprior.runtime.arrays import PAD, Floats, indicators
 from mdlprior.search.findings import Ensemble, Findings, Request, Scored
-from mdlprior.search.greedy import climb
+from mdlprior.search.sampling.chains import RECORDS
 from mdlprior.search.weigher import Weigher
 
-_LEAST_SAVING = 8
-_MOST_SPREAD = 0.2  # In nats, of the true log weights about the stand-in's.
-_CHECK_WORK, _CHECK_SIZES = 5e8, (2**8, 2**13)
+_PILOT_ERROR = 0.02
+_CHECK_WORK, _CHECK_SIZES = 1e9, (2**8, 2**14)
+_MOST_SPREAD = 0.6  # The sd of the true weights over the stand-in's, beyond which it is dropped.
+_MISSED_SHARE = 0.02
 
 
-class StandIn:
-    def __init__(self, problem: NewtonProblem, rough: Problem, n_known: int, request: Request):
-        self.problem, self.rough, self.request = problem, rough, request
-        self.weigh = Weigher(problem, request.top, request.workers)
-        self.known = climb(rough, n_known, 2)[0]
+def by_stand_in(
+    problem: Problem,
+    sample: Callable[[GaussianProblem, float], Findings],
+    error: float,
+    request: Request,
+) -> Findings | None:
+    """Findings from draws of the stand-in, unless there is none or it proves too far off."""
+    rough, space = quadratic(problem), problem.space
+    if rough is None:
+        return None
+    weigh, found = Weigher(problem, request.top, request.workers), sample(rough, _PILOT_ERROR)
+    work = problem.work(space.model_columns(found.best.models[:1]).shape[1])
+    size = int(np.clip(_CHECK_WORK / work, *_CHECK_SIZES))
+    pilot = found.members.thinned(size // 8)
+    gaps = weigh(pilot.models).log_weights - rough.log_weights(pilot.models)
+    if not np.isfinite(gaps).all():
+        return None
+    term_costs = space.term_costs - _by_term(pilot, gaps, space.n_terms) * space.free
+    rough = replace(rough, space=replace(space, term_costs=term_costs))
 
-    @classmethod
-    def of(cls, problem: Problem, n_known: int, request: Request) -> "StandIn | None":
-        """One that saves work, and that agrees with true fits in and around its best model."""
-        if not isinstance(problem, NewtonProblem) or (rough := problem.rough()) is None:
-            return None
-        width = problem.column_range.stop / 2
-        if problem.work(width) < _LEAST_SAVING * rough.work(width):
-            return None
-        stand_in, space = cls(problem, rough, n_known, request), problem.space
-        known = stand_in.known.models
-        exact = stand_in.weigh(stack([known, space.flips(known[0][known[0] != PAD])])).distinct(
-            space
-        )
-        guessed = Scored(exact.models, rough.log_weights(exact.models))
-        gap = np.abs(exact.shares - guessed.shares).sum()
-        return stand_in if gap < _MOST_SPREAD / 2 else None
+    found = sample(rough, 0.7 * error)
+    models, weights = drawn = found.members.thinned(size)
+    gaps = weigh(models).log_weights - rough.log_weights(models)
+    if not np.isfinite(gaps).all():
+        return None
+    centre = Scored(models, gaps + np.log(weights)).log_total
+    ratios = np.exp(gaps - centre)
+    tilted, spread = Ensemble(models, weights * ratios), np.sqrt(weights @ (ratios - 1) ** 2)
+    log_total = found.log_total + centre
 
-    def corrected(self, found: Findings) -> Findings | None:
-        """The findings reweighted to the true fits, unless the two disagree too much."""
-        problem, space = self.problem, self.problem.space
-        work = problem.work(space.model_columns(found.best.models[:1]).shape[1])
-        models, weights = found.members.thinned(int(np.clip(_CHECK_WORK / work, *_CHECK_SIZES)))
-        gaps = self.weigh(models).log_weights - self.rough.log_weights(models)
-        centre = weights @ gaps
-        if not np.isfinite(centre) or weights @ (gaps - centre) ** 2 > _MOST_SPREAD**2:
-            return None
-        tilted = weights * np.exp(gaps - centre)
-        log_total, tilted = found.log_total + centre + np.log(tilted.sum()), tilted / tilted.sum()
-        shift = space.inclusion(models, tilted) - space.inclusion(models, weights)
-        inclusion = np.clip(found.inclusion + shift, 0, 1)
-        shares = inclusion[: space.n_terms]
-        is_sampled = (weights == weights.min()) & (len(models) < len(found.members.models))
-        variances = np.square(tilted - weights)[is_sampled].sum() * np.abs(shares * (1 - shares))
-        self.weigh(found.best.models)
-        return replace(
-            found,
-            problem=problem,
-            best=self.weigh.kept,
-            log_total=max(log_total, self.weigh.kept.log_total),
-            inclusion=inclusion,
-            inclusion_error=np.sqrt(found.inclusion_error**2 + variances),
-            members=Ensemble(models, tilted).matching(shares),
-        )
+    # A term that all but separates the classes is one that a quadratic can miss.
+    best = weigh(found.best.models).heaviest(1).models[0]
+    near = weigh(space.flips(best[best != PAD]))
+    guessed = rough.log_weights(near.models) - found.log_total
+    excess = np.exp(np.minimum(near.log_weights - log_total, 0)) - 2 * np.exp(guessed)
+    if spread > _MOST_SPREAD or np.maximum(excess, 0).sum() > _MISSED_SHARE * error / _PILOT_ERROR:
+        return None
+
+    inclusion = np.clip(found.inclusion + space.inclusion(*tilted) - space.inclusion(*drawn), 0, 1)
+    shares = inclusion[: space.n_terms]
+    grain = 1.5 / RECORDS + (weights.min() if len(models) < len(found.members.models) else 0)
+    by_term = (weights * (ratios - 1) ** 2) @ (indicators(models, space.n_terms) - shares) ** 2
+    variances = grain * np.maximum(by_term, spread**2 * shares * (1 - shares))
+    errors = np.sqrt(found.inclusion_error**2 + (variances + (spread * grain) ** 2) * space.free)
+    if found.inclusion_error.max(initial=0) <= 0.77 * error and errors.max(initial=0) > 1.1 * error:
+        return None
+    return replace(
+        found,
+        report=replace(found.report, converged=bool(errors.max(initial=0) <= 1.1 * error)),
+        problem=problem,
+        best=weigh.kept,
+        log_total=max(log_total, weigh.kept.log_total),
+        inclusion=inclusion,
+        inclusion_error=errors,
+        members=tilted.matching(shares),
+    )
+
+
+def _by_term(drawn: Ensemble, gaps: Floats, n_terms: int) -> Floats:
+    """What each term adds to the gaps, by a regression that shrinks towards a common value."""
+    held = indicators(drawn.models, n_terms).astype(float)
+    held = np.column_stack([held, 3 * held.sum(axis=1)])
+    held -= drawn.weights @ held
+    weighted = held.T * drawn.weights
+    slopes = np.linalg.solve(weighted @ held + np.eye(n_terms + 1) / len(gaps), weighted @ gaps)
+    return slopes[:-1] + 3 * slopes[-1]

@@ -70,7 +70,7 @@ class Walkers:
                 _BOOST * self.credits.mean(axis=0) / done, self.rates, self.space.free
             )
             yield
-            if self._work > MOST_WORK / 4:
+            if self.work > MOST_WORK / 4:
                 break
         self.credits[:] = 0
         while not self.records or not self._is_done():
@@ -80,7 +80,7 @@ class Walkers:
 
     def _is_done(self) -> bool:
         most = self.goal.max_sweeps
-        if self.n_sweeps + len(self.credits) > most if most else self._work > MOST_WORK:
+        if self.n_sweeps + len(self.credits) > most if most else self.work > MOST_WORK:
             return True
         return len(self.records) >= _LEAST_SWEEPS and self.estimates()[1].max() <= self.goal.error
 
@@ -152,7 +152,7 @@ class Walkers:
         return Scored(models, log_weights)
 
     @property
-    def _work(self) -> float:
+    def work(self) -> float:
         return self.own_work + self.weigh.work
 
     @property
@@ -163,10 +163,6 @@ class Walkers:
     def r_hat(self) -> float:
         means = self.credits.reshape(self.goal.chains, -1, self.space.n_terms).mean(axis=1)
         return r_hat(means / len(self.records))
-
-    @property
-    def proof_work(self) -> float:
-        return 3e7 + self._work / 10
 
     @property
     def met(self) -> Scored:
