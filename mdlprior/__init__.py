@@ -6,6 +6,9 @@ from mdlprior.distortions import Absolute, Binomial, Distortion, Squared
 from mdlprior.messages import DroppedRowsWarning, DroppedTermWarning, MDLWarning, SearchWarning
 from mdlprior.models.candidates import Candidates
 from mdlprior.models.linear import Linear
+from mdlprior.models.polynomial import Polynomial
+from mdlprior.models.spline import Spline
+from mdlprior.models.trigonometric import Trigonometric
 from mdlprior.search import BranchAndBound, Exhaustive, Greedy, Sampling
 from mdlprior.selection.select import select
 from mdlprior.selection.selection import Selection
@@ -24,11 +27,14 @@ __all__ = [
     "Greedy",
     "Linear",
     "MDLWarning",
+    "Polynomial",
     "Prior",
     "Sampling",
     "SearchWarning",
     "Selection",
+    "Spline",
     "Squared",
+    "Trigonometric",
     "codes",
     "select",
 ]

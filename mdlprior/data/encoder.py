@@ -1,5 +1,6 @@
 """Reads new rows the way that the training rows were read."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +26,11 @@ class NewRows:
     offset: Floats
     complete: Flags
 
+    def among(self, complete: Flags) -> "NewRows":
+        """With only those of the complete rows that these flags keep too."""
+        kept = complete[self.complete]
+        return NewRows(self.columns.take(kept), self.offset[kept], complete)
+
     def place(self, values: Floats) -> Floats:
         """Put a value in each complete row, and NaN in the others."""
         placed = np.full(len(self.complete), np.nan)
@@ -42,6 +48,8 @@ class Encoder:
     expansion: Expansion | Functions | None
     has_offset: bool
     offset_column: str | None
+    basis: Callable[[Variables], Variables] | None = None
+    """A last step, from the columns to the terms of a series expansion."""
 
     def read(self, X: Any, offset: Any) -> NewRows:
         frame = self._frame(X)
@@ -58,6 +66,8 @@ class Encoder:
             defined = columns.complete_rows()
             complete[complete] = defined
             columns = columns.take(defined)
+        if self.basis is not None and columns.n_rows:
+            columns = self.basis(columns)
         return NewRows(
             columns, np.zeros(columns.n_rows) if offsets is None else offsets[complete], complete
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,6 +37,17 @@ class Table:
     """What the response's codes stand for, if it does not hold numbers."""
     trials: Floats | None = None
     """`weights` already counts each row once for each of its trials."""
+
+    @cached_property
+    def variable_inputs(self) -> list[list[int]]:
+        """For each of the variables in `columns`, the inputs that it comes from."""
+        if self.encoder.expansion is None:
+            return [[j] for j in range(len(self.columns.names))]
+        inputs: list[list[int]] = [[] for _ in self.columns.names]
+        for spans in (self.terms.borrowed, self.terms.columns):
+            for term, column in zip(spans.owners, spans.items, strict=True):
+                inputs[column] = self.terms.inputs.row(term).tolist()
+        return inputs
 
     @property
     def n(self) -> float:

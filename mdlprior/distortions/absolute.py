@@ -52,6 +52,7 @@ class Absolute(ResidualLoss):
 
     blur: float = field(default=math.nan, repr=False, kw_only=True)
     """The sum over a grid sees the kink at y = f blurred by the uncertainty in f."""
+    rounding: float = field(default=0.0, repr=False, kw_only=True)
 
     name = "absolute"
     title = "Absolute-error regression"
@@ -84,7 +85,9 @@ class Absolute(ResidualLoss):
         if median > max(least, 0 if math.isnan(self.blur) else self.blur):
             sizes = np.minimum(sizes, _WILD * median)
         lam = max(float(response.weights @ sizes) / max(n - n_params, 1), least)
-        return replace(self, practical_lam=lam, floor=least, blur=_BLUR * lam / math.sqrt(n))
+        blur = _BLUR * lam / math.sqrt(n)
+        rounding = float(response.weights @ (np.hypot(sizes, blur) - sizes))
+        return replace(self, practical_lam=lam, floor=least, blur=blur, rounding=rounding)
 
     def sharper(self) -> list[ResidualLoss]:
         return [replace(self, blur=self.blur / SHARPENING**k) for k in range(1, 7)]

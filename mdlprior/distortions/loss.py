@@ -144,6 +144,11 @@ class Loss(ABC):
         """The loss that judges a single function."""
         return self.summed_formula
 
+    @property
+    def rounding(self) -> float:
+        """By how much the total of `formula` exceeds that of `summed_formula`, near a good fit."""
+        return 0.0
+
     def constant(self, response: Response) -> float:
         """The part of the total loss that the formulas leave out."""
         return 0.0

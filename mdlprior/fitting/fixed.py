@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -91,6 +91,7 @@ class FixedProblem(Problem):
     functions: Fixed
     criterion: str
     lam: float
+    root: RootCriterion | None
 
     @property
     def n(self) -> float:
@@ -125,7 +126,7 @@ class FixedProblem(Problem):
 
     def score(self, which: Ints, indices: Ints) -> tuple[Floats, Floats]:
         """The total loss and the code length, over (function, index of σ)."""
-        code, costs = self.sigma_code, self.space.term_costs[which, None] + 0 * indices
+        code, costs = self.sigma_code, self.space.costs(which[:, None])[:, None] + 0 * indices
         log_sigmas = np.zeros(indices.shape)
         if code is not None:
             log_sigmas = code.log_sigma(indices)
@@ -133,17 +134,14 @@ class FixedProblem(Problem):
         return self.functions.losses(self.functions.loss.point_formula, log_sigmas, which), costs
 
     def nats(self, losses: Floats, costs: Floats) -> Floats:
-        return (
-            self._root(losses, costs)
-            if self.functions.loss.uses_root
-            else losses / self.lam + costs
-        )
+        return self.root(losses, costs) if self.root else losses / self.lam + costs
 
-    @cached_property
-    def _root(self) -> RootCriterion:
-        losses, costs = self.score(self._all, self.best_indices)
-        criterion = RootCriterion(self.n, self.lam)
-        return criterion.at(float(costs[criterion(losses, costs).argmin(), 0]))
+    def root_cost(self, model: Ints) -> float:
+        return float(self.space.costs(model[None])[0])
+
+    def priced_at(self, cost: float) -> "FixedProblem":
+        root = self.root and self.root.at(cost)
+        return self if root == self.root else replace(self, root=root)
 
     @property
     def _all(self) -> Ints:
@@ -169,7 +167,7 @@ class FixedProblem(Problem):
     def _log_weights(self) -> Floats:
         if self.criterion != "mdl":
             price = penalty(self.criterion, self.n) / 2 * self._n_params
-            return self.functions.most_likely[1] - price - self.space.term_costs
+            return self.functions.most_likely[1] - price - self.space.costs(self._all[:, None])
         total = -self.nats(*self.score(self._all, self.best_indices))[:, 0]
         active, steps = (
             self._all[(total > -np.inf) & (self.sigma_code is not None)],

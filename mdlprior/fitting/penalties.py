@@ -15,7 +15,7 @@ def penalty(criterion: str, n: float) -> float:
     return math.log(n) if criterion == "bic" else 2.0
 
 
-def size_cap(n: float, n_columns: int) -> int | None:
+def size_cap(n: float, n_columns: float) -> int | None:
     """The most columns that BIC and AIC may choose, where a fit on all would nearly interpolate.
 
     The likelihood grows without limit near interpolation, and a fixed penalty cannot hold it back.

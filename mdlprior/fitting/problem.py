@@ -122,8 +122,12 @@ class Problem(ABC):
     def can_fit(self, models: Ints) -> Flags:
         return self.log_weights(models) > -np.inf
 
-    def settled(self, winner: Ints) -> "Problem":
-        """The problem again, or a new one if its weights hang on which model is the best."""
+    def root_cost(self, model: Ints) -> float:
+        """Under criterion [11], the code length of the model's point."""
+        return 0.0
+
+    def priced_at(self, cost: float) -> "Problem":
+        """Under criterion [11], the problem whose τ suits a winner of this code length."""
         return self
 
     @abstractmethod

@@ -1,5 +1,7 @@
 """Counts the models of each size, which a code needs in order to sum to 1."""
 
+import math
+from decimal import Decimal
 from functools import reduce
 
 import numpy as np
@@ -88,3 +90,11 @@ def _convolve(first: Floats, second: Floats, most: int) -> Floats:
         window = total[shift : shift + len(long)]
         np.logaddexp(window, long + value, out=window)
     return total[: most + 1]
+
+
+def count_models(parents: Ragged, log_counts: Floats) -> int:
+    """The number of models. Under heredity, only its first 12 digits or so are right."""
+    n_terms, n_sizes = len(parents.lengths), len(log_counts)
+    if len(parents.items):
+        return round(Decimal(np.logaddexp.reduce(log_counts)).exp())
+    return 2**n_terms if n_sizes > n_terms else sum(math.comb(n_terms, k) for k in range(n_sizes))

@@ -1,9 +1,7 @@
 """Subsets of the terms of a linear model."""
 
-import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from decimal import Decimal
 from typing import ClassVar
 
 import numpy as np
@@ -12,7 +10,7 @@ from mdlprior.codes.prior import Prior
 from mdlprior.codes.subsets import size_costs
 from mdlprior.data.terms import Terms
 from mdlprior.messages import check_integer, counted, quoted
-from mdlprior.models.counting import log_counts
+from mdlprior.models.counting import count_models, log_counts
 from mdlprior.models.space import Space
 from mdlprior.runtime.arrays import (
     PAD,
@@ -89,7 +87,7 @@ class Linear:
             counts = log_counts(ties, np.zeros(n_free), most)
             masses = log_counts(ties, by_term[free], most) if by_term.any() else counts
             masses = masses - by_size[n_forced:][: most + 1]
-            n_models = _count(ties, counts)
+            n_models = count_models(ties, counts)
         else:
             masses = -by_size[(listed != PAD).sum(axis=1)] - lookup(by_term, listed).sum(axis=1)
             n_models = len(listed)
@@ -148,11 +146,3 @@ def _spans(terms: Terms, parents: Ragged) -> Ragged:
         brought = set().union(*(spans[parent] for parent in parents.row(t)))
         spans.append({*terms.columns.row(t), *terms.borrowed.row(t)} - brought)
     return Ragged.of(map(sorted, spans))
-
-
-def _count(parents: Ragged, log_counts: Floats) -> int:
-    """The number of models. Under heredity, only its first 12 digits or so are right."""
-    n_terms, n_sizes = len(parents.lengths), len(log_counts)
-    if len(parents.items):
-        return round(Decimal(np.logaddexp.reduce(log_counts)).exp())
-    return 2**n_terms if n_sizes > n_terms else sum(math.comb(n_terms, k) for k in range(n_sizes))

@@ -42,6 +42,8 @@ class Space:
     n_models: int
     listed: Ints | None = None
     """The models themselves, where the list names them one by one."""
+    is_whole: bool = True
+    """False for a pool of the terms of a list that is too long to build."""
 
     @property
     def n_terms(self) -> int:
@@ -170,6 +172,14 @@ class Space:
         kept = np.where((model[None, :, None] == gone[:, None, :]).any(axis=2), PAD, model)
         models = self.closed(np.hstack([kept, entering]))
         return models[(models != PAD).sum(axis=1) <= self.max_terms]
+
+    def contains(self, models: Ints) -> Flags:
+        if self.listed is not None:
+            return np.isin(self.keys(models), self.keys(self.listed))
+        sizes = (models != PAD).sum(axis=1)
+        is_closed = (self.closed(models) != PAD).sum(axis=1) == sizes
+        is_allowed = lookup(self.free | self.forced, models, True).all(axis=1)
+        return is_closed & is_allowed & (sizes <= self.max_terms)
 
     def closed(self, models: Ints) -> Ints:
         """These sets of terms with their parents and the forced terms."""

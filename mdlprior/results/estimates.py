@@ -7,7 +7,8 @@ import xarray as xr
 
 from mdlprior.data.terms import Terms
 from mdlprior.fitting.problem import Line, Scales
-from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints
+from mdlprior.models.series.pool import Pool
+from mdlprior.runtime.arrays import PAD, Flags, Ints
 
 INTERCEPT = "Intercept"
 
@@ -20,7 +21,9 @@ class Model:
     coefficients: xr.DataArray
     bits: float
     """The description length of the model and the data."""
+    equation: str
     _line: Line = field(repr=False)
+    _part: int = field(repr=False)
 
     @property
     def sigma(self) -> float | None:
@@ -28,7 +31,7 @@ class Model:
         return self._line.sigma
 
     def __repr__(self) -> str:
-        return f"{equation(self.coefficients)}\n({self.bits:,.2f} bits)"
+        return f"{self.equation}\n({self.bits:,.2f} bits)"
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,24 +55,16 @@ class Units:
     scales: Scales
     kept: Flags
     """Which columns of the design the scales are for."""
-
-    @property
-    def intercept_name(self) -> str:
-        name = INTERCEPT
-        while name in self.terms.column_names:
-            name = f"({name})"
-        return name
+    pool: Pool | None = None
 
     def term_names(self, model: Ints) -> list[str]:
         return [self.terms.names[t] for t in model[model != PAD].tolist()]
 
     def coefficient_names(self, columns: Ints) -> list[str]:
-        return [self.intercept_name, *(self.terms.column_names[c] for c in columns.tolist())]
-
-    def rescale(self, values: Floats, level: float) -> Floats:
-        """From slopes then the fit at x = 0, in standard units, to the intercept then slopes."""
-        unit = self.scales.unit
-        return np.append(level + values[-1] * unit, values[:-1] * (unit / self.scales.norms))
+        return [
+            intercept_name(self.terms.column_names),
+            *(self.terms.column_names[c] for c in columns.tolist()),
+        ]
 
     def coefficients(self, line: Line) -> xr.DataArray:
         means, norms, centre, unit = self.scales
@@ -78,10 +73,30 @@ class Units:
         names = self.coefficient_names(line.columns)
         return xr.DataArray(np.append(intercept, slopes), {"coefficient": names}, name="estimate")
 
+    def equation(self, coefficients: xr.DataArray, line: Line) -> str:
+        """The function as text, with a series' polynomials multiplied out."""
+        sums, digits = {"": float(coefficients.values[0])}, 4
+        for column, value in zip(
+            line.columns.tolist(), coefficients.values[1:].tolist(), strict=True
+        ):
+            parts = (
+                {self.terms.column_names[column]: 1.0}
+                if self.pool is None
+                else self.pool.monomials(column)
+            )
+            digits = max(digits, min(3 + len(parts), 12))  # Powers cancel each other.
+            for name, size in parts.items():
+                sums[name] = sums.get(name, 0.0) + value * size
+        intercept = sums.pop("")
+        rest = (
+            f" {'-' if value < 0 else '+'} {abs(value):.{digits}g}·{name}"
+            for name, value in sums.items()
+        )
+        return f"{intercept:.{digits}g}" + "".join(rest)
 
-def equation(coefficients: xr.DataArray) -> str:
-    (_, intercept), *rest = zip(
-        coefficients["coefficient"].values, coefficients.values, strict=True
-    )
-    parts = (f" {'-' if value < 0 else '+'} {abs(value):.4g}·{name}" for name, value in rest)
-    return f"{intercept:.4g}" + "".join(parts)
+
+def intercept_name(column_names: list[str]) -> str:
+    name = INTERCEPT
+    while name in column_names:
+        name = f"({name})"
+    return name

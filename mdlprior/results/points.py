@@ -13,7 +13,7 @@ LOG_SIGMA = "log(sigma)"
 _REACH = 5
 
 
-def best_point(grid: Grid, terms: list[str], units: Units, is_proven: bool) -> GridPoint:
+def best_point(grid: Grid, terms: list[str], units: Units, part: int, is_proven: bool) -> GridPoint:
     line, count = grid.decode(grid.best), len(grid.columns)
     coefficients, shared = (
         units.coefficients(line),
@@ -26,7 +26,9 @@ def best_point(grid: Grid, terms: list[str], units: Units, is_proven: bool) -> G
         terms,
         coefficients,
         float(bits),
+        units.equation(coefficients, line),
         line,
+        part,
         indices=coefficients.copy(data=indices).rename("index"),
         complexity_bits=float(complexity_bits),
         sigma_index=shared.get("sigma"),

@@ -71,5 +71,4 @@ class Lines(NamedTuple):
             rows.columns.n_rows, max(_BLOCK_CELLS // (len(units.kept) + len(levels)), 32)
         )
         parts = workers.map(predictions, blocks, len(blocks), "Predicting")
-        values = np.concatenate([np.empty(0), *parts])
-        return rows.place(np.clip(values, *loss.ends))
+        return rows.place(np.concatenate([np.empty(0), *parts]))

@@ -16,11 +16,11 @@ from mdlprior.search.findings import Findings
 _SEPARATION_WORK = 1e8
 
 
-def gaussian_quality(findings: Findings) -> str:
+def gaussian_quality(findings: Findings, model: Ints) -> str:
     """The end of the sentence on the best model's weight."""
     problem = findings.problem
     assert isinstance(problem, GaussianProblem)
-    unexplained = float(problem.fit(findings.best.models[:1])[1][0])
+    unexplained = float(problem.fit(model[None])[1][0])
     if unexplained <= problem.reduction.floor:
         return ". The fit is exact: only rounding error is left."
     return f", and R² = {1 - unexplained:.3f}."
@@ -34,7 +34,7 @@ def quality(loss: Loss, rows: Rows, line: Line) -> str:
     return f", and its {loss.mean_name} is {mean:.4g}{sigma}."
 
 
-def separation(findings: Findings, terms: Terms, has_prior: bool) -> list[str]:
+def separation(findings: Findings, best: Ints, terms: Terms, has_prior: bool) -> list[str]:
     """Name the terms along which the likelihood rises for ever."""
     problem = findings.problem
     assert isinstance(problem, NewtonProblem)
@@ -44,12 +44,13 @@ def separation(findings: Findings, terms: Terms, has_prior: bool) -> list[str]:
     inclusion = findings.inclusion[: space.n_terms]
     count = max(int(_SEPARATION_WORK / problem.work(space.mean_width)), 16)
     likely = np.argsort(-inclusion, kind="stable")[:count]
+    likely = likely if space.is_whole else best[best != PAD]  # A pool has many narrow terms.
     alone = np.zeros(space.n_terms, dtype=bool)
     alone[likely] = problem.separates(
         np.column_stack([likely, terms.parents.take(likely).padded()])
     )
     alone[terms.parents.owners[alone[terms.parents.items]]] = False
-    named, best = likely[alone[likely]], findings.best.models[0]
+    named = likely[alone[likely]]
     verb = "separates" if len(named) == 1 else "each separate"
     who = f"{quoted(terms.names[t] for t in named)} {verb}"
     if not np.isin(named, best).any() and problem.separates(best[None])[0]:

@@ -10,6 +10,7 @@ from mdlprior.runtime.arrays import Floats, Ints
 from mdlprior.runtime.jit import kernel
 
 _CELLS = 512
+_MOST_STRETCH = 1.05
 _CLOSED = 1e-13
 _TOLERANCE = 1e-4  # Relative error in probability before the last Newton step, which squares it.
 
@@ -25,11 +26,29 @@ class Mixtures(NamedTuple):
     """Positions in `dofs`."""
     dofs: Floats
 
+    @classmethod
+    def of(
+        cls, starts: Ints, weights: Floats, centres: Floats, scales: Floats, dofs: Floats
+    ) -> "Mixtures":
+        """`dofs` are the components', and repeat if there are fewer."""
+        distinct = dofs[:1] if (dofs == dofs[0]).all() else np.unique(dofs)
+        shapes = np.tile(np.searchsorted(distinct, dofs), len(weights) // len(dofs))
+        return cls(starts, weights, centres, scales, shapes, distinct)
+
     def quantiles(self, probabilities: Floats) -> Floats:
         """One quantile of each mixture. It is infinite for a probability outside (0, 1)."""
         out = np.empty(len(probabilities))
         _solve(self, np.stack([_tail_table(dof) for dof in self.dofs]), probabilities, out)
         return out
+
+
+def stretch(exact: Floats, approximate: Floats) -> Floats:
+    """What widens a sampled mixture to an exact variance.
+
+    A larger gap comes from a few wild models, which do not move the quantiles.
+    """
+    ratio = np.sqrt(np.maximum(exact, 0) / np.maximum(approximate, 1e-300))
+    return np.clip(ratio, 1 / _MOST_STRETCH, _MOST_STRETCH)
 
 
 @lru_cache(maxsize=256)

@@ -1,80 +1,146 @@
 """What the summary of a selection says."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import xarray as xr
 
 from mdlprior.codes.prior import Prior
-from mdlprior.data.terms import Terms
 from mdlprior.distortions.loss import Loss
 from mdlprior.messages import counted, quoted
 from mdlprior.results.document import Cell, Document, Share, Table
-from mdlprior.search.findings import SearchReport, readable
+from mdlprior.results.estimates import Model
+from mdlprior.results.union import Part, Union
+from mdlprior.search.findings import readable
 
 _MOST_MODELS = 5
 _MOST_TERMS = 30
 _MOST_COLUMNS = 6
+_NOTATION = {
+    "·h(": "h(u) is u where that is positive, and else 0.",
+    "ramp(": "ramp(x, a, b) rises in a line from 0 at a to 1 at b, and is flat on both sides.",
+    "clip(": "clip(x) holds a few far-out rows at the end of the others' range.",
+}
 _CRITERIA = {"mdl": "description length (MDL)", "bic": "BIC", "aic": "AIC"}
 
 
 class Facts(NamedTuple):
     """What the summary needs beyond the tables."""
 
+    union: Union
     loss: Loss
     response: str
     event: object
-    has_offset: bool
     criterion: str
-    prior: Prior | None
-    """None for fixed functions, which bring their own code."""
+    prior: Prior
     lam: float
-    n: float
     n_obs: int
     n_dropped: int
-    terms: Terms
-    search: SearchReport
+    left_out: list[str]
     size_cap: int | None
+    best: Model
     quality: str
     """The end of the sentence on the best model's weight."""
     remarks: list[str]
 
+    @property
+    def families(self) -> set[str]:
+        return {part.family for part in self.union.parts}
 
-def summarise(
-    facts: Facts, models: xr.Dataset, terms: xr.Dataset, coefficients: xr.Dataset
-) -> Document:
-    offset = " with an offset" if facts.has_offset else ""
+    @property
+    def has_series(self) -> bool:
+        return any(part.units.pool for part in self.union.parts)
+
+
+class Tables(Protocol):
+    @property
+    def models(self) -> xr.Dataset: ...
+    @property
+    def terms(self) -> xr.Dataset: ...
+    @property
+    def inputs(self) -> xr.Dataset: ...
+    @property
+    def families(self) -> xr.Dataset: ...
+    @property
+    def coefficients(self) -> xr.Dataset: ...
+
+
+def summarise(facts: Facts, tables: Tables) -> Document:
+    parts = facts.union.parts
+    offset = " with an offset" if parts[0].encoder.has_offset else ""
     event = "" if facts.event is None else f" = {facts.event}"
     title = f"{facts.loss.title} of {facts.response}{event}{offset}, with models weighed by "
+    if len(parts) == 1:
+        searches = [_search(parts[0])]
+    else:
+        searches = [f"{part.family.capitalize()}: {_search(part)}" for part in parts]
     blocks: list[str | Table] = [
-        f"{_data(facts)} {_search(facts)} {_prior(facts)}".strip(),
+        " ".join([_data(facts), *searches, _prior(facts)]).strip(),
         *_cap(facts),
         *_caution(facts),
-        _best(facts, models),
+        _best(facts, tables.models),
         *facts.remarks,
-        _models(facts, models),
-        *(_terms(facts, models, terms, coefficients) if facts.prior else []),
     ]
+    if len(parts) > 1:
+        blocks.append(
+            _shares(
+                "Families. A model that is in several counts under the simplest.",
+                tables.families["weight"],
+            )
+        )
+    if facts.has_series:
+        caption = "Inputs. Inclusion is the weight of the models that use an input at all."
+        blocks += [_shares(caption, tables.inputs["inclusion"]), *_equation(facts)]
+    else:
+        blocks.append(_models(facts, tables.models))
+        if facts.families != {"candidates"}:
+            blocks += _terms(facts, tables.models, tables.terms, tables.coefficients)
     return Document(title + _CRITERIA[facts.criterion], blocks)
 
 
 def _data(facts: Facts) -> str:
-    text = counted(facts.n_obs, "row")
-    if facts.n != facts.n_obs:
-        text += f" with total weight {facts.n:,.10g}"
+    text, n = counted(facts.n_obs, "row"), facts.union.parts[0].findings.problem.n
+    if n != facts.n_obs:
+        text += f" with total weight {n:,.10g}"
     if facts.n_dropped:
         text += f" ({facts.n_dropped:,} more dropped for missing values)"
-    text += (
-        f" and {counted(len(facts.terms.names), 'candidate term' if facts.prior else 'function')}."
-    )
-    if facts.terms.left_out:
-        text += f" Left out as constant or redundant: {quoted(facts.terms.left_out)}."
+    if facts.has_series:
+        text += f" and {counted(len(facts.union.inputs.names), 'input')}."
+    else:
+        noun = "function" if facts.families == {"candidates"} else "candidate term"
+        text += f" and {counted(len(facts.union.terms.names), noun)}."
+    if facts.left_out:
+        text += f" Left out as constant or redundant: {quoted(facts.left_out)}."
     return text
 
 
-def _search(facts: Facts) -> str:
-    report, size = facts.search, readable(facts.search.n_models)
+def _shares(caption: str, shares: xr.DataArray) -> Table:
+    dimension, order = str(shares.dims[0]), np.argsort(-shares.values.round(9), kind="stable")
+    rows: list[list[Cell]] = [
+        [str(shares[dimension].values[i]), Share(shares.values[i])] for i in order[:_MOST_TERMS]
+    ]
+    if len(order) > _MOST_TERMS:
+        rows.append([f"and {len(order) - _MOST_TERMS:,} more", ""])
+    return Table(caption, [dimension, str(shares.name)], rows, "<<")
+
+
+def _equation(facts: Facts) -> list[str]:
+    text = facts.best.equation
+    notes = [note for mark, note in _NOTATION.items() if mark in text]
+    return [
+        f"The best model is f = {text}",
+        *([" ".join([*notes, facts.loss.meaning]).strip()] if notes or facts.loss.meaning else []),
+    ]
+
+
+def _search(part: Part) -> str:
+    report, size = part.findings.report, readable(part.findings.report.n_models)
+    if not part.findings.problem.space.is_whole:
+        pool = f"A search gathered a pool of {counted(len(part.ranks), 'term')}"
+        if not report.covers_list:
+            return f"{pool}, and weights cover only the best models that it met."
+        return f"{pool}, and {report.chains} chains sampled the models within it."
     if report.exact:
         models = "The one model was" if report.n_models == 1 else f"All {size} models were"
         return f"{models} weighed (exhaustive search), so the weights are exact."
@@ -104,7 +170,7 @@ def _cap(facts: Facts) -> list[str]:
 
 def _prior(facts: Facts) -> str:
     lam = "" if facts.lam == 1 or facts.criterion != "mdl" else f" λ = {facts.lam:.4g}."
-    if facts.prior is None:
+    if "linear" not in facts.families:
         return lam.strip()
     models = facts.prior.models if isinstance(facts.prior.models, str) else "term by term"
     if facts.criterion != "mdl":
@@ -125,7 +191,10 @@ def _caution(facts: Facts) -> list[str]:
 
 def _best(facts: Facts, models: xr.Dataset) -> str:
     weight = float(models["weight"][0])
-    text = f"Best model: {models['label'].values[0]}. It has {_percent(weight)} of the weight"
+    label = models["label"].values[0]
+    if facts.has_series and len(facts.best.terms) > _MOST_COLUMNS:
+        label = f"{len(facts.best.terms)} terms of the {models['family'].values[0]} family"
+    text = f"Best model: {label}. It has {_percent(weight)} of the weight"
     advice = " No model dominates, so predict with the average." if weight < 0.5 else ""
     return text + facts.quality + advice
 
@@ -151,15 +220,15 @@ def _models(facts: Facts, models: xr.Dataset) -> Table:
 def _terms(
     facts: Facts, models: xr.Dataset, terms: xr.Dataset, coefficients: xr.Dataset
 ) -> list[str | Table]:
-    layout = facts.terms
+    union = facts.union
     inclusion, in_best = terms["inclusion"].values, models["includes"].values[0]
     names = coefficients["coefficient"].values
     numbers = coefficients[["estimate", "sd", "lower", "upper"]].to_dataarray().values.T
     order = np.argsort(-inclusion.round(9), kind="stable")
     rows: list[list[Cell]] = [[names[0], Share(1), "yes", *_estimates(numbers[0])]]
     for t in order[:_MOST_TERMS]:
-        lead: list[Cell] = [layout.names[t], Share(inclusion[t]), "yes" if in_best[t] else ""]
-        columns = layout.columns.row(t) + 1
+        lead: list[Cell] = [union.terms.names[t], Share(inclusion[t]), "yes" if in_best[t] else ""]
+        columns = union.term_columns(t) + 1
         if len(columns) == 1:
             rows.append([names[columns[0]], *lead[1:], *_estimates(numbers[columns[0]])])
             continue

@@ -1,17 +1,14 @@
-"""The findings of a search as labelled datasets."""
+"""The findings of the searches as labelled datasets."""
 
 import numpy as np
 import xarray as xr
 
 from mdlprior.fitting.penalties import penalty
-from mdlprior.fitting.problem import Problem
-from mdlprior.results.estimates import Units
-from mdlprior.results.intervals import coefficient_ends
+from mdlprior.results.coefficients import summarise
+from mdlprior.results.union import Union
 from mdlprior.runtime.arithmetic import LN2
-from mdlprior.runtime.arrays import PAD, Floats, indicators
-from mdlprior.search.findings import Findings
+from mdlprior.runtime.arrays import PAD, Floats, indicators, lookup, tidy
 
-CONSTANT_FAMILY = "constant"
 COEFFICIENT_LEVEL = 0.95
 
 
@@ -19,79 +16,92 @@ def label(terms: list[str]) -> str:
     return " + ".join(terms) or "(intercept only)"
 
 
-def total_bits(problem: Problem, log_weights: Floats) -> Floats:
-    return -(log_weights + problem.constant) / LN2
-
-
-def models(findings: Findings, units: Units, family: str) -> xr.Dataset:
-    problem, (listed, log_weights) = findings.problem, findings.best
-    n_params, losses, log_likelihood = problem.assess(listed)
-    bits = total_bits(problem, log_weights)
-    loss_bits = losses / LN2
-    model_bits = problem.space.costs(listed) / LN2
+def models(union: Union) -> xr.Dataset:
+    owners, listed, log_masses, costs = union.ranking
+    losses, log_likelihood = np.empty((2, len(listed)))
+    n_params, families = np.empty((2, len(listed)), dtype=int)
+    shared = listed.copy()
+    for i in np.unique(owners):
+        part, rows = union.parts[i], owners == i
+        own = listed if rows.all() else tidy(listed[rows])
+        n_params[rows], losses[rows], log_likelihood[rows] = part.findings.problem.assess(own)
+        families[rows], shared[rows] = (
+            union.families(part, own),
+            lookup(union.terms.places[i], listed[rows], PAD),
+        )
+    n, names = union.parts[0].findings.problem.n, union.terms.names
+    bits, loss_bits, model_bits = -log_masses / LN2, losses / LN2, costs / LN2
+    labels = [label([names[t] for t in model if t != PAD]) for model in shared.tolist()]
     columns = {
-        "weight": np.exp(log_weights - findings.log_total),
+        "weight": np.exp(log_masses - union.log_mass),
         "bits": bits,
         "loss_bits": loss_bits,
         "model_bits": model_bits,
         "parameter_bits": bits - loss_bits - model_bits,
         "n_params": n_params,
         "log_likelihood": log_likelihood,
-        "bic": n_params * penalty("bic", problem.n) - 2 * log_likelihood,
-        "aic": n_params * penalty("aic", problem.n) - 2 * log_likelihood,
-        "family": np.where((listed != PAD).any(axis=1), family, CONSTANT_FAMILY),
-        "label": np.array([label(units.term_names(model)) for model in listed], dtype=object),
+        "bic": n_params * penalty("bic", n) - 2 * log_likelihood,
+        "aic": n_params * penalty("aic", n) - 2 * log_likelihood,
+        "family": np.array(union.family_names)[families],
+        "label": np.array(labels, dtype=object),
     }
     return xr.Dataset(
         {name: ("model", values) for name, values in columns.items()}
-        | {"includes": (("model", "term"), indicators(listed, problem.space.n_terms))},
-        {"model": np.arange(len(listed)), "term": _names(units.terms.names)},
+        | {"includes": (("model", "term"), indicators(shared, len(names)))},
+        {"model": np.arange(len(listed)), "term": _names(names)},
     )
 
 
-def terms(findings: Findings, units: Units) -> xr.Dataset:
-    names = units.terms.names
+def terms(union: Union) -> xr.Dataset:
+    pairs = [(share, part.findings) for share, part in zip(union.shares, union.parts, strict=True)]
+    inclusion = union.terms.total(
+        [share * found.inclusion[: len(found.inclusion_error)] for share, found in pairs]
+    )
+    variances = union.terms.total([(share * found.inclusion_error) ** 2 for share, found in pairs])
     columns = {
-        "inclusion": ("term", findings.inclusion[: len(names)].copy()),
-        "inclusion_error": ("term", findings.inclusion_error.copy()),
+        "inclusion": ("term", np.minimum(inclusion, 1)),
+        "inclusion_error": ("term", np.sqrt(variances)),
     }
-    return xr.Dataset(columns, {"term": _names(names)})
+    return xr.Dataset(columns, {"term": _names(union.terms.names)})
 
 
-def inputs(findings: Findings, units: Units) -> xr.Dataset:
-    inclusion = findings.inclusion[len(units.terms.names) :].copy()
+def inputs(union: Union) -> xr.Dataset:
+    pairs = zip(union.shares, union.parts, strict=True)
+    inclusion = union.inputs.total(
+        [share * part.findings.inclusion[len(part.ranks) :] for share, part in pairs]
+    )
     return xr.Dataset(
-        {"inclusion": ("input", inclusion)}, {"input": _names(units.terms.input_names)}
+        {"inclusion": ("input", np.minimum(inclusion, 1))}, {"input": _names(union.inputs.names)}
     )
 
 
-def families(findings: Findings, family: str) -> xr.Dataset:
-    problem, space = findings.problem, findings.problem.space
-    # Weights are shares of the list, or else of just the models that the search kept.
-    members = findings.best.models if not findings.report.covers_list else space.listed
-    if not np.isfinite(space.size_costs[: space.smallest.shape[1] + 1]).any():
-        return xr.Dataset({"weight": ("family", [1.0])}, {"family": [family]})
-    constant_weight = 0.0
-    if not space.forced.any() and (members is None or (members == PAD).all(axis=1).any()):
-        constant_weight = min(
-            np.exp(problem.log_weights(space.smallest)[0] - findings.log_total), 1
+def families(union: Union) -> xr.Dataset:
+    weights = np.zeros(len(union.family_names))
+    for share, part in zip(union.shares, union.parts, strict=True):
+        findings, space = part.findings, part.findings.problem.space
+        # The constant is weighed by itself, since a sample may miss it.
+        nothing, constant = space.smallest[:, :0], 0.0
+        is_kept = findings.report.covers_list or (findings.best.models == PAD).all(axis=1).any()
+        if space.contains(nothing)[0] and is_kept:
+            constant = min(np.exp(findings.problem.log_weights(nothing)[0] - findings.log_total), 1)
+            weights[0] += share * constant
+        members, shares = findings.members
+        rest = np.bincount(
+            union.families(part, members), shares * (members != PAD).any(axis=1), len(weights)
         )
-    weights = ("family", [constant_weight, 1 - constant_weight])
-    return xr.Dataset({"weight": weights}, {"family": [CONSTANT_FAMILY, family]})
+        rest[union.family_names.index(part.family)] += 1e-300
+        weights += share * (1 - constant) * (rest / rest.sum())
+    return xr.Dataset({"weight": ("family", weights)}, {"family": union.family_names})
 
 
-def coefficients(findings: Findings, units: Units) -> xr.Dataset:
-    moments, data = findings.moments, units.scales
-    lower, upper = coefficient_ends(findings, COEFFICIENT_LEVEL)
-    columns = {
-        "estimate": units.rescale(moments.mean, data.centre),
-        "sd": units.rescale(np.sqrt(moments.variances(findings.problem.n)), 0),
-        "lower": units.rescale(lower, data.centre),
-        "upper": units.rescale(upper, data.centre),
-    }
+def coefficients(union: Union) -> xr.Dataset:
+    values = summarise(union, COEFFICIENT_LEVEL)
     return xr.Dataset(
-        {name: ("coefficient", values) for name, values in columns.items()},
-        {"coefficient": _names(units.coefficient_names(np.arange(len(data.means))))},
+        {
+            name: ("coefficient", row)
+            for name, row in zip(("estimate", "sd", "lower", "upper"), values, strict=True)
+        },
+        {"coefficient": _names(union.coefficient_names)},
         {"level": COEFFICIENT_LEVEL},
     )
 

@@ -6,8 +6,8 @@ from mdlprior.messages import check_option
 from mdlprior.search.bounding import BranchAndBound
 from mdlprior.search.exhaustive import Exhaustive
 from mdlprior.search.findings import Findings, Request
-from mdlprior.search.greedy import Greedy, climb
-from mdlprior.search.sampling import Sampling
+from mdlprior.search.greedy import Greedy
+from mdlprior.search.sampling import PoolSampling, Sampling
 
 Search = Exhaustive | BranchAndBound | Sampling | Greedy
 
@@ -23,23 +23,32 @@ def check(search: object) -> None:
         check_option("search", search, ["auto", *_SEARCHES])
 
 
-def run(search: str | Search, problem: Problem, request: Request) -> Findings:
-    """Search until the weights, which under criterion [11] hang on the best model, stand still."""
-    chosen = _choose(search, problem)
-    if isinstance(problem, RootProblem) and problem.space.listed is None:
-        problem = problem.settled(climb(problem, 1, patience=2)[0].models[0])
-    for _ in range(_MOST_ROUNDS):
-        findings = chosen.run(problem, request)
-        problem = problem.settled(findings.best.models[0])
-        if problem is findings.problem:
+def run(search: str | Search, problems: list[Problem], requests: list[Request]) -> list[Findings]:
+    """Search each list of a union.
+
+    Under criterion [11] the weights hang on the best model of all, so that is repeated until they
+    stand still.
+    """
+    chosen = [_choose(search, problem) for problem in problems]
+    # A greedy search finds τ before a sampler needs it.
+    is_scouted = any(isinstance(p, RootProblem) for p in problems)
+    for turn in range(_MOST_ROUNDS):
+        ways = [Greedy() if is_scouted and not turn and isinstance(way, Sampling) else way for way in chosen]
+        found = [way.run(p, request) for way, p, request in zip(ways, problems, requests, strict=True)]
+        winner = max(found, key=lambda findings: findings.best.log_weights[0])
+        cost = winner.problem.root_cost(winner.best.models[0])
+        problems = [problem.priced_at(cost) for problem in problems]
+        if ways == chosen and all(new is old.problem for new, old in zip(problems, found, strict=True)):
             break
-    return findings
+    return found
 
 
 def _choose(search: str | Search, problem: Problem) -> Search:
     """The search that the user's option means. It goes by counted work, never by the clock."""
     if problem.space.listed is not None or problem.space.n_models == 1:
         return Exhaustive()  # Such a list has no structure to search.
+    if not problem.space.is_whole:
+        return _for_pool(search, problem)
     if search == "auto":
         is_exact = problem.sums_grid or Exhaustive.work(problem) <= _EXACT_WORK
         # Under criterion [11] the weights of a long list drift to its huge, idle models.
@@ -52,3 +61,17 @@ def _choose(search: str | Search, problem: Problem) -> Search:
             "else search='exhaustive' or 'greedy'."
         )
     return chosen
+
+
+def _for_pool(search: str | Search, problem: Problem) -> Search:
+    name = search if isinstance(search, str) else search.name
+    if name in (Exhaustive.name, BranchAndBound.name) or problem.sums_grid:
+        asked = "integration='grid'" if problem.sums_grid else f"search={name!r}"
+        raise ValueError(
+            f"{asked} needs a list with at most 100 terms in all. Bound its degree, frequency or "
+            "interactions, or use the default."
+        )
+    if not isinstance(search, str):
+        return search
+    is_greedy = name == Greedy.name or (name == "auto" and isinstance(problem, RootProblem))
+    return Greedy() if is_greedy else PoolSampling()

@@ -86,7 +86,9 @@ def _shortlist(
     if findings.report.exact:
         return Exhaustive().run(bounding, request).best, True
     known = findings.best.models
-    ranked = climb(bounding, request.top)[0].join(Scored(known, bounding.log_weights(known)))
+    ranked = climb(bounding, request.top, starts=request.starts)[0].join(
+        Scored(known, bounding.log_weights(known))
+    )
     ranked = ranked.distinct(bounding.space).heaviest(request.top)
     if not findings.report.map_is_proven:
         return ranked, False

@@ -22,6 +22,8 @@ class Request(NamedTuple):
     top: int
     seed: int
     workers: Workers
+    starts: Ints | None = None
+    """Good models to start from, where growing a pool of terms has found some."""
 
 
 @dataclass(frozen=True, repr=False)

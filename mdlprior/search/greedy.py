@@ -39,7 +39,7 @@ class Greedy:
             check_integer("patience", self.patience, 1)
 
     def run(self, problem: Problem, request: Request) -> Findings:
-        kept, n_evaluated = climb(problem, request.top, self.patience)
+        kept, n_evaluated = climb(problem, request.top, self.patience, starts=request.starts)
         report = SearchReport(self.name, False, False, problem.space.n_models, n_evaluated)
         return Findings.of_kept(problem, kept, report)
 
@@ -49,6 +49,7 @@ def climb(
     top: int,
     patience: int | None = None,
     screen: Screen | WorkingScreen | None = None,
+    starts: Ints | None = None,
 ) -> tuple[Scored, int]:
     """The heaviest models that a best-first search meets, and how many it weighed.
 
@@ -60,12 +61,12 @@ def climb(
         assert isinstance(problem, NewtonProblem)
         screen, effort = WorkingScreen(problem), int(problem.work(8))
     if patience is None:
-        patience = int(np.clip(4e6 / effort, 1, 24))
+        patience = 1 if starts is not None else int(np.clip(4e6 / effort, 1, 24))
     search = _Climb(Weigher(problem, top + _SPARE_MODELS), screen)
     search.weigh(problem.space.smallest)
     count = int(np.clip(top, _FEWEST_CHANGES, _MOST_CHANGES))
-    starts = [search.weigh(path).heaviest(1) for path in search.screen.paths()]
-    for start in starts if patience else ():
+    paths = search.screen.paths() if starts is None else [starts]
+    for start in [search.weigh(path).heaviest(1) for path in paths][: 2 * bool(patience)]:
         while len(start.models):
             near = search.expand(start.models[0], count).heaviest(1)
             start = near.take(near.log_weights > start.log_weights[0])
@@ -73,6 +74,13 @@ def climb(
         search.expand(problem.space.smallest[0], count)
     search.explore(patience - 1, count)
     return search.weigh.kept.heaviest(top), search.weigh.n_fitted
+
+
+def fitting_starts(problem: Problem, starts: Ints) -> Scored:
+    """Those that can be fitted, heaviest first; or failing that, the smallest model."""
+    scored = Scored(starts, problem.log_weights(starts)).heaviest(len(starts))
+    smallest = problem.space.smallest
+    return scored if len(scored.models) else Scored(smallest, problem.log_weights(smallest))
 
 
 class _Climb:

@@ -1,7 +1,7 @@
 """The checked options of one call, and the problem that they pose."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,8 @@ from mdlprior.models.candidates import Candidates
 from mdlprior.models.linear import Linear
 from mdlprior.models.space import Space
 from mdlprior.search.findings import Request
-from mdlprior.selection.training import Training
+from mdlprior.search.growth.rounds import MOST_TERMS
+from mdlprior.selection.training import Design, ModelList, Training
 
 MOST_TOP_CELLS = 10**9
 _LEAST_LAM = 1e-6  # For a likelihood. Other losses have the response's units.
@@ -32,7 +33,7 @@ _LEAST_LAM = 1e-6  # For a likelihood. Other losses have the response's units.
 
 @dataclass(frozen=True)
 class Options:
-    models: Linear | Candidates
+    lists: list[ModelList]
     criterion: str
     given_prior: Prior | None
     given_lam: float | None
@@ -50,7 +51,9 @@ class Options:
         check_integer("seed", self.request.seed, 0)
         if not isinstance(self.given_prior, Prior | None):
             raise TypeError(f"prior must be a Prior, as in Prior('uniform'): {self.given_prior!r}.")
-        if self.given_prior is not None and isinstance(self.models, Candidates):
+        if self.given_prior is not None and all(
+            isinstance(each, Candidates) for each in self.lists
+        ):
             raise ValueError("prior does not apply to Candidates. Give their code lengths as bits.")
         has_lam = self.given_lam not in (None, 1)
         if self.criterion != "mdl" and (has_lam or self.integration != "auto"):
@@ -62,34 +65,62 @@ class Options:
         return self.given_prior or Prior("sparse" if self.criterion == "mdl" else "uniform")
 
     def lam(self, training: Training) -> float:
-        loss = training.loss if isinstance(training.data, Reduction) else training.data.loss
+        loss = training.loss
         if self.given_lam is None or self.criterion != "mdl":
             return loss.default_lam
         if not isinstance(loss, ResidualLoss):
             check_between("lam", self.given_lam, _LEAST_LAM, math.inf)
         return float(self.given_lam)
 
-    def problem(self, training: Training) -> Problem:
-        terms, data, lam = training.terms, training.data, self.lam(training)
-        if isinstance(self.models, Candidates):
-            assert isinstance(data, Fixed)
-            space = self.models.space(terms, is_coded=self.criterion == "mdl")
-            return FixedProblem(space, data, self.criterion, lam)
-        assert not isinstance(data, Fixed)
-        space = self.models.space(terms, self.prior)
+    def problems(self, training: Training) -> list[Problem]:
+        """One for each list. Naming the list is a part of each model's code."""
+        spaces, lam = [self._space(design) for design in training.designs], self.lam(training)
+        costs = np.zeros(len(spaces))
+        if not self._is_coded:  # Every model of the union counts alike.
+            costs -= [math.log(space.n_models) for space in spaces]
+        costs += np.logaddexp.reduce(-costs)
+        return [
+            self._problem(
+                design, replace(space, size_costs=space.size_costs + cost) if cost else space, lam
+            )
+            for design, space, cost in zip(training.designs, spaces, costs, strict=True)
+        ]
+
+    @property
+    def _is_coded(self) -> bool:
+        return self.criterion == "mdl" or self.prior.models != "uniform"
+
+    def _space(self, design: Design) -> Space:
+        if isinstance(design.models, Linear):
+            return design.models.space(design.terms, self.prior)
+        if isinstance(design.models, Candidates):
+            return design.models.space(design.terms, self._is_coded)
+        assert design.grown is not None
+        pool = design.grown.pool
+        space = pool.dictionary.space(pool.terms, design.terms.inputs)
+        if self._is_coded:
+            return space
+        by_size = np.full(space.n_terms + 1, math.log(space.n_models))
+        return replace(space, size_costs=by_size, term_costs=np.zeros(space.n_terms))
+
+    def _problem(self, design: Design, space: Space, lam: float) -> Problem:
+        terms, data = design.terms, design.data
+        if isinstance(data, Fixed):
+            is_root = data.loss.uses_root and self.criterion == "mdl"
+            return FixedProblem(
+                space, data, self.criterion, lam, RootCriterion(data.n, lam) if is_root else None
+            )
         if min(self.request.top, space.n_models) * (space.n_terms + 100) > MOST_TOP_CELLS:
             most = MOST_TOP_CELLS // (space.n_terms + 100)
             raise ValueError(
                 f"top={self.request.top:,} is too many rows: the limit here is {most:,}."
             )
-        cap = self._size_cap(
-            self.models, space, data if isinstance(data, Reduction) else data.reduction
-        )
-        problem = (
-            self._gaussian(space, data, lam, cap)
-            if isinstance(data, Reduction)
-            else self._newton(space, data, lam, cap)
-        )
+        if isinstance(data, Reduction):
+            problem = self._gaussian(space, data, lam, _size_cap(design.models, space, data))
+        else:
+            problem = self._newton(
+                space, data, lam, _size_cap(design.models, space, data.reduction)
+            )
         if space.forced.any() and space.listed is None and not problem.can_fit(space.smallest)[0]:
             raise ValueError(
                 f"No model can be fitted: {quoted(np.array(terms.names)[space.forced])} must "
@@ -113,19 +144,29 @@ class Options:
             return RootProblem(space, setting, RootCriterion(setting.n, lam), code)
         return LaplaceProblem(space, setting, lam, code, self.integration)
 
-    @staticmethod
-    def _size_cap(models: Linear, space: Space, reduction: Reduction) -> int | None:
-        """A cap on the columns for BIC and AIC, unless the user has set the models' sizes."""
-        cap = size_cap(reduction.n, len(reduction.means))
-        if cap is None or models.max_terms is not None or space.listed is not None:
-            return None
-        return max(cap, space.model_columns(space.smallest).shape[1])
+
+def _size_cap(models: ModelList, space: Space, reduction: Reduction) -> int | None:
+    """A cap on the columns for BIC and AIC, unless the user has set the models' sizes."""
+    cap = size_cap(reduction.n, len(reduction.means) if space.is_whole else math.inf)
+    if cap is None or getattr(models, "max_terms", None) is not None or space.listed is not None:
+        return None
+    return max(
+        cap if space.is_whole else min(cap, MOST_TERMS),
+        space.model_columns(space.smallest).shape[1],
+    )
 
 
-def model_list(models: Any) -> Linear | Candidates:
-    lists = list(models) if isinstance(models, list | tuple) else [models]
-    if models is None:
-        return Linear()
-    if len(lists) != 1 or not isinstance(lists[0], Linear | Candidates):
-        raise TypeError(f"models must be one model list, such as mp.Linear(), not {models!r}.")
-    return lists[0]
+def model_lists(models: Any) -> list[ModelList]:
+    lists = (
+        [Linear()]
+        if models is None
+        else list(models)
+        if isinstance(models, list | tuple)
+        else [models]
+    )
+    if not lists or not all(isinstance(each, ModelList) for each in lists):
+        raise TypeError(
+            f"models must be a model list, such as mp.Linear() or mp.Spline(), or a Python list of "
+            f"them, not {models!r}."
+        )
+    return lists

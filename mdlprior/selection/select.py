@@ -9,17 +9,16 @@ from typing import Any
 from mdlprior import distortions
 from mdlprior.codes.prior import Prior
 from mdlprior.data.functions import Functions
-from mdlprior.data.table import Sources, read_table
+from mdlprior.data.table import Sources, Table, read_table
 from mdlprior.distortions import Distortion, Loss
 from mdlprior.distortions.gaussian import Gaussian
 from mdlprior.models.candidates import Candidates
-from mdlprior.models.linear import Linear
 from mdlprior.runtime.workers import Workers
 from mdlprior.search import Search
 from mdlprior.search.findings import Request
-from mdlprior.selection.options import Options, model_list
+from mdlprior.selection.options import Options, model_lists
 from mdlprior.selection.selection import Selection
-from mdlprior.selection.training import train
+from mdlprior.selection.training import ModelList, train
 
 
 def select(
@@ -27,7 +26,7 @@ def select(
     y: Any = None,
     *,
     data: Any = None,
-    models: Linear | Candidates | Sequence[Linear | Candidates] | None = None,
+    models: ModelList | Sequence[ModelList] | None = None,
     distortion: str | Loss | Distortion = "auto",
     criterion: str = "mdl",
     prior: Prior | None = None,
@@ -54,7 +53,8 @@ def select(
     data
         The table that a formula refers to.
     models
-        The list of models. The default is `Linear()`, every subset of the terms.
+        `Linear`, `Polynomial`, `Spline`, `Trigonometric` or `Candidates`, or a Python list of them
+        for their union. The default is `Linear()`, every subset of the terms.
     distortion
         The loss: `"gaussian"`, `"logistic"`, `"poisson"`, `"negative-binomial"`, `"squared"`,
         `"absolute"` or `"zero-one"`; or `Binomial(trials)`, `Squared(bounds)`, `Absolute(bounds)`
@@ -92,7 +92,7 @@ def select(
     """
     workers = Workers(n_jobs, executor, progress)
     options = Options(
-        model_list(models),
+        model_lists(models),
         criterion,
         prior,
         lam,
@@ -105,13 +105,17 @@ def select(
     loss = distortions.named(distortion)
     caller = sys._getframe(1)  # A formula may call the caller's own functions.
     namespace = ChainMap(caller.f_locals, caller.f_globals)
-    functions = None
-    if isinstance(options.models, Candidates):
-        functions = Functions(options.models.functions, (loss or Gaussian()).decisive)
-    table = read_table(
-        Sources(X, y, data, sample_weight, offset, getattr(loss, "trials", None), namespace),
-        takes_classes=loss is None or loss.takes_classes,
-        functions=functions,
+    sources = Sources(X, y, data, sample_weight, offset, getattr(loss, "trials", None), namespace)
+    tables: dict[int, Table] = {}
+    keys = [id(each) if isinstance(each, Candidates) else 0 for each in options.lists]
+    for key, each in dict(zip(keys, options.lists, strict=True)).items():
+        functions = (
+            Functions(each.functions, (loss or Gaussian()).decisive)
+            if isinstance(each, Candidates)
+            else None
+        )
+        tables[key] = read_table(sources, loss is None or loss.takes_classes, functions)
+    loss = loss or distortions.choose(tables[keys[0]])
+    return Selection(
+        train([tables[key] for key in keys], loss, options.lists, options.request), options
     )
-    loss = loss or distortions.choose(table)
-    return Selection(train(table, loss, options.models, workers), options)

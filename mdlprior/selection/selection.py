@@ -2,42 +2,48 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial, reduce
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from mdlprior import search as searches
+from mdlprior.distortions.gaussian import Gaussian
 from mdlprior.distortions.loss import Fitted
-from mdlprior.fitting.fixed import Fixed
-from mdlprior.fitting.gaussian.problem import GaussianProblem
 from mdlprior.fitting.newton.setting import Setting
 from mdlprior.fitting.penalties import CRITERIA
-from mdlprior.fitting.problem import Line
 from mdlprior.fitting.reduction import Reduction
 from mdlprior.messages import check_between, check_integer, check_option
+from mdlprior.models.candidates import Candidates
+from mdlprior.models.linear import Linear
 from mdlprior.results import points, remarks, tables
 from mdlprior.results.document import Document
 from mdlprior.results.estimates import GridPoint, Model, Units
-from mdlprior.results.intervals import PREDICTIVE_MODELS, GaussianPredictive, Predictive
-from mdlprior.results.linked import LinkedPredictive
+from mdlprior.results.intervals import PREDICTIVE_MODELS, Predictive
 from mdlprior.results.prediction import Lines
 from mdlprior.results.summary import Facts, summarise
+from mdlprior.results.union import Part, Union
+from mdlprior.runtime.arithmetic import LN2
 from mdlprior.runtime.arrays import PAD, Floats, slices
 from mdlprior.search.best_point import best_point_model
-from mdlprior.search.findings import SearchReport
+from mdlprior.search.findings import Findings, SearchReport
 from mdlprior.selection.options import Options
-from mdlprior.selection.training import Training
+from mdlprior.selection.training import Design, Training
 
 
 class Selection:
     """A weighed list of regression models. Each table is built when it is first asked for."""
 
     def __init__(self, training: Training, options: Options) -> None:
-        self._findings = searches.run(options.search, options.problem(training), options.request)
-        self._training, self._problem = training, self._findings.problem
-        self._units = Units(training.terms, self._problem.scales, training.kept)
+        designs, problems = training.designs, options.problems(training)
+        requests = [options.request._replace(starts=design.starts) for design in designs]
+        found = searches.run(options.search, problems, requests)
+        parts = [_part(*pair) for pair in zip(designs, found, strict=True)]
+        self._training, self._union = (
+            training,
+            Union(parts, options.request.top, training.input_names),
+        )
         # An executor may be shut down by the time that a result needs more work.
         request = options.request._replace(workers=options.request.workers.local())
         self._options = replace(options, request=request)
@@ -56,12 +62,13 @@ class Selection:
     @property
     def search(self) -> SearchReport:
         """Which search ran, and whether its answer is exact."""
-        return self._findings.report
+        return self._union.report
 
     @property
     def size_cap(self) -> int | None:
         """The most columns that BIC or AIC could choose, where there were too few rows for all."""
-        return self._problem.size_cap
+        caps = (part.findings.problem.size_cap for part in self._union.parts)
+        return max(filter(None, caps), default=None)
 
     @property
     def lam(self) -> float:
@@ -71,43 +78,61 @@ class Selection:
     @cached_property
     def models(self) -> xr.Dataset:
         """The heaviest models, with their weights and bits, and the terms that they include."""
-        return tables.models(self._findings, self._units, self._options.models.family)
+        return tables.models(self._union)
 
     @cached_property
     def terms(self) -> xr.Dataset:
         """Each term's inclusion probability."""
-        return tables.terms(self._findings, self._units)
+        return tables.terms(self._union)
 
     @cached_property
     def inputs(self) -> xr.Dataset:
         """For each variable, the weight of the models that use it at all."""
-        return tables.inputs(self._findings, self._units)
+        return tables.inputs(self._union)
 
     @cached_property
     def families(self) -> xr.Dataset:
-        """The weight of the constant model, and of all the linear ones."""
-        return tables.families(self._findings, self._options.models.family)
+        """The weight of each family. A model in several counts under the simplest."""
+        return tables.families(self._union)
 
     @cached_property
     def coefficients(self) -> xr.Dataset:
         """Estimates, their sd and 95% intervals, averaged over the models."""
-        return tables.coefficients(self._findings, self._units)
+        return tables.coefficients(self._union)
 
     @cached_property
     def map(self) -> Model:
         """The heaviest model."""
-        models, log_weights = self._findings.best
-        line = self._problem.line(models[0])
-        bits = float(tables.total_bits(self._problem, log_weights)[0])
-        return Model(self._units.term_names(models[0]), self._units.coefficients(line), bits, line)
+        owners, models, log_masses, _ = self._union.ranking
+        units, line = (
+            self._union.parts[owners[0]].units,
+            self._union.parts[owners[0]].findings.problem.line(models[0]),
+        )
+        coefficients, bits = units.coefficients(line), float(-log_masses[0] / LN2)
+        equation = units.equation(coefficients, line)
+        return Model(
+            units.term_names(models[0]), coefficients, bits, equation, line, int(owners[0])
+        )
 
     @cached_property
     def quantized(self) -> GridPoint:
         """The single grid point with the least description length, whatever the criterion."""
-        mdl = self._under("mdl")
-        model, is_proven = best_point_model(mdl._findings, self._options.request)
-        names = self._units.term_names(model)
-        return points.best_point(mdl._problem.grid(model), names, self._units, is_proven)
+        union, all_proven = self._under("mdl")._union, True
+        found: list[GridPoint] = []
+        for i in np.argsort(-union.shares, kind="stable").tolist():
+            part, request = (
+                union.parts[i],
+                self._options.request._replace(starts=self._training.designs[i].starts),
+            )
+            if found and min(point.bits for point in found) < -part.log_mass / LN2:
+                all_proven &= part.findings.report.exact
+                continue  # No point has more mass than its whole list.
+            model, is_proven = best_point_model(part.findings, request)
+            grid, all_proven = part.findings.problem.grid(model), all_proven and is_proven
+            found.append(
+                points.best_point(grid, part.units.term_names(model), part.units, i, is_proven)
+            )
+        return replace(min(found, key=lambda point: point.bits), is_proven=all_proven)
 
     def grid(self, model: int = 0, axes: Sequence[int | str] = (0, 1)) -> xr.DataArray:
         """The bits of the grid points near the best one of a row of `models`.
@@ -115,12 +140,12 @@ class Selection:
         `axes` are names or positions among the model's slopes, the intercept and any
         `"log(sigma)"`, in that order. The coordinates are the grid's integer indices.
         """
-        listed = self._findings.best.models
+        owners, listed, *_ = self._union.ranking
         check_integer("model", model, 0)
         if model >= len(listed):
             raise ValueError(f"model must be a row of .models, from 0 to {len(listed) - 1}.")
-        grid = self._under("mdl")._problem.grid(listed[model])
-        return points.neighbourhood(grid, axes, self._units)
+        part = self._under("mdl")._union.parts[owners[model]]
+        return points.neighbourhood(part.findings.problem.grid(listed[model]), axes, part.units)
 
     def predict(self, X: Any, use: str = "average", *, offset: Any = None) -> Floats:
         """E[Y | X] for each row, with NaN where an input is missing.
@@ -132,12 +157,17 @@ class Selection:
         `"quantized"`. Columns are matched by name, or by position if they have none.
         """
         check_option("use", use, ["average", "map", "median", "quantized"])
-        rows = self._training.encoder.read(X, offset)
         if use == "average":
-            lines = self._average
+            averages = self._averages
         else:
-            lines = Lines.of_one(self._median if use == "median" else getattr(self, use)._line)
-        return lines.predict(rows, self._units, self._training.loss, self._options.request.workers)
+            model = self._median if use == "median" else getattr(self, use)
+            averages = [(1.0, self._union.parts[model._part], Lines.of_one(model._line))]
+        loss, workers = self._training.loss, self._options.request.workers
+        predictions = (
+            share * lines.predict(part.encoder.read(X, offset), part.units, loss, workers)
+            for share, part, lines in averages
+        )
+        return np.clip(reduce(np.add, predictions), *loss.ends)
 
     def predict_interval(
         self, X: Any, level: float = 0.95, kind: str = "observation", *, offset: Any = None
@@ -145,18 +175,20 @@ class Selection:
         """Central intervals over all the models, for a new `"observation"` or its `"mean"`."""
         check_between("level", level, 0, 1)
         check_option("kind", kind, list(PREDICTIVE_MODELS))
-        rows = self._training.encoder.read(X, offset)
-        scales, workers = self._units.scales, self._options.request.workers
-        predictive = self._predictive(kind)
-
-        def ends(block: slice) -> Floats:
-            standard = scales.centred(rows.columns, self._units.kept, block) / scales.norms[:, None]
-            return predictive.ends(standard, rows.offset[block], level)
-
-        blocks = slices(rows.columns.n_rows, predictive.block_rows)
-        parts = workers.map(ends, blocks, len(blocks), "Finding intervals")
-        lower, upper = np.hstack([np.empty((2, 0)), *parts])
-        columns = {"lower": ("row", rows.place(lower)), "upper": ("row", rows.place(upper))}
+        parts, loss, cdf = self._union.weighty, self._training.loss, None
+        rows = [part.encoder.read(X, offset) for _, part in parts]
+        rows = [
+            each.among(np.logical_and.reduce([each.complete for each in rows])) for each in rows
+        ]
+        if kind == "observation" and not isinstance(loss, Gaussian):
+            cdf = loss.distribution(self._best_fit)
+        predictive = Predictive(parts, kind, loss, cdf)
+        blocks = slices(rows[0].columns.n_rows, predictive.block_rows)
+        ends = self._options.request.workers.map(
+            partial(predictive.ends, rows, level), blocks, len(blocks), "Finding intervals"
+        )
+        lower, upper = map(rows[0].place, np.hstack([np.empty((2, 0)), *ends]))
+        columns = {"lower": ("row", lower), "upper": ("row", upper)}
         return xr.Dataset(columns, attrs={"level": level, "kind": kind})
 
     def compare_criteria(self) -> xr.Dataset:
@@ -168,22 +200,21 @@ class Selection:
         """The summary that the result shows, as text or as HTML."""
         training, options = self._training, self._options
         facts = Facts(
+            self._union,
             training.loss,
             training.response_name,
             training.event,
-            training.encoder.has_offset,
             options.criterion,
-            None if isinstance(training.data, Fixed) else options.prior,
+            options.prior,
             self.lam,
-            self._problem.n,
             self.n_obs,
             self.n_dropped,
-            training.terms,
-            self.search,
+            training.left_out,
             self.size_cap,
+            self.map,
             *self._remarks,
         )
-        return summarise(facts, self.models, self.terms, self.coefficients)
+        return summarise(facts, self)
 
     def __repr__(self) -> str:
         return repr(self.summary())
@@ -201,43 +232,49 @@ class Selection:
         return self._siblings[criterion]
 
     @cached_property
-    def _average(self) -> Lines:
-        return Lines.of_average(self._findings, self._training.loss)
+    def _averages(self) -> list[tuple[float, Part, Lines]]:
+        loss, parts = self._training.loss, self._union.weighty
+        return [(share, part, Lines.of_average(part.findings, loss)) for share, part in parts]
 
     @property
     def _best_fit(self) -> Fitted:
-        data, line = self._training.data, self.map._line
+        data, line = self._training.designs[self.map._part].data, self.map._line
         assert not isinstance(data, Reduction)
         return data.rows.fitted(line, isinstance(data, Setting) * (len(line.columns) + 1))
 
-    def _predictive(self, kind: str) -> Predictive:
-        if isinstance(self._problem, GaussianProblem):
-            return GaussianPredictive(self._findings, kind, self._problem.criterion.lam)
-        loss = self._training.loss
-        cdf = loss.distribution(self._best_fit) if kind == "observation" else None
-        return LinkedPredictive(self._findings, kind, loss, cdf)
-
     @cached_property
     def _remarks(self) -> tuple[str, list[str]]:
-        data, loss = self._training.data, self._training.loss
-        if isinstance(data, Reduction):
-            return remarks.gaussian_quality(self._findings), []
+        design, loss = self._training.designs[self.map._part], self._training.loss
+        findings, model = self._union.parts[self.map._part].findings, self._union.ranking.models[0]
+        if isinstance(design.data, Reduction):
+            return remarks.gaussian_quality(findings, model), []
         notes = loss.remarks(self._best_fit)
-        if isinstance(data, Setting):
-            has_prior = self._options.criterion == "mdl"
-            notes += remarks.separation(self._findings, self._training.terms, has_prior)
-        return remarks.quality(loss, data.rows, self.map._line), notes
+        if isinstance(design.data, Setting):
+            notes += remarks.separation(
+                findings, model, design.terms, self._options.criterion == "mdl"
+            )
+        return remarks.quality(loss, design.data.rows, self.map._line), notes
 
     @cached_property
-    def _median(self) -> Line:
-        """The fit of the terms with inclusion above ½, less any that depend on likelier ones."""
-        if isinstance(self._training.data, Fixed):
-            return self.map._line
-        inclusion = self._findings.inclusion[: self._problem.space.n_terms]
+    def _median(self) -> Model:
+        """The heaviest list's terms with inclusion above ½, less any that depend on likelier ones."""
+        owner = self._union.heaviest
+        part, problem = self._union.parts[owner], self._union.parts[owner].findings.problem
+        inclusion = self.terms["inclusion"].values[self._union.terms.places[owner]]
         likely = np.argsort(-inclusion, kind="stable")[: np.count_nonzero(inclusion > 0.5 + 1e-9)]
         model = np.full(len(likely), PAD)
         for i, term in enumerate(likely):
             model[i] = term
-            if not self._problem.can_fit(model[None])[0]:
+            if not problem.can_fit(model[None])[0]:
                 model[i] = PAD
-        return self._problem.line(model)
+        if part.family == Candidates.family:
+            model = part.findings.best.models[0]
+        return replace(self.map, _line=problem.line(model), _part=owner)
+
+
+def _part(design: Design, findings: Findings) -> Part:
+    pool = design.grown and design.grown.pool
+    units = Units(design.terms, findings.problem.scales, design.kept, pool)
+    rank = 1 if isinstance(design.models, Linear) else 3
+    ranks = pool.ranks() if pool else np.full(len(design.terms.names), rank)
+    return Part(findings, units, design.encoder, design.models.family, ranks)

@@ -1,6 +1,7 @@
-"""From checked rows to what a result keeps of them."""
+"""From checked rows to what a result keeps of them, for each model list."""
 
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,78 +18,155 @@ from mdlprior.fitting.gaussian.problem import GaussianProblem
 from mdlprior.fitting.newton.rows import Rows
 from mdlprior.fitting.newton.setting import Setting, full_columns
 from mdlprior.fitting.problem import Scales
-from mdlprior.fitting.reduction import Reduction, informative_columns, reduce_table
+from mdlprior.fitting.reduction import Reduction, independent, informative_columns, reduce_table
 from mdlprior.messages import DroppedTermWarning, quoted, warn
 from mdlprior.models.candidates import Candidates
 from mdlprior.models.linear import Linear
-from mdlprior.runtime.arrays import Flags, Ints
-from mdlprior.runtime.workers import Workers
+from mdlprior.models.series.axes import Axis
+from mdlprior.models.series.dictionary import Series
+from mdlprior.models.space import Space
+from mdlprior.runtime.arrays import PAD, Flags, Ints
+from mdlprior.search.findings import Request
 from mdlprior.search.greedy import climb
+from mdlprior.search.growth import Grown, grow
+
+ModelList = Linear | Series | Candidates
+
+
+class Design(NamedTuple):
+    """One model list on the training rows."""
+
+    models: ModelList
+    terms: Terms
+    kept: Flags
+    """Which columns the models may use."""
+    data: Reduction | Setting | Fixed
+    """Gaussian regression keeps only a reduction of the rows."""
+    encoder: Encoder
+    grown: Grown | None = None
+
+    @property
+    def starts(self) -> Ints | None:
+        return self.grown.models if self.grown and len(self.grown.models) else None
 
 
 class Training(NamedTuple):
-    terms: Terms
-    kept: Flags
-    """Which columns of the design the models may use."""
-    data: Reduction | Setting | Fixed
-    """Gaussian regression keeps only a reduction of the rows."""
+    designs: list[Design]
     loss: Loss
-    encoder: Encoder
     response_name: str
     event: object
     """The class that predictions speak of, if there are two."""
+    input_names: list[str]
+    left_out: list[str]
     n_obs: int
     n_dropped: int
 
 
-def train(table: Table, loss: Loss, models: Linear | Candidates, workers: Workers) -> Training:
-    loss, table = loss.prepare(table)
-    data: Reduction | Setting | Fixed
-    if isinstance(models, Candidates):
-        terms, kept = table.terms, np.ones(len(table.terms.names), dtype=bool)
-        data = _functions(table, loss, kept)
-    else:
-        reduction = reduce_table(table, workers)
-        _check_varies(table, loss, reduction.response_norm)
-        kept = informative_columns(reduction, table.terms, models.needs_parents)
-        terms, data = table.terms.keeping(kept), reduction.keeping(kept)
-        if terms.left_out:
-            cause = "constant, or adding nothing to lower-order terms"
-            warn(f"Left out {quoted(terms.left_out)}: {cause}.", DroppedTermWarning)
-        if not isinstance(loss, Gaussian):
-            data = _setting(table, loss, terms, kept, data)
-    event = table.classes[-1] if table.classes else None
-    counts = table.columns.n_rows, table.n_dropped
-    return Training(terms, kept, data, loss, table.encoder, table.response_name, event, *counts)
-
-
-def _check_varies(table: Table, loss: Loss, spread: float) -> None:
-    if spread == 0 and not loss.is_discrete:
-        less = "" if table.offset is None else ", less the offset,"
-        raise ValueError(f"The response {table.response_name!r}{less} is constant.")
-
-
-def _functions(table: Table, loss: Loss, kept: Flags) -> Fixed:
-    response, scales = Response.of(table), Scales(np.zeros(len(kept)), np.ones(len(kept)))
-    _check_varies(table, loss, float(np.ptp(response.values - response.offset)))
-    functions = Fixed(loss, Rows.of(table.columns, kept, scales, response))
-    return functions.piloted() if isinstance(loss, ResidualLoss) else functions
-
-
-def _setting(table: Table, loss: Loss, terms: Terms, kept: Flags, reduction: Reduction) -> Setting:
-    rows = Rows.of(
-        table.columns, kept, Scales(reduction.means, reduction.norms), Response.of(table)
+def train(tables: list[Table], loss: Loss, lists: list[ModelList], request: Request) -> Training:
+    """Each list comes with the table as it reads it."""
+    fitted, first = loss.prepare(tables[0])
+    if (
+        not loss.is_discrete
+        and np.ptp(first.response - (0 if first.offset is None else first.offset)) == 0
+    ):
+        raise _constant(first)
+    designs, axes, input_names = [], None, []
+    for models, table in zip(lists, tables, strict=True):
+        table = replace(table, response=first.response)
+        if isinstance(models, Candidates):
+            designs.append(_fixed(models, table, fitted))
+        elif isinstance(models, Linear):
+            designs.append(_linear(models, table, fitted, request))
+        else:
+            axes = axes or _axes(table)
+            designs.append(_series(models, table, axes, fitted, request))
+        is_series = isinstance(models, Series)
+        input_names += (table if is_series else designs[-1]).terms.input_names
+    left_out = list(dict.fromkeys(name for design in designs for name in design.terms.left_out))
+    if left_out:
+        cause = "constant, or adding nothing to lower-order terms"
+        warn(f"Left out {quoted(left_out)}: {cause}.", DroppedTermWarning)
+    if isinstance(fitted, ResidualLoss):
+        designs, fitted = _under_one_lam(designs)
+    inputs = [name for name in dict.fromkeys(input_names) if name not in left_out]
+    event, counts = (
+        first.classes[-1] if first.classes else None,
+        (first.columns.n_rows, first.n_dropped),
     )
+    return Training(designs, fitted, first.response_name, event, inputs, left_out, *counts)
+
+
+def _constant(table: Table) -> ValueError:
+    less = "" if table.offset is None else ", less the offset,"
+    return ValueError(f"The response {table.response_name!r}{less} is constant.")
+
+
+def _reduced(table: Table, loss: Loss, request: Request) -> Reduction:
+    reduction = reduce_table(table, request.workers)
+    if reduction.response_norm == 0 and not loss.is_discrete:
+        raise _constant(table)
+    return reduction
+
+
+def _fixed(models: Candidates, table: Table, loss: Loss) -> Design:
+    kept = np.ones(len(table.terms.names), dtype=bool)
+    scales = Scales(np.zeros(len(kept)), np.ones(len(kept)))
+    data = Fixed(loss, Rows.of(table.columns, kept, scales, Response.of(table)))
+    data = data.piloted() if isinstance(loss, ResidualLoss) else data
+    return Design(models, table.terms, kept, data, table.encoder)
+
+
+def _linear(models: Linear, table: Table, loss: Loss, request: Request) -> Design:
+    reduction = _reduced(table, loss, request)
+    kept = informative_columns(reduction, table.terms, models.needs_parents)
+    terms, reduction = table.terms.keeping(kept), reduction.keeping(kept)
+    if isinstance(loss, Gaussian):
+        return Design(models, terms, kept, reduction, table.encoder)
     full = full_columns(reduction)
-    pilot = _best_columns(terms, reduction) if full is None else full
-    setting = Setting(loss, rows, reduction, pilot, is_narrow=full is not None)
-    return setting.piloted() if isinstance(loss, ResidualLoss) else setting
+    pilot = _best_columns(Linear().space(terms, Prior()), reduction) if full is None else full
+    setting = Setting.of(table, kept, reduction, loss, pilot, is_narrow=full is not None)
+    return Design(models, terms, kept, setting, table.encoder)
 
 
-def _best_columns(terms: Terms, reduction: Reduction) -> Ints:
+def _axes(table: Table) -> list[Axis]:
+    variables = table.columns
+    columns = zip(variables.names, variables.values, strict=True)
+    return [
+        Axis.of(name, column, table.weights, variables.levels.get(name)) for name, column in columns
+    ]
+
+
+def _series(models: Series, table: Table, axes: list[Axis], loss: Loss, request: Request) -> Design:
+    grown = grow(models.dictionary(axes, table.n), table, loss, request)
+    table = grown.pool.table(table)
+    reduction = _reduced(table, loss, request)
+    kept = reduction.norms > 0
+    terms = replace(table.terms.keeping(kept), left_out=table.terms.left_out)
+    grown, reduction = grown.keeping(kept), reduction.keeping(kept)
+    if isinstance(loss, Gaussian):
+        return Design(models, terms, kept, reduction, table.encoder, grown)
+    if len(grown.models):
+        pilot = grown.models[0][grown.models[0] != PAD]
+        pilot = pilot[independent(reduction.columns[pilot])]
+    else:
+        pilot = _best_columns(grown.pool.dictionary.space(grown.pool.terms), reduction)
+    setting = Setting.of(table, kept, reduction, loss, pilot, is_narrow=True)
+    return Design(models, terms, kept, setting, table.encoder, grown)
+
+
+def _best_columns(space: Space, reduction: Reduction) -> Ints:
     """Those of a good Gaussian model, for a pilot fit where there are too many for all."""
-    if reduction.response_norm == 0:
+    if reduction.response_norm == 0 or not space.n_terms:
         return np.empty(0, dtype=int)
-    space = Linear().space(terms, Prior())
     problem = GaussianProblem.of(space, DescriptionLength(reduction, 1.0, "mixture"))
     return space.model_columns(climb(problem, 1)[0].models)[0]
+
+
+def _under_one_lam(designs: list[Design]) -> tuple[list[Design], Loss]:
+    """The practical λ of a union is that of its best pilot fit."""
+    piloted: list[Any] = [design.data for design in designs]
+    loss = min((data.loss for data in piloted), key=lambda loss: loss.practical_lam)
+    return [
+        design._replace(data=replace(data, loss=loss))
+        for design, data in zip(designs, piloted, strict=True)
+    ], loss

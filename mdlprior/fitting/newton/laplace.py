@@ -35,13 +35,8 @@ class LaplaceProblem(NewtonProblem):
 
     @cached_property
     def constant(self) -> float:
-        setting, (columns, params) = self.setting, self.setting.reference
-        smooth, exact = (
-            setting.objective(formula).losses(columns[None], params[None, None])[0, 0]
-            for formula in (setting.loss.formula, setting.loss.summed_formula)
-        )
         level = math.log(math.sqrt(2 * math.pi) / self.code.spacing) - self.code.level_bits * LN2
-        return level + float(smooth - exact - setting.constant) / self.lam
+        return level + (self.setting.loss.rounding - self.setting.constant) / self.lam
 
     def work(self, width: float) -> float:
         if self.integration == "auto":

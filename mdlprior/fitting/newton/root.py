@@ -52,8 +52,11 @@ class RootProblem(NewtonProblem):
         point = 100 + len(self.setting.rows.values) * (2 + width) / 40
         return super().work(width) + 1000 * width + n_points * point
 
-    def settled(self, winner: Ints) -> "RootProblem":
-        criterion = self.criterion.at(self._points(winner[None])[0].cost)
+    def root_cost(self, model: Ints) -> float:
+        return self._points(model[None])[0].cost
+
+    def priced_at(self, cost: float) -> "RootProblem":
+        criterion = self.criterion.at(cost)
         return self if criterion == self.criterion else replace(self, criterion=criterion)
 
     def log_weights(self, models: Ints) -> Floats:

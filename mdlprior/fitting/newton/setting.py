@@ -7,22 +7,25 @@ from functools import cached_property
 import numpy as np
 
 from mdlprior.codes.grids import INTERCEPT_REACH, Header
-from mdlprior.codes.integers import integer_bits, signed_integer_bits
+from mdlprior.codes.integers import signed_integer_bits
 from mdlprior.codes.predictor import PredictorCode, SigmaCode, rounded
-from mdlprior.distortions.loss import Fitted, Formula, Guess, Loss
+from mdlprior.data.table import Table
+from mdlprior.distortions.loss import Fitted, Formula, Guess, Loss, Response
 from mdlprior.distortions.residual import SHARPENING, ResidualLoss
 from mdlprior.fitting.newton import step
 from mdlprior.fitting.newton.rows import LEVEL, SLOPES, Rows
 from mdlprior.fitting.newton.solver import NO_PRIOR, Expansion, Solver, g_prior
 from mdlprior.fitting.newton.step import Fits, Penalty
 from mdlprior.fitting.newton.sums import Objective
+from mdlprior.fitting.problem import Scales
 from mdlprior.fitting.reduction import Reduction, independent
-from mdlprior.runtime.arrays import Floats, Ints
+from mdlprior.runtime.arrays import Flags, Floats, Ints
 
 NO_COLUMNS = np.empty((1, 0), dtype=int)
 _MOST_FULL_COLUMNS = 300
 _LINK_SCALE = 64.0  # The header's scale for a likelihood's level, in units of f or more.
 _CLASS_REACH = 16.0
+_HALVING_BITS = 5
 
 
 def full_columns(reduction: Reduction) -> Ints | None:
@@ -42,7 +45,22 @@ class Setting:
     is_narrow: bool
     pilot_params: Floats | None = None
 
-    def piloted(self) -> "Setting":
+    @classmethod
+    def of(
+        cls,
+        table: Table,
+        kept: Flags,
+        reduction: Reduction,
+        loss: Loss,
+        pilot: Ints,
+        is_narrow: bool = False,
+    ) -> "Setting":
+        scales = Scales(reduction.means, reduction.norms)
+        rows = Rows.of(table.columns, kept, scales, Response.of(table))
+        setting = cls(loss, rows, reduction, pilot, is_narrow)
+        return setting._piloted() if isinstance(loss, ResidualLoss) else setting
+
+    def _piloted(self) -> "Setting":
         """With the practical λ of squared or absolute error."""
         assert isinstance(self.loss, ResidualLoss)
         columns = self.pilot
@@ -156,8 +174,8 @@ class Setting:
         header, (unit, unit_bits) = Header.of(self.solver.null[LEVEL], scale), rounded(unit)
         bends = self.solver.objective.derivatives(*self.reference)[1]
         sharpness = self.rows.response.mean(bends) * unit**2 * code_lam / lam
-        halvings = math.ceil(math.log(max(sharpness / 1.25, 1), 4))
-        bits = header.bits + unit_bits + float(integer_bits(halvings))
+        halvings = min(math.ceil(math.log(max(sharpness / 1.25, 1), 4)), 2**_HALVING_BITS - 1)
+        bits = header.bits + unit_bits + _HALVING_BITS
         sigma = None
         if loss.has_sigma:
             sigma = SigmaCode.of(self.flat.log_sigma, n, lam)

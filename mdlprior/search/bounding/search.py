@@ -88,6 +88,8 @@ def prove(
     problem: Problem, kept: Scored, request: Request, work: float
 ) -> tuple[Scored, int, bool]:
     """From the kept models to the `top` best, the nodes visited, and whether that is proven."""
+    if not problem.space.is_whole:
+        return kept, 0, False
     whole_work, n_nodes, is_proven = Exhaustive.work(problem), 0, False
     if isinstance(problem, GaussianProblem) and can_bound(problem):
         search = _Search(problem, Incumbents(problem, kept.heaviest(request.top), request.top))

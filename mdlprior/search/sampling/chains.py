@@ -16,7 +16,7 @@ from mdlprior.search.sampling.weak import Weak, are_full
 from mdlprior.search.sampling.working_set import Stretch, Task, WorkingSet
 
 # Work is counted in the nanoseconds of a typical core. These are for all chains together.
-_WARM_UP_WORK, _LEAST_WORK, MOST_WORK = 1e7, 2e7, 3e10
+_WARM_UP_WORK, _LEAST_WORK = 1e7, 2e7
 _TASK_WORK = 1e8  # But this is for one stretch of one chain.
 _WARM_UP_SWEEPS, _LEAST_SWEEPS = 24, 96  # Of each chain.
 RECORDS = 8192
@@ -27,6 +27,8 @@ class Goal(NamedTuple):
     error: float
     chains: int
     max_sweeps: int | None
+    work: float
+    """The budget, where `max_sweeps` sets none."""
 
 
 class Chains:
@@ -42,6 +44,8 @@ class Chains:
         self.workers = Workers(request.workers.n_jobs, request.workers.executor, progress=False)
         self.rng = np.random.default_rng(request.seed)
         self.models = _spread_out(known, goal.chains)
+        if request.starts is not None:
+            self.models = known.models[np.arange(goal.chains) % len(known.models)]
         self.met = known
         self.rivals = known.models[:_RIVALS]
         self._choose_working(tidy(self.models[:1]))
@@ -84,7 +88,7 @@ class Chains:
             self._advance(1, sweeps, 1)
             done += sweeps
             wanted = self._sweeps_for(_WARM_UP_WORK, _WARM_UP_SWEEPS, 500)
-            wanted = min(wanted, self._sweeps_for(MOST_WORK / 4, 1))
+            wanted = min(wanted, self._sweeps_for(self.goal.work / 4, 1))
             yield
 
     def _sample_towards(self, wanted: int) -> None:
@@ -102,7 +106,9 @@ class Chains:
 
     @property
     def _most_sweeps(self) -> int:
-        return (self.goal.max_sweeps or 0) // self.goal.chains or self._sweeps_for(MOST_WORK, 2)
+        return (self.goal.max_sweeps or 0) // self.goal.chains or self._sweeps_for(
+            self.goal.work, 2
+        )
 
     @property
     def _task_sweeps(self) -> int:

@@ -13,13 +13,14 @@ from mdlprior.messages import SearchWarning, check_between, check_integer, warn
 from mdlprior.runtime.arrays import Floats, tidy
 from mdlprior.search.bounding import prove
 from mdlprior.search.findings import Ensemble, Findings, Request, Scored, SearchReport
-from mdlprior.search.greedy import climb
+from mdlprior.search.greedy import climb, fitting_starts
 from mdlprior.search.sampling import normaliser
 from mdlprior.search.sampling.chains import Chains, Goal
 from mdlprior.search.sampling.stand_in import by_stand_in
 from mdlprior.search.sampling.walkers import Walkers
 
 _KNOWN_MODELS = 100
+_MOST_WORK, _POOL_WORK = 3e10, 5e4
 _PROOF_WORK = 6e7  # Proving the best model may cost this, and a fraction of the sampling.
 _ENSEMBLE_WORK, _ENSEMBLE_SIZES = 5e8, (2**11, 2**14)
 
@@ -44,6 +45,7 @@ class Sampling:
     max_sweeps: int | None = None
 
     name: ClassVar[str] = "sample"
+    warns: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         check_between("error", self.error, 0, 1)
@@ -55,7 +57,7 @@ class Sampling:
         found = by_stand_in(problem, partial(self._sample, request), self.error, request)
         found = found or self._sample(request, problem, self.error)
         report, max_error = found.report, float(found.inclusion_error.max(initial=0))
-        if not report.converged:
+        if not report.converged and self.warns:
             self._warn(report.sweeps, max_error, is_crowded=max_error <= 1.1 * self.error)
         work = _PROOF_WORK + found.work / 5
         proven, _, is_proven = prove(problem, found.best, request._replace(top=1), work)
@@ -64,14 +66,19 @@ class Sampling:
         return replace(found, report=report, best=best._replace(models=tidy(best.models)))
 
     def _sample(self, request: Request, problem: Problem, error: float) -> Findings:
-        space, goal = problem.space, Goal(error, self.chains, self.max_sweeps)
-        chains: Chains | Walkers
-        if isinstance(problem, GaussianProblem):
-            screen = Screen(problem)
+        space, goal = (
+            problem.space,
+            Goal(error, self.chains, self.max_sweeps, self._work(problem, request)),
+        )
+        screen = Screen(problem) if isinstance(problem, GaussianProblem) else None
+        if request.starts is None:
             known = climb(problem, _KNOWN_MODELS, 2, screen)[0]
+        else:
+            known = fitting_starts(problem, request.starts)
+        chains: Chains | Walkers
+        if isinstance(problem, GaussianProblem) and screen:
             chains = Chains(problem, screen, known, goal, request)
         else:
-            known = climb(problem, _KNOWN_MODELS, 2)[0]
             chains = Walkers(problem, known, goal, request)
         for _ in request.workers.track(chains.rounds(), None, "Sampling models"):
             pass
@@ -106,6 +113,9 @@ class Sampling:
             work=chains.work,
         )
 
+    def _work(self, problem: Problem, request: Request) -> float:
+        return _MOST_WORK
+
     def _warn(self, sweeps: int, max_error: float, is_crowded: bool) -> None:
         needed = int(float(f"{sweeps * max(1.5 * (max_error / self.error) ** 2, 2):.2g}"))
         warn(
@@ -118,6 +128,19 @@ class Sampling:
             ),
             SearchWarning,
         )
+
+
+@dataclass(frozen=True)
+class PoolSampling(Sampling):
+    """For a pool of a series' terms. They stand in for each other, so no one's inclusion matters."""
+
+    error: float = 0.03
+
+    warns = False
+
+    def _work(self, problem: Problem, request: Request) -> float:
+        width = 0 if request.starts is None else request.starts.shape[1]
+        return _POOL_WORK * (10 + width) ** 2
 
 
 def _input_inclusion(problem: Problem, ensemble: Ensemble, inclusion: Floats) -> Floats:

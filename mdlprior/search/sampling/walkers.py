@@ -13,7 +13,7 @@ from mdlprior.fitting.problem import Problem
 from mdlprior.runtime.arrays import PAD, Floats, Ints, Ragged, indicators, lookup, stack, tidy
 from mdlprior.search.findings import Request, Scored
 from mdlprior.search.sampling.batches import r_hat
-from mdlprior.search.sampling.chains import MOST_WORK, RECORDS, Goal
+from mdlprior.search.sampling.chains import RECORDS, Goal
 from mdlprior.search.weigher import Weigher
 
 Moves = Callable[[Ints, Ints], tuple[Ints, Floats]]
@@ -38,6 +38,8 @@ class Walkers:
         )
         chances = np.exp((known.log_weights - known.log_weights[0]) / 2)
         starts = self.rng.choice(len(chances), count - 1, p=chances / chances.sum())
+        if request.starts is not None:
+            starts = np.arange(1, count) % len(chances)
         self.state = self.weigh(known.models).take(np.append(0, starts))
         self.sets = self._sets(known.models)
         self.credits = np.zeros((count, self.space.n_terms))
@@ -70,7 +72,7 @@ class Walkers:
                 _BOOST * self.credits.mean(axis=0) / done, self.rates, self.space.free
             )
             yield
-            if self.work > MOST_WORK / 4:
+            if self.work > self.goal.work / 4:
                 break
         self.credits[:] = 0
         while not self.records or not self._is_done():
@@ -80,7 +82,7 @@ class Walkers:
 
     def _is_done(self) -> bool:
         most = self.goal.max_sweeps
-        if self.n_sweeps + len(self.credits) > most if most else self.work > MOST_WORK:
+        if self.n_sweeps + len(self.credits) > most if most else self.work > self.goal.work:
             return True
         return len(self.records) >= _LEAST_SWEEPS and self.estimates()[1].max() <= self.goal.error
 
@@ -141,11 +143,8 @@ class Walkers:
             ahead = int(np.clip(is_reached.sum() / (2 * len(taken) + 1), 2, 64))
 
     def _propose(self, walkers: Ints, toggles: Ints) -> Scored:
-        space, models = self.space, _toggled(self.state.models[walkers], toggles)
-        sizes = (models != PAD).sum(axis=1)
-        is_listed = sizes <= space.max_terms
-        if len(space.parents.items):
-            is_listed &= (space.closed(models) != PAD).sum(axis=1) == sizes
+        models = _toggled(self.state.models[walkers], toggles)
+        is_listed = self.space.contains(models)
         log_weights = np.full(len(models), -np.inf)
         log_weights[is_listed] = self.weigh(models[is_listed]).log_weights
         self.own_work += _ROUND_WORK + _MOVE_WORK * len(models)

@@ -1,44 +1,27 @@
-"""Prediction intervals under any distortion, from normal posteriors for f."""
+"""Intervals for new observations under any distortion, where f is uncertain."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from mdlprior.distortions.loss import Cdf, Loss
-from mdlprior.results.intervals import Predictive
 from mdlprior.runtime.arrays import Floats
-from mdlprior.search.findings import Findings
 
-# f's distribution, for an observation, is these multiples of its sd with these weights.
+# f's distribution is these multiples of its sd with these weights.
 _NODES = np.linspace(-3.5, 3.5, 15)
 _NODE_WEIGHTS = np.exp(-(_NODES**2) / 2) / np.exp(-(_NODES**2) / 2).sum()
 _PRECISION = 1e-7
 
 
-class LinkedPredictive(Predictive):
-    def __init__(self, findings: Findings, kind: str, loss: Loss, cdf: Cdf | None) -> None:
-        """With a `cdf`, the intervals are for observations."""
-        super().__init__(findings, kind)
-        self.loss, self.cdf = loss, cdf
+def observation_ends(loss: Loss, cdf: Cdf, f: Floats, sds: Floats, chances: list[float]) -> Floats:
+    nodes = f[:, None] + sds[:, None] * _NODES
 
-    def ends(self, points: Floats, offset: Floats, level: float) -> Floats:
-        means, variances = self.at(points)
-        centres, chances = self.weights @ means, [(1 - level) / 2, (1 + level) / 2]
-        means -= centres
-        if self.cdf is None:
-            mixtures = self.mixtures(means, variances)
-            ends = np.stack([mixtures.quantiles(np.full(len(offset), each)) for each in chances])
-            return np.sort(self.loss.mean(ends + centres + offset), axis=0)
-        cdf, sds = self.cdf, np.sqrt(self.weights @ (means**2 + variances))
-        nodes = (centres + offset)[:, None] + sds[:, None] * _NODES
-        start = self.loss.mean(centres + offset)
+    def below(y: Floats, rows: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            return cdf(y[:, None], nodes[rows]) @ _NODE_WEIGHTS
 
-        def below(y: Floats, rows: Floats) -> Floats:
-            with np.errstate(all="ignore"):
-                return cdf(y[:, None], nodes[rows]) @ _NODE_WEIGHTS
-
-        ends = np.stack([_quantiles(below, each, start, self.loss.is_discrete) for each in chances])
-        return np.clip(ends, *self.loss.ends)
+    ends = [_quantiles(below, chance, loss.mean(f), loss.is_discrete) for chance in chances]
+    return np.clip(ends, *loss.ends)
 
 
 def _quantiles(

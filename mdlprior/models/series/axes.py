@@ -1,0 +1,61 @@
+"""What the bases need to know of each variable."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from mdlprior.data.columns import Levels
+from mdlprior.runtime.arrays import Floats
+
+_FAR_OUT = 3.0  # A row is far out beyond a gap of so many times the range of the others.
+
+
+@dataclass(frozen=True)
+class Axis:
+    name: str
+    values: Floats
+    """The distinct ones, in order."""
+    counts: Floats
+    levels: Levels | None
+
+    @classmethod
+    def of(cls, name: str, column: Floats, weights: Floats | None, levels: Levels | None) -> "Axis":
+        if weights is None:
+            return cls(name, *np.unique(column, return_counts=True), levels)
+        values, places = np.unique(column, return_inverse=True)
+        return cls(name, values, np.bincount(places, weights), levels)
+
+    @property
+    def is_constant(self) -> bool:
+        return bool(np.ptp(self.values) <= 1e-13 * np.abs(self.values).max())
+
+    @property
+    def is_discrete(self) -> bool:
+        return self.levels is not None or len(self.values) == 2
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        return float(self.values[0]), float(self.values[-1])
+
+    @cached_property
+    def fences(self) -> tuple[float, float]:
+        """The range without its few far-out rows, if it has any."""
+        values, few = self.values, min(max(len(self.values) // 50, 2), len(self.values) // 5)
+        inner = values[few : len(values) - few]
+        is_far = np.diff(values[-few - 1 :]) > _FAR_OUT * (
+            values[len(values) - few - 1 : -1] - inner[0]
+        )
+        high = values[len(values) - few - 1 + is_far.argmax()] if is_far.any() else values[-1]
+        is_far = np.diff(values[: few + 1]) > _FAR_OUT * (inner[-1] - values[1 : few + 1])
+        low = values[few - is_far[::-1].argmax()] if is_far.any() else values[0]
+        return float(low), float(high)
+
+    @property
+    def centre(self) -> float:
+        return float(np.average(np.clip(self.values, *self.fences), weights=self.counts))
+
+    def at_ranks(self, shares: Floats) -> Floats:
+        """Quantiles in which a tie counts by its square root, so that it leaves knots for the rest."""
+        ranks = np.cumsum(np.sqrt(self.counts))
+        return self.values[np.searchsorted(ranks, shares * ranks[-1] * (1 - 1e-12))]

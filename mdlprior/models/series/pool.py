@@ -1,0 +1,104 @@
+"""The terms of a dictionary that a selection keeps in play, as the columns of a design."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from mdlprior.data.table import Table
+from mdlprior.data.terms import Terms
+from mdlprior.data.variables import Variables
+from mdlprior.models.series import factors as kinds
+from mdlprior.models.series.dictionary import Dictionary, as_tuples
+from mdlprior.models.series.factors import Products
+from mdlprior.models.series.names import factor_name, monomials
+from mdlprior.runtime.arrays import PAD, Floats, Ints, Ragged
+
+
+@dataclass(frozen=True)
+class Pool:
+    dictionary: Dictionary
+    terms: Ints
+
+    @cached_property
+    def products(self) -> Products:
+        return Products(self.dictionary.factors, self.terms)
+
+    @cached_property
+    def sizes(self) -> Floats:
+        return self.dictionary.field("size", self.terms, 1).prod(axis=1)
+
+    @cached_property
+    def shifts(self) -> Floats:
+        """A linear factor that stands alone is x itself, with no centre."""
+        is_linear = self.dictionary.field("kind", self.terms, PAD) == kinds.LINEAR
+        is_alone = (self.terms != PAD).sum(axis=1) == 1
+        return (self.dictionary.field("centre", self.terms) * is_linear).sum(axis=1) * is_alone
+
+    def __call__(self, variables: Variables) -> "Expanded":
+        values = np.reshape(variables.values, (len(variables.names), variables.n_rows))
+        return Expanded(variables.names, values, variables.n_rows, pool=self)
+
+    def table(self, table: Table) -> Table:
+        """The same rows, with these terms in place of the variables."""
+        axes, factors = self.dictionary.axes, self.dictionary.factors
+        names, column_names, used = [], [], []
+        for term in as_tuples(self.terms):
+            own = [(factors[f], axes[factors["axis"][f]]) for f in term]
+            column_names.append("*".join(factor_name(*each, len(term) == 1) for each in own))
+            is_whole_factor = len(term) == 1 and len(own[0][1].levels or "") == 2
+            names.append(own[0][1].name if is_whole_factor else column_names[-1])
+            used.append({each for f in term for each in table.variable_inputs[factors["axis"][f]]})
+        inputs = Ragged.of(map(sorted, used))
+        is_used = np.bincount(inputs.items, minlength=len(table.terms.input_names)) > 0
+        nothing = Ragged.runs(np.zeros(len(names), dtype=int))
+        terms = Terms(
+            _distinct(names),
+            _distinct(column_names),
+            [name for name, stays in zip(table.terms.input_names, is_used, strict=True) if stays],
+            Ragged.runs(np.ones(len(names), dtype=int)),
+            nothing,
+            nothing,
+            inputs.among(is_used),
+            tuple(axis.name for axis in axes if axis.is_constant),
+        )
+        return replace(
+            table,
+            columns=self(table.columns),
+            terms=terms,
+            encoder=replace(table.encoder, basis=self),
+        )
+
+    def ranks(self) -> Ints:
+        """For each term, the simplest family that has it: 1 linear, 2 polynomial, 3 any other."""
+        kind = self.dictionary.field("kind", self.terms, kinds.LINEAR)
+        is_plain = (kind == kinds.LINEAR) | (kind >= kinds.LEVEL)
+        is_polynomial = (is_plain | (kind == kinds.LEGENDRE)).all(axis=1)
+        return 3 - is_polynomial - (is_plain.all(axis=1) & ((self.terms != PAD).sum(axis=1) == 1))
+
+    def monomials(self, column: int) -> dict[str, float]:
+        term = self.terms[column]
+        return monomials(self.dictionary.factors[term[term != PAD]], self.dictionary.axes)
+
+
+@dataclass(frozen=True)
+class Expanded(Variables):
+    """Variables whose design matrix holds a pool's terms."""
+
+    pool: Pool = field(kw_only=True)
+
+    def subtract(self, rows: slice, shift: Floats, out: Floats) -> None:
+        assert isinstance(self.values, np.ndarray)
+        self.pool.products(self.values[:, rows], out)
+        out *= self.pool.sizes[:, None]
+        out -= (shift - self.pool.shifts)[:, None]
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """Two knots may print alike."""
+    seen: dict[str, None] = {}
+    for name in names:
+        while name in seen:
+            name += "'"
+        seen[name] = None
+    return list(seen)

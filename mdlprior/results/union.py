@@ -1,0 +1,187 @@
+"""The findings for each of several model lists, on one scale and under one set of names."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from mdlprior.data.encoder import Encoder
+from mdlprior.results.estimates import Units, intercept_name
+from mdlprior.runtime.arrays import PAD, Floats, Ints, Ragged, lookup, tidy
+from mdlprior.search.findings import Findings, SearchReport
+
+SIMPLE_FAMILIES = ("constant", "linear", "polynomial")
+WEIGHTLESS = 1e-12
+
+
+@dataclass(frozen=True)
+class Part:
+    """One model list's."""
+
+    findings: Findings
+    units: Units
+    encoder: Encoder
+    family: str
+    ranks: Ints
+    """For each term, the first of `SIMPLE_FAMILIES` that has it, or else 3."""
+
+    @property
+    def log_mass(self) -> float:
+        return self.findings.log_total + self.findings.problem.constant
+
+
+class Names(NamedTuple):
+    """All the names, and where each part's stand among them."""
+
+    names: list[str]
+    places: list[Ints]
+
+    @classmethod
+    def of(cls, lists: list[list[str]], first: list[str] | None = None) -> "Names":
+        if len(lists) == 1 and first is None:
+            return cls(lists[0], [np.arange(len(lists[0]))])
+        names = list(dict.fromkeys(name for each in [first or [], *lists] for name in each))
+        place = {name: i for i, name in enumerate(names)}
+        return cls(names, [np.array([place[name] for name in each], dtype=int) for each in lists])
+
+    def total(self, values: list[Floats]) -> Floats:
+        return np.bincount(np.concatenate(self.places), np.concatenate(values), len(self.names))
+
+
+class Ranking(NamedTuple):
+    """The heaviest models, each once, as a model of the simplest list that has it."""
+
+    owners: Ints
+    models: Ints
+    """Over the owner's terms."""
+    log_masses: Floats
+    costs: Floats
+
+
+@dataclass(frozen=True)
+class Union:
+    parts: list[Part]
+    top: int
+    input_names: list[str]
+
+    @cached_property
+    def log_mass(self) -> float:
+        return float(np.logaddexp.reduce([part.log_mass for part in self.parts]))
+
+    @cached_property
+    def shares(self) -> Floats:
+        return np.exp([part.log_mass - self.log_mass for part in self.parts])
+
+    @property
+    def weighty(self) -> list[tuple[float, Part]]:
+        """The parts that can move an average, with their shares."""
+        pairs = zip(self.shares.tolist(), self.parts, strict=True)
+        return [pair for pair in pairs if pair[0] > WEIGHTLESS]
+
+    @property
+    def heaviest(self) -> int:
+        return int(self.shares.argmax())
+
+    @cached_property
+    def terms(self) -> Names:
+        return Names.of([part.units.terms.names for part in self.parts])
+
+    @cached_property
+    def inputs(self) -> Names:
+        return Names.of([part.units.terms.input_names for part in self.parts], self.input_names)
+
+    @cached_property
+    def columns(self) -> Names:
+        return Names.of([part.units.terms.column_names for part in self.parts])
+
+    @property
+    def coefficient_names(self) -> list[str]:
+        return [intercept_name(self.columns.names), *self.columns.names]
+
+    def term_columns(self, term: int) -> Ints:
+        i = next(i for i, places in enumerate(self.terms.places) if term in places)
+        own = np.flatnonzero(self.terms.places[i] == term)[0]
+        return self.columns.places[i][self.parts[i].units.terms.columns.row(own)]
+
+    @cached_property
+    def family_names(self) -> list[str]:
+        own = dict.fromkeys(part.family for part in self.parts)
+        constant = SIMPLE_FAMILIES[:1] if own.keys() != {"candidates"} else ()
+        return list(
+            dict.fromkeys([*constant, *(name for name in SIMPLE_FAMILIES if name in own), *own])
+        )
+
+    def families(self, part: Part, models: Ints) -> Ints:
+        """For each model, the simplest family of the union that has it."""
+        names = self.family_names
+        simplest = [
+            next(
+                (names.index(name) for name in SIMPLE_FAMILIES[rank:] if name in names),
+                names.index(part.family),
+            )
+            for rank in range(4)
+        ]
+        return np.array(simplest)[lookup(part.ranks, models).max(axis=1, initial=0)]
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        if len(self.parts) == 1:
+            (models, log_weights), problem = (
+                self.parts[0].findings.best,
+                self.parts[0].findings.problem,
+            )
+            owners = np.zeros(len(models), dtype=int)
+            return Ranking(
+                owners, models, log_weights + problem.constant, problem.space.costs(models)
+            )
+        listed = dict.fromkeys(
+            (part.family == "candidates", tuple(sorted(t for t in model if t != PAD)))
+            for part, places in zip(self.parts, self.terms.places, strict=True)
+            for model in lookup(places, part.findings.best.models, PAD).tolist()
+        )
+        are_fixed = np.array([is_fixed for is_fixed, _ in listed])
+        shared = Ragged.of(terms for _, terms in listed).padded()
+        own, masses, costs = zip(
+            *(self._weigh(i, shared, are_fixed) for i in range(len(self.parts))), strict=True
+        )
+        order = np.argsort(
+            [self.family_names.index(part.family) for part in self.parts], kind="stable"
+        )
+        owners = order[(np.array(masses)[order] > -np.inf).argmax(axis=0)]
+        totals = np.logaddexp.reduce(masses, axis=0)
+        rows = np.argsort(-totals, kind="stable")[: self.top]
+        code = -np.logaddexp.reduce(-np.array(costs), axis=0)
+        return Ranking(
+            owners[rows], tidy(np.array(own)[owners[rows], rows]), totals[rows], code[rows]
+        )
+
+    def _weigh(self, i: int, shared: Ints, are_fixed: Ints) -> tuple[Ints, Floats, Floats]:
+        """These models over one part's terms, with their log masses and code lengths there."""
+        part, own = self.parts[i], np.full(len(self.terms.names), PAD)
+        problem, findings = part.findings.problem, part.findings
+        own[self.terms.places[i]] = np.arange(problem.space.n_terms)
+        models = lookup(own, shared, PAD)
+        is_held = ((models == PAD) == (shared == PAD)).all(axis=1) & (
+            are_fixed == (part.family == "candidates")
+        )
+        is_held[is_held] = problem.space.contains(models[is_held])
+        if not findings.report.covers_list:
+            is_held &= np.isin(problem.space.keys(models), problem.space.keys(findings.best.models))
+        masses, costs = np.full((2, len(models)), np.inf) * [[-1], [1]]
+        masses[is_held] = problem.log_weights(tidy(models[is_held])) + problem.constant
+        costs[is_held] = problem.space.costs(models[is_held])
+        return models, masses, costs
+
+    @cached_property
+    def report(self) -> SearchReport:
+        """That of the list with the most weight, with counts and doubts from them all."""
+        reports = [part.findings.report for part in self.parts]
+        if len(reports) == 1:
+            return reports[0]
+        fields = vars(reports[self.heaviest]).copy()
+        for name in ("exact", "map_is_proven", "converged"):
+            fields[name] = all(getattr(report, name) for report in reports)
+        for name in ("n_models", "n_evaluated", "n_skipped"):
+            fields[name] = sum(getattr(report, name) for report in reports)
+        return SearchReport(**fields)
