@@ -77,6 +77,9 @@ class Workers:
         return self.n_jobs
 
 
+QUIET = Workers(1, progress=False)
+
+
 def _in_order(
     executor: Executor, work: Callable[[Chunk], Result], chunks: Iterable[Chunk], backlog: int
 ) -> Iterator[Result]:

@@ -33,12 +33,19 @@ def run(search: str | Search, problems: list[Problem], requests: list[Request]) 
     # A greedy search finds τ before a sampler needs it.
     is_scouted = any(isinstance(p, RootProblem) for p in problems)
     for turn in range(_MOST_ROUNDS):
-        ways = [Greedy() if is_scouted and not turn and isinstance(way, Sampling) else way for way in chosen]
-        found = [way.run(p, request) for way, p, request in zip(ways, problems, requests, strict=True)]
+        ways = [
+            Greedy() if is_scouted and not turn and isinstance(way, Sampling) else way
+            for way in chosen
+        ]
+        found = [
+            way.run(p, request) for way, p, request in zip(ways, problems, requests, strict=True)
+        ]
         winner = max(found, key=lambda findings: findings.best.log_weights[0])
         cost = winner.problem.root_cost(winner.best.models[0])
         problems = [problem.priced_at(cost) for problem in problems]
-        if ways == chosen and all(new is old.problem for new, old in zip(problems, found, strict=True)):
+        if ways == chosen and all(
+            new is old.problem for new, old in zip(problems, found, strict=True)
+        ):
             break
     return found
 

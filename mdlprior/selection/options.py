@@ -24,7 +24,7 @@ from mdlprior.models.candidates import Candidates
 from mdlprior.models.linear import Linear
 from mdlprior.models.space import Space
 from mdlprior.search.findings import Request
-from mdlprior.search.growth.rounds import MOST_TERMS
+from mdlprior.search.growth import MOST_TERMS
 from mdlprior.selection.training import Design, ModelList, Training
 
 MOST_TOP_CELLS = 10**9
@@ -63,6 +63,10 @@ class Options:
     @property
     def prior(self) -> Prior:
         return self.given_prior or Prior("sparse" if self.criterion == "mdl" else "uniform")
+
+    @property
+    def is_greedy(self) -> bool:
+        return getattr(self.search, "name", self.search) == searches.Greedy.name
 
     def lam(self, training: Training) -> float:
         loss = training.loss

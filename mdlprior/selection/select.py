@@ -117,5 +117,8 @@ def select(
         tables[key] = read_table(sources, loss is None or loss.takes_classes, functions)
     loss = loss or distortions.choose(tables[keys[0]])
     return Selection(
-        train([tables[key] for key in keys], loss, options.lists, options.request), options
+        train(
+            [tables[key] for key in keys], loss, options.lists, options.request, options.is_greedy
+        ),
+        options,
     )

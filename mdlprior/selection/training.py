@@ -62,7 +62,9 @@ class Training(NamedTuple):
     n_dropped: int
 
 
-def train(tables: list[Table], loss: Loss, lists: list[ModelList], request: Request) -> Training:
+def train(
+    tables: list[Table], loss: Loss, lists: list[ModelList], request: Request, is_greedy: bool
+) -> Training:
     """Each list comes with the table as it reads it."""
     fitted, first = loss.prepare(tables[0])
     if (
@@ -79,7 +81,7 @@ def train(tables: list[Table], loss: Loss, lists: list[ModelList], request: Requ
             designs.append(_linear(models, table, fitted, request))
         else:
             axes = axes or _axes(table)
-            designs.append(_series(models, table, axes, fitted, request))
+            designs.append(_series(models, table, axes, fitted, request, is_greedy))
         is_series = isinstance(models, Series)
         input_names += (table if is_series else designs[-1]).terms.input_names
     left_out = list(dict.fromkeys(name for design in designs for name in design.terms.left_out))
@@ -136,9 +138,11 @@ def _axes(table: Table) -> list[Axis]:
     ]
 
 
-def _series(models: Series, table: Table, axes: list[Axis], loss: Loss, request: Request) -> Design:
-    grown = grow(models.dictionary(axes, table.n), table, loss, request)
-    table = grown.pool.table(table)
+def _series(
+    models: Series, table: Table, axes: list[Axis], loss: Loss, request: Request, is_greedy: bool
+) -> Design:
+    grown = grow(models.dictionary(axes, table.n), table, loss, request, is_greedy)
+    table = grown.pool.held_to(np.reshape(table.columns.values, (-1, len(table.response)))).table(table)
     reduction = _reduced(table, loss, request)
     kept = reduction.norms > 0
     terms = replace(table.terms.keeping(kept), left_out=table.terms.left_out)

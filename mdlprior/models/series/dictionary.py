@@ -19,6 +19,8 @@ from mdlprior.models.space import Space
 from mdlprior.runtime.arithmetic import LN2
 from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints, Ragged, lookup, stack, tidy
 
+Term = tuple[int, ...]
+
 _SMALL = 100  # A dictionary of up to so many terms needs no search for a pool.
 
 
@@ -129,7 +131,7 @@ class Dictionary:
         terms = stack(layers)
         return self.arranged(terms[self.admits(terms)])
 
-    def ancestors(self, term: tuple[int, ...]) -> list[tuple[int, ...]]:
+    def ancestors(self, term: Term) -> list[Term]:
         """The terms that this one needs."""
         return []
 
@@ -175,7 +177,7 @@ class Hierarchy(Dictionary):
     that it can cost to leave out the terms just above it.
     """
 
-    def ancestors(self, term: tuple[int, ...]) -> list[tuple[int, ...]]:
+    def ancestors(self, term: Term) -> list[Term]:
         choices = ([PAD, *range(f - self.factors["degree"][f] + 1, f + 1)] for f in term)
         return [tuple(f for f in each if f != PAD) for each in product(*choices)][1:-1]
 
@@ -194,9 +196,9 @@ class Hierarchy(Dictionary):
         return np.full(most + 1, count * math.log1p(1 / count))
 
 
-def as_tuples(terms: Ints) -> list[tuple[int, ...]]:
+def as_tuples(terms: Ints) -> list[Term]:
     return [tuple(f for f in term if f != PAD) for term in terms.tolist()]
 
 
-def as_terms(tuples: list[tuple[int, ...]]) -> Ints:
+def as_terms(tuples: list[Term]) -> Ints:
     return tidy(Ragged.of(tuples).padded())

@@ -12,13 +12,15 @@ from mdlprior.models.series import factors as kinds
 from mdlprior.models.series.dictionary import Dictionary, as_tuples
 from mdlprior.models.series.factors import Products
 from mdlprior.models.series.names import factor_name, monomials
-from mdlprior.runtime.arrays import PAD, Floats, Ints, Ragged
+from mdlprior.runtime.arrays import PAD, Floats, Ints, Ragged, slices
 
 
 @dataclass(frozen=True)
 class Pool:
     dictionary: Dictionary
     terms: Ints
+    ends: Floats | None = None
+    """The least and the most of each term on the training rows, which new rows are held to."""
 
     @cached_property
     def products(self) -> Products:
@@ -38,6 +40,14 @@ class Pool:
     def __call__(self, variables: Variables) -> "Expanded":
         values = np.reshape(variables.values, (len(variables.names), variables.n_rows))
         return Expanded(variables.names, values, variables.n_rows, pool=self)
+
+    def held_to(self, x: Floats) -> "Pool":
+        """A product can be far out although none of its variables is."""
+        blocks = (self.products(x[:, rows]) for rows in slices(x.shape[1], 2**18 // (len(self.terms) + 1)))
+        ends = np.array([(block.min(axis=1), block.max(axis=1)) for block in blocks])
+        ends = np.array([ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)])
+        is_single = (self.terms != PAD).sum(axis=1) == 1
+        return replace(self, ends=np.where(is_single, [[-np.inf], [np.inf]], ends))
 
     def table(self, table: Table) -> Table:
         """The same rows, with these terms in place of the variables."""
@@ -90,6 +100,8 @@ class Expanded(Variables):
     def subtract(self, rows: slice, shift: Floats, out: Floats) -> None:
         assert isinstance(self.values, np.ndarray)
         self.pool.products(self.values[:, rows], out)
+        if self.pool.ends is not None:
+            np.clip(out, *self.pool.ends[..., None], out=out)
         out *= self.pool.sizes[:, None]
         out -= (shift - self.pool.shifts)[:, None]
 

@@ -8,7 +8,7 @@ from mdlprior.runtime.arrays import PAD, Floats, Ints, lookup, slices, stack, ti
 from mdlprior.search.growth.working import BLOCK_CELLS, Working
 
 _PARENTS, _STRANGERS = 32, 4
-_FACTORS, _LONE_FACTORS = 256, 768
+_FACTORS, _LONE_FACTORS = 160, 384
 _VARIANTS = 12
 _SAMPLE_ROWS = 1000
 _LEAST_SUPPORT = 4.0  # A term must rest on so many rows, counted by the spread of its squares.

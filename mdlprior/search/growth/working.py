@@ -4,9 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mdlprior.data.table import Table
+from mdlprior.distortions.gaussian import Gaussian
+from mdlprior.distortions.loss import Loss, Response
+from mdlprior.distortions.residual import ResidualLoss
 from mdlprior.fitting.gaussian.grams import Gram
+from mdlprior.fitting.newton.setting import Setting
+from mdlprior.fitting.reduction import independent, reduce_table
+from mdlprior.models.series.dictionary import Dictionary
 from mdlprior.models.series.factors import Products
-from mdlprior.runtime.arrays import Floats, slices
+from mdlprior.models.series.pool import Pool
+from mdlprior.runtime.arrays import Floats, Ints, slices
+from mdlprior.runtime.workers import QUIET
 
 BLOCK_CELLS = 2**18
 
@@ -36,3 +45,36 @@ class Working(NamedTuple):
         centred = sums[1:, 1:] - np.outer(means, sums[0, 1:])
         squares = None if self.has_known_variance else centred[-1, -1]
         return Gram(centred[:-1, :-1], centred[-1, :-1], squares, self.counts.sum()), means + shift
+
+
+class Linearisation(NamedTuple):
+    table: Table
+    loss: Loss
+    x: Floats
+    response: Response
+
+    @classmethod
+    def of(cls, table: Table, loss: Loss) -> "Linearisation":
+        return cls(table, loss, np.ascontiguousarray(table.columns.values), Response.of(table))
+
+    def at(self, dictionary: Dictionary, model: Ints) -> Working:
+        """Newton's working response and weights, at a model's mode."""
+        values, counts, offset = self.response
+        if isinstance(self.loss, Gaussian):
+            return Working(
+                self.x, counts, (values - offset) / np.ptp(values - offset), counts, False
+            )
+        table = Pool(dictionary, model).table(self.table)
+        reduction = reduce_table(table, QUIET)
+        kept = reduction.norms > 0
+        reduction = reduction.keeping(kept)
+        pilot = np.flatnonzero(independent(reduction.columns))
+        setting = Setting.of(table, kept, reduction, self.loss, pilot)
+        columns, params = setting.reference
+        slopes, bends = setting.objective(setting.loss.formula).derivatives(columns, params)
+        typical = max(self.response.mean(np.abs(bends)), 1e-100)
+        if isinstance(self.loss, ResidualLoss) or not self.loss.has_one_minimum:
+            bends = np.full(len(bends), typical)  # Row by row, they are erratic.
+        bends = np.maximum(bends, 1e-3 * typical)
+        f = setting.rows.predictors(columns[None], params[None, None])[0, 0] - offset
+        return Working(self.x, counts, f - slopes / bends, counts * bends / setting.flat.lam, True)

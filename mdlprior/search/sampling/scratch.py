@@ -45,4 +45,5 @@ def sheet_odds(chain: Chain, scratch: Scratch, costs: Floats) -> Floats:
     """The sheet's models against the present one, given how much more each costs."""
     log_odds = load(scratch.rows, LOG_WEIGHT) - chain.values[LOG_EVIDENCE] - costs
     chain.counts[WORK] += _SHEET_WORK
-    return exp(where(log_odds < 200.0, log_odds, 200.0))
+    # Where rounding has left the present model with no weight either, NaN must give odds of 0.
+    return exp(where(log_odds > 200.0, 200.0, log_odds))

@@ -90,7 +90,7 @@ class WorkingSet:
             space.term_costs[weak.terms],
             weak_gram,
             np.append(0, np.cumsum(weak.hazards)),
-            n_swaps=1 + model_size // 16 if len(simple) > 1 else 0,
+            n_swaps=1 + model_size // (16 if space.is_whole else 2) if len(simple) > 1 else 0,
         )
         self.widest_move = int(
             np.bincount(moves.owners, columns.lengths[moves.items]).max(initial=2)
@@ -103,9 +103,11 @@ class WorkingSet:
         lengths = np.where(self.term_ids != PAD, ties.lengths[self.term_ids], 0)
         return Ragged.split(self.places[ties.take(self.terms).items], lengths)
 
-    def run(self, task: Task) -> Stretch:
+    def run(self, task: Task, discount: float = 0.0) -> Stretch:
+        """With every working term cheaper by `discount` nats."""
         layout, width = self.layout, len(self.column_ids)
         chain = self._chain(task.model[task.model != PAD])
+        chain.term_costs[:] -= discount
         scratch = Scratch(
             new_array(BLOCK_ODDS + width // LANES, LANES),
             np.array([task.seed]),

@@ -1,0 +1,55 @@
+"""Grows several models, each by itself, and pools their terms."""
+
+import math
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from mdlprior.data.table import Table
+from mdlprior.distortions.loss import Loss
+from mdlprior.models.series.dictionary import Dictionary, as_tuples
+from mdlprior.models.series.pool import Pool
+from mdlprior.runtime.arrays import PAD, Flags, Ints, lookup, tidy
+from mdlprior.search.findings import Request
+from mdlprior.search.growth.rounds import Growth, gathered, positions
+from mdlprior.search.growth.working import Linearisation
+
+# Separate growths differ by about the error of a fit, so their number goes by terms per row.
+_GROWTHS, _MOST_GROWTHS = 200, 8
+_POOL, _POOL_CELLS = 192, 1e8
+_MOST_LINEAR = 64
+
+
+class Grown(NamedTuple):
+    pool: Pool
+    models: Ints
+    """The best model of each growth, as a row of the pool's terms."""
+
+    def keeping(self, kept: Flags) -> "Grown":
+        places = np.where(kept, np.cumsum(kept) - 1, PAD)
+        pool = Pool(self.pool.dictionary, self.pool.terms[kept])
+        return self if kept.all() else Grown(pool, tidy(lookup(places, self.models, PAD)))
+
+
+def grow(
+    dictionary: Dictionary, table: Table, loss: Loss, request: Request, is_greedy: bool
+) -> Grown:
+    if dictionary.whole is not None:
+        return Grown(Pool(dictionary, dictionary.whole), np.empty((0, 0), dtype=int))
+    linearisation, workers = Linearisation.of(table, loss), request.workers.local()
+    seeds = np.random.SeedSequence(request.seed).spawn(_MOST_GROWTHS)
+    growths = [Growth(dictionary, linearisation, seeds[0]).run(workers)]
+    count = 1 if is_greedy else math.ceil(_GROWTHS * (len(growths[0].best) + 1) / table.n)
+    others = [Growth(dictionary, linearisation, seed) for seed in seeds[1:count]]
+    growths += workers.map(Growth.run, others, len(others), "Growing terms")
+
+    models = [growth.best for growth in growths]
+    visits = sum((growth.visits for growth in growths), Counter())
+    linear = as_tuples(dictionary.linear) if len(dictionary.linear) <= _MOST_LINEAR else []
+    held = len({term for model in models for term in model})
+    room = max(int(min(_POOL, _POOL_CELLS / len(table.response))) - held, held // 2)
+    terms = gathered(
+        dictionary, models, [*linear, *(term for term, _ in visits.most_common())], room
+    )
+    return Grown(Pool(dictionary, terms), positions(as_tuples(terms), models))
