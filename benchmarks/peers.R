@@ -14,6 +14,11 @@ bas_glm <- function(family) {
   BAS::bas.glm(y ~ ., family, table, betaprior = BAS::bic.prior(n), modelprior = BAS::uniform(),
                method = "deterministic", n.models = 2^p)$probne0[-1]
 }
+earth_predictions <- function() {  # For the rows whose y is missing.
+  known <- !is.na(table$y)
+  fit <- earth::earth(table[known, -1], table$y[known], degree = 2, nk = 81, thresh = 0)
+  predict(fit, table[!known, -1])
+}
 jobs <- list(
   "BMS" = function() bms_inclusion(mcmc = "enumerate", g = n),
   "BMS:sample" = function() bms_inclusion(mcmc = "bd", g = p^2, iter = 1e6),
@@ -23,6 +28,7 @@ jobs <- list(
   },
   "BAS:logistic" = function() bas_glm(binomial()),
   "BAS:poisson" = function() bas_glm(poisson()),
+  "earth" = earth_predictions,
   "leaps" = function() {
     fits <- summary(leaps::regsubsets(y ~ ., table, nvmax = p, really.big = TRUE))
     as.numeric(fits$which[which.min(fits$bic), -1])
@@ -35,10 +41,11 @@ jobs <- list(
 
 if (!requireNamespace(sub(":.*", "", arguments[1]), quietly = TRUE)) quit(status = 3)
 job <- jobs[[arguments[1]]]
-answer <- job()
-seconds <- replicate(as.integer(arguments[3]), {
+timed <- function() {
   start <- Sys.time()
-  job()
+  answer <<- job()
   as.numeric(Sys.time() - start, units = "secs")
-})
+}
+seconds <- timed()  # With any repeats, this first call only warms up.
+if (arguments[3] != "0") seconds <- replicate(as.integer(arguments[3]), timed())
 cat(sprintf('{"seconds": %.6f, "answer": [%s]}', median(seconds), toString(sprintf("%.12f", answer))))

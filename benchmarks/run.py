@@ -10,6 +10,7 @@ import enumeration
 import numba
 import numpy as np
 import searches
+import series
 from measure import ROOT, MissingPeerError
 
 PAGE = ROOT / "docs/benchmarks.md"
@@ -18,6 +19,7 @@ TABLES = {
     "Enumeration": enumeration.JOBS,
     "Searches": searches.JOBS,
     "Other distortions": distortions.JOBS,
+    "Series expansions": series.JOBS,
 }
 
 

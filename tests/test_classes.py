@@ -154,3 +154,19 @@ def test_zero_one_loss_comes_near_the_least_error():
 def test_refusals(y, distortion, message):
     with pytest.raises(ValueError, match=message):
         mp.select(X, y, distortion=distortion)
+
+
+@pytest.mark.parametrize(("skew", "share"), [(2, 0.25), (1, 0.5)])
+def test_zero_one_loss_with_skewed_inputs(skew, share):
+    rng = np.random.default_rng(0)
+    X = np.exp(skew * rng.normal(size=(25_000, 3)))
+    sums = X[:, 0] + 0.5 * X[:, 1]
+    y = (sums > np.quantile(sums, share)) ^ (rng.random(25_000) < 0.1)
+    fit = mp.select(X[:5000], y[:5000], distortion="zero-one")
+    assert np.mean((fit.predict(X[5000:]) > 0.5) != y[5000:]) < 0.12
+
+
+def test_many_separated_rows_have_a_grid_point():
+    x = np.random.default_rng(0).normal(size=100_000)
+    fit = mp.select(x, x > 1)
+    assert fit.map.bits < fit.quantized.bits < fit.map.bits + 100

@@ -66,6 +66,8 @@ def test_a_level_with_no_counts():
     fit = select("poisson", frame.assign(y=frame.y * (frame.site != "b")))
     assert np.abs(fit.coefficients.to_dataarray()).max() < 20
     assert "'site' separates rows" in repr(fit)
+    bic = select("poisson", frame.assign(y=frame.y * (frame.site != "b")), criterion="bic")
+    assert bic.predict_interval(frame[frame.site == "b"])["upper"].max() <= 2
 
 
 @pytest.mark.parametrize("name", ["poisson", "negative-binomial"])
@@ -76,5 +78,7 @@ def test_refusals(name):
             select(name, frame.assign(y=frame.y.astype(float).where(frame.index != 3, y)))
     with pytest.raises(ValueError, match="every count is 0"):
         select(name, frame.assign(y=0))
+    with pytest.raises(ValueError, match="add up to more"):
+        select(name, frame.assign(y=frame.y * 1e11))
     with pytest.raises(ValueError, match="log of the exposure"):
         select(name, frame, offset=np.arange(300.0))

@@ -210,9 +210,10 @@ def test_threads_and_pickling_change_nothing(name):
 
 
 @every
-def test_dependent_columns_never_enter_together(name):
+@pytest.mark.parametrize("criterion", ["mdl", "bic"])
+def test_dependent_columns_never_enter_together(name, criterion):
     frame = drawn(name, 200, 2).assign(copy=lambda frame: 2 * frame.x0)
-    fit = select(name, frame)
+    fit = select(name, frame, criterion=criterion)
     assert not (fit.models["includes"].sel(term=["x0", "copy"]).sum("term") > 1).any()
     assert inclusion(fit)[0] == pytest.approx(inclusion(fit)[2])
 

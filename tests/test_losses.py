@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from families import Exponential, StudentT, drawn, select
 from samples import load, weights_by_terms
-from scipy import optimize
+from scipy import optimize, stats
 
 import mdlprior as mp
 
@@ -63,7 +63,7 @@ def test_bounds_bring_the_theorems_lam_and_clip():
 def test_absolute_error_fits_the_median_and_ignores_wild_rows():
     frame = drawn("absolute", 2000)
     signal = frame.x0 - 0.2 * frame.x1
-    frame["y"] = signal + np.random.default_rng(0).exponential(size=2000) + 1e7 * (frame.index < 3)
+    frame["y"] = signal + np.random.default_rng(0).exponential(size=2000) + 1e11 * (frame.index < 3)
     fit = select("absolute", frame)
     assert fit.map.terms == ["x0", "x1"]
     assert np.abs(fit.predict(frame) - signal - np.log(2)).mean() < 0.06
@@ -96,6 +96,19 @@ class Kinked(mp.Distortion):
 class Summed(mp.Distortion):
     def loss(self, y, f):
         return np.sum((y - f) ** 2)
+
+
+class Rate(mp.Distortion):
+    def loss(self, y, f):
+        return -stats.poisson.logpmf(y, f)
+
+
+@pytest.mark.parametrize("criterion", ["mdl", "bic"])
+def test_a_loss_that_is_infinite_for_some_f(criterion):
+    rng = np.random.default_rng(0)
+    X = rng.random((200, 2))
+    fit = mp.select(X, rng.poisson(1 + 5 * X[:, 0]), distortion=Rate(), criterion=criterion)
+    np.testing.assert_allclose(fit.map.coefficients, [0.801, 5.37], atol=0.05)  # From statsmodels.
 
 
 class Mute(mp.Distortion):

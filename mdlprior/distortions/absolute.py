@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mdlprior.distortions.loss import Fitted, Formula, Guess, Response, Terms
-from mdlprior.distortions.residual import SHARPENING, ResidualLoss, clipped, least_spread
+from mdlprior.distortions.residual import SHARPENING, ResidualLoss, clipped
 from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.vectors import Vector, sqrt
 
@@ -79,7 +79,11 @@ class Absolute(ResidualLoss):
     def piloted(self, fit: Fitted) -> "Absolute":
         response, n_params = fit.response, fit.n_params
         sizes, n = np.abs(response.values - fit.f), response.weights.sum()
-        least = least_spread(response)
+        # The least λ leaves room for rounding in the sum of the losses.
+        spread = response.mean(
+            np.abs(response.values - response.offset - self.guess(response).level)
+        )
+        least = 1e-14 * n * spread + 1e-13 * response.mean(np.abs(response.values))
         # A fit passes through as many rows as it has parameters.
         median = float(response.quantiles(sizes, min((1 + n_params / n) / 2, 1)))
         if median > max(least, 0 if math.isnan(self.blur) else self.blur):

@@ -87,6 +87,8 @@ class Loss(ABC):
     """How far ln σ may move from its guess."""
     row_work: ClassVar[float] = 1.0
     """What `formula` costs for one row, in nanoseconds of a typical core."""
+    robust_formula: ClassVar[Formula] = None
+    """A stand-in that gives the search for a grid point a second start."""
     has_one_minimum: ClassVar[bool] = True
     """Whether Newton's method can be trusted to find the least loss, which bounds rest on."""
 

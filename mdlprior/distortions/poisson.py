@@ -12,6 +12,7 @@ from mdlprior.runtime.arithmetic import exp
 from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.vectors import Vector, where
 
+MOST_TOTAL = 1e12
 _CLEAR_SCORE, _CLEAR_RATIO = 3.0, 1.1
 
 
@@ -38,6 +39,11 @@ class Counts(Loss):
         )
         if not counts.any():
             raise ValueError(f"The response {table.response_name!r} is constant: every count is 0.")
+        if (counts if table.weights is None else counts * table.weights).sum() > MOST_TOTAL:
+            raise ValueError(
+                f"The counts in {table.response_name!r} add up to more than {MOST_TOTAL:.0e}, where "
+                "rounding would blur the likelihood. Fit their logarithm as a Gaussian response."
+            )
         return self, replace(table, response=counts)
 
     def constant(self, response: Response) -> float:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mdlprior.data.table import Table
-from mdlprior.distortions.loss import Fitted, Loss, Response, refuse
+from mdlprior.distortions.loss import Fitted, Loss, refuse
 from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.jit import inlined
 from mdlprior.runtime.vectors import Vector, where
@@ -80,9 +80,3 @@ class ResidualLoss(Loss):
     def sharper(self) -> list["ResidualLoss"]:
         """Stand-ins that lead from `formula` to the loss itself, each so much sharper."""
         return []
-
-
-def least_spread(response: Response) -> float:
-    """Residuals smaller than this are rounding error, alike for every model."""
-    level, sd = response.moments()
-    return 1e-10 * sd + 1e-13 * abs(level)

@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdlprior.distortions.gaussian import Gaussian
 from mdlprior.distortions.loss import Fitted, Formula, Guess, Response, Terms
-from mdlprior.distortions.residual import ResidualLoss, clipped, least_spread
+from mdlprior.distortions.residual import ResidualLoss, clipped
 from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.vectors import Vector
 
@@ -46,7 +45,8 @@ class Squared(ResidualLoss):
         return Guess(*response.moments())
 
     def piloted(self, fit: Fitted) -> "Squared":
-        (values, weights, _), floor = fit.response, least_spread(fit.response) ** 2
+        (values, weights, _), (level, sd) = fit.response, fit.response.moments()
+        floor = (1e-10 * sd + 1e-13 * abs(level)) ** 2
         variance = weights @ (values - fit.f) ** 2 / max(weights.sum() - fit.n_params, 1)
         return replace(self, practical_lam=2 * max(float(variance), floor), floor=floor)
 
@@ -55,4 +55,4 @@ class Squared(ResidualLoss):
         return math.sqrt(lam / 2)
 
     def likelihood(self, total: Floats, n: float) -> Floats:
-        return Gaussian.log_likelihood(n, np.sqrt(np.maximum(total, n * self.floor)))
+        return -n / 2 * (np.log(2 * math.pi * np.maximum(total / n, self.floor)) + 1)

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdlprior.distortions.logistic import Logistic
+from mdlprior.distortions.logistic import Logistic, sigmoid
 from mdlprior.distortions.loss import Cdf, Fitted, Terms
+from mdlprior.runtime.arithmetic import log
 from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.vectors import Vector, where
 
@@ -21,6 +22,20 @@ class ZeroOneFormula(NamedTuple):
         return loss, nothing, nothing, nothing, nothing, nothing
 
 
+class NoisyFormula(NamedTuple):
+    """Logistic loss where some labels are flipped at random. No far-out row can sway it."""
+
+    flipped: float = 0.15
+
+    def terms(self, y: Vector, f: Vector, log_sigma: float, place: int) -> Terms:
+        signs, nothing = y * 2.0 - 1.0, y * 0.0
+        _, right, wrong = sigmoid(f * signs)
+        chance = right * (1 - 2 * self.flipped) + self.flipped
+        pull = right * wrong * (1 - 2 * self.flipped) / chance
+        information = pull * pull * chance / (1.0 - chance)  # Fisher's, which is never negative.
+        return nothing - log(chance), nothing - pull * signs, information, nothing, nothing, nothing
+
+
 class ZeroOne(Logistic):
     """Fits start from logistic ones, which also serve BIC and AIC."""
 
@@ -31,6 +46,7 @@ class ZeroOne(Logistic):
     width = 1.0
     uses_root = True
     summed_formula = ZeroOneFormula()
+    robust_formula = NoisyFormula()
 
     def decisive(self, values: Floats) -> Floats:
         return np.where(values > 0, 1.0, np.where(np.isnan(values), np.nan, -1.0))

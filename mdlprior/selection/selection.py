@@ -257,7 +257,7 @@ class Selection:
 
     @cached_property
     def _median(self) -> Model:
-        """The heaviest list's terms with inclusion above ½, less any that depend on likelier ones."""
+        """The heaviest list's terms with inclusion above ½, but for any that are dependent."""
         owner = self._union.heaviest
         part, problem = self._union.parts[owner], self._union.parts[owner].findings.problem
         inclusion = self.terms["inclusion"].values[self._union.terms.places[owner]]

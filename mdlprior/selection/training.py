@@ -142,7 +142,9 @@ def _series(
     models: Series, table: Table, axes: list[Axis], loss: Loss, request: Request, is_greedy: bool
 ) -> Design:
     grown = grow(models.dictionary(axes, table.n), table, loss, request, is_greedy)
-    table = grown.pool.held_to(np.reshape(table.columns.values, (-1, len(table.response)))).table(table)
+    table = grown.pool.held_to(np.reshape(table.columns.values, (-1, len(table.response)))).table(
+        table
+    )
     reduction = _reduced(table, loss, request)
     kept = reduction.norms > 0
     terms = replace(table.terms.keeping(kept), left_out=table.terms.left_out)

@@ -33,7 +33,7 @@ class Gram(NamedTuple):
     def problem(
         self, space: Space, log_priors: Floats, gains: Floats, max_columns: int, price: float = 0
     ) -> GaussianProblem:
-        """With a prior variance of `gains` sampling variances; or with none, at a column's `price`."""
+        """`gains` are prior variances over sampling variances. BIC and AIC give a `price`."""
         lengths, count = self.lengths, len(self.pulls)
         factor, order, rank, _ = lapack.dpstrf(
             self.products / np.outer(lengths, lengths), _RESOLVED, lower=1

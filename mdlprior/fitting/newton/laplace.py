@@ -94,7 +94,7 @@ class LaplaceProblem(NewtonProblem):
     def grid(self, model: Ints) -> ModelLattice:
         lattice = self.lattice(self.setting.loss.point_formula)
         frames, params = self.mode(lattice, model)
-        return ModelLattice(lattice, frames, lattice.descend(frames, params)[0])
+        return ModelLattice(lattice, frames, lattice.descend(frames, params[:, None])[0])
 
     def unrounded(self, models: Ints) -> Floats:
         """The criterion at each model's mode, which its grid points can hardly beat."""

@@ -62,7 +62,7 @@ class Lattice:
             yield (
                 rows,
                 self.frames(columns[rows, :size], costs[rows]),
-                params[rows, : SLOPES + size],
+                params[rows, ..., : SLOPES + size],
             )
 
     def params(self, frames: Frames, points: Ints) -> Floats:
@@ -99,20 +99,18 @@ class Lattice:
         return places
 
     def descend(self, frames: Frames, params: Floats) -> Ints:
-        """From each fit, rounded at the best of several scales, until no move improves on it."""
-        width = params.shape[1]
+        """From the best rounding of fits over (model, start), until no move improves on it."""
+        width = params.shape[-1]
         moves = _moves(width - (self.code.sigma is None), width)
-        points = np.empty(params.shape, dtype=int)
-        for rows in slices(len(params), _CELLS // (width * (len(moves) + 32))):
+        points = np.empty((len(params), width), dtype=int)
+        for rows in slices(len(params), _CELLS // (width * (len(moves) + 64))):
             points[rows] = self._descend(frames.take(rows), params[rows], moves)
         return points
 
     def _descend(self, frames: Frames, params: Floats, moves: Ints) -> Ints:
-        places = self.place(frames, params)
-        reach = np.abs(places[:, :-2]).max(initial=1)
-        scales = 2.0 ** (1 - np.arange(min(2 * math.log2(reach) + 5, 60)) / 2)
-        starts = self._rescaled(places, scales)
-        starts[:, -1, -2] += np.where(places[:, -2] < 0, -1, 1)  # A level of 0 may favour no class.
+        starts = np.hstack(
+            [self._roundings(self.place(frames, fit)) for fit in params.swapaxes(0, 1)]
+        )
         points, values = self._best_of(frames, starts)
         active = np.arange(len(points))
         while len(active):
@@ -126,9 +124,20 @@ class Lattice:
             points[active], values[active] = found[is_better], lower[is_better]
         return points
 
+    def _roundings(self, places: Floats) -> Ints:
+        """At scales from twice their own down to nothing."""
+        reach = np.abs(places[:, :-2]).max(axis=1, initial=1)[:, None]
+        steps = np.arange(min(2 * math.log2(reach.max()) + 5, 80))
+        starts = self._rescaled(
+            places, np.where(steps < 2 * np.log2(reach) + 5, 2 ** (1 - steps / 2), 0)
+        )
+        constants = np.tile(self._rescaled(places, np.zeros(1)), (1, 2, 1))
+        constants[..., -2] += [-1, 1]  # A level of 0 may favour neither class.
+        return np.hstack([starts, constants])
+
     def _rescaled(self, places: Floats, scales: Floats) -> Ints:
         pivot = (self.pivot - self.code.centre) / self.code.level_step
-        scaled = places[:, None] * scales[:, None]
+        scaled = places[:, None] * scales[..., None]
         levels = scaled[..., -2] + pivot * (1 - scales)
         scaled[..., -2] = np.clip(levels, -self.code.most_level, self.code.most_level)
         scaled[..., -1] = places[:, -1:]

@@ -1,11 +1,15 @@
 """BIC and AIC, with fits by maximum likelihood."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from mdlprior.distortions.residual import ResidualLoss
+from mdlprior.fitting.least_squares import INVERSES, SLOPES
+from mdlprior.fitting.newton.posterior import NormalPosteriors
 from mdlprior.fitting.newton.problem import NewtonProblem
+from mdlprior.fitting.newton.solver import covariance_roots
 from mdlprior.fitting.newton.step import Fits, Penalty
 from mdlprior.fitting.penalties import penalty
 from mdlprior.fitting.problem import Grid
@@ -40,6 +44,18 @@ class LikelihoodProblem(NewtonProblem):
 
     def fit(self, columns: Ints) -> Fits:
         return self.setting.most_likely(columns)[0]
+
+    def posteriors(
+        self, models: Ints, detail: int = SLOPES
+    ) -> Iterator[tuple[Ints, NormalPosteriors]]:
+        """Wald's intervals for predictions are boundless under separation, so a prior steps in."""
+        for rows, posteriors in super().posteriors(models):
+            loose = np.flatnonzero(self.separates(models[rows])) if detail == INVERSES else ()
+            if len(loose):
+                fits = self.setting.solver.fit(posteriors.places[loose, :-1], self.setting.mild)
+                posteriors.params[loose] = fits.params
+                posteriors.roots[loose] = covariance_roots(fits, self.setting.mild)
+            yield rows, posteriors
 
     def log_weights(self, models: Ints) -> Floats:
         sizes = (self.space.model_columns(models) != PAD).sum(axis=1)

@@ -111,6 +111,8 @@ class NewtonProblem(Problem):
 
     def separates(self, models: Ints) -> Flags:
         """Whether each model's likelihood goes on rising as its slopes grow without limit."""
+        if not self.setting.loss.is_discrete:
+            return np.zeros(len(models), dtype=bool)
         fits = (
             self.setting.solver.fit(columns, self.setting.flat)
             for _, columns in self.batches(models)

@@ -7,6 +7,7 @@ from mdlprior.fitting.gaussian.problem import GaussianProblem
 from mdlprior.fitting.newton.laplace import LaplaceProblem
 from mdlprior.fitting.newton.likelihood import LikelihoodProblem
 from mdlprior.fitting.newton.rows import LEVEL, LOG_SIGMA, SLOPES
+from mdlprior.fitting.newton.step import SEPARATED
 from mdlprior.fitting.problem import Problem
 from mdlprior.runtime.arithmetic import LN2
 
@@ -18,6 +19,10 @@ def quadratic(problem: Problem) -> GaussianProblem | None:
     setting, expansion = problem.setting, problem.setting.solver.expansion
     if expansion is None:
         return None
+    if isinstance(problem, LikelihoodProblem) and problem.space.is_whole:
+        states = setting.solver.fit(setting.pilot[None], setting.flat).states
+        if states[0] == SEPARATED:  # Then many models may have a likelihood of nearly 1.
+            return None
     hessian, gradient = (
         part / problem.penalty.lam for part in (expansion.hessian, expansion.gradient)
     )

@@ -20,6 +20,7 @@ from mdlprior.fitting.penalties import RootCriterion
 from mdlprior.runtime.arrays import Floats, Ints
 
 _REMEMBERED = 2**18
+_ROBUST_STEPS = 24
 
 
 class Point(NamedTuple):
@@ -50,7 +51,7 @@ class RootProblem(NewtonProblem):
     def work(self, width: float) -> float:
         n_points = 30 + 16 * (width + 2)
         point = 100 + len(self.setting.rows.values) * (2 + width) / 40
-        return super().work(width) + 1000 * width + n_points * point
+        return 4 * super().work(width) + 1000 * width + n_points * point
 
     def root_cost(self, model: Ints) -> float:
         return self._points(model[None])[0].cost
@@ -97,7 +98,13 @@ class RootProblem(NewtonProblem):
         for rows, columns in self.batches(models[new]):
             fits, costs = self.fit(columns), self.space.costs(models[new[rows]])
             is_live = fits.states != step.DEPENDENT
-            for some, frames, params in lattice.groups(columns, costs, fits.params, is_live):
+            starts, robust = fits.params[:, None], self.setting.loss.robust_formula
+            if robust is not None:
+                refits = self.setting.solver.of_formula(robust).fit(
+                    columns, self.penalty, fits.params, _ROBUST_STEPS
+                )
+                starts = np.stack([fits.params, refits.params], axis=1)
+            for some, frames, params in lattice.groups(columns, costs, starts, is_live):
                 best = lattice.descend(frames, params)[:, None]
                 parts = (*lattice.score(frames, best), best, lattice.params(frames, best))
                 for i, *point in zip(new[rows][some], *(part[:, 0] for part in parts), strict=True):

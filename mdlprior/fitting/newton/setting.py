@@ -171,6 +171,7 @@ class Setting:
             unit, scale, code_lam = loss.unit(lam), self.guess.unit, 1.0
         else:
             unit, scale, code_lam = self.flat.unit, _LINK_SCALE * max(self.flat.unit, 1), lam
+        scale = max(scale, abs(self.reference[1][LEVEL] - self.solver.null[LEVEL]))
         header, (unit, unit_bits) = Header.of(self.solver.null[LEVEL], scale), rounded(unit)
         bends = self.solver.objective.derivatives(*self.reference)[1]
         sharpness = self.rows.response.mean(bends) * unit**2 * code_lam / lam

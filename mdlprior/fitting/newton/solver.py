@@ -22,7 +22,6 @@ from mdlprior.runtime.jit import kernel
 from mdlprior.runtime.vectors import whole_vectors
 
 NO_PRIOR = np.empty((3, 0))
-_MOST_STEPS = 300
 
 
 def g_prior(code: SlopeCode) -> Floats:
@@ -65,7 +64,9 @@ class Solver:
     expansion: Expansion | None = None
     """It gives each fit a better start, without a pass over the rows."""
 
-    def fit(self, columns: Ints, penalty: Penalty, start: Floats | None = None) -> Fits:
+    def fit(
+        self, columns: Ints, penalty: Penalty, start: Floats | None = None, most_steps: int = 300
+    ) -> Fits:
         if start is None and self.expansion is not None:
             fits = self._rough(columns, penalty)
         else:
@@ -77,7 +78,7 @@ class Solver:
             fits.steps[:] = fits.params
             fits.steps[:, :SLOPES] -= self.null
         work = _work(fits)
-        for _ in range(_MOST_STEPS):
+        for _ in range(most_steps):
             active = np.flatnonzero(fits.states <= step.RUNNING)
             if not len(active):
                 break

@@ -73,7 +73,10 @@ def take_steps(penalty: Penalty, fits: Fits, active: Ints, work: Floats) -> None
         loss = fits.sums.loss[model] / penalty.lam + sigma_precision * drift**2 / 2
         excess = loss + values[PRECISION] * squares / 2 - values[BAR]
         is_stuck = values[RETREATS] >= _MOST_RETREATS and excess < 1
-        if not (excess <= 1e-13 * abs(loss) or is_stuck):
+        is_finite = (
+            abs(loss) + abs(factor[LEVEL, LEVEL]) + abs(factor[LOG_SIGMA, LOG_SIGMA]) < np.inf
+        )
+        if not (is_finite and (excess <= 1e-13 * abs(loss) or is_stuck)):
             kept = 0.0 if fits.states[model] == STARTING else 0.5 if excess < penalty.n else 0.125
             for i in range(size):
                 params[i] -= (1 - kept) * step[i]

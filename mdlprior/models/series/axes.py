@@ -56,6 +56,6 @@ class Axis:
         return float(np.average(np.clip(self.values, *self.fences), weights=self.counts))
 
     def at_ranks(self, shares: Floats) -> Floats:
-        """Quantiles in which a tie counts by its square root, so that it leaves knots for the rest."""
+        """Quantiles in which a tie counts by its square root, leaving knots for the rest."""
         ranks = np.cumsum(np.sqrt(self.counts))
         return self.values[np.searchsorted(ranks, shares * ranks[-1] * (1 - 1e-12))]

@@ -17,7 +17,7 @@ from mdlprior.models.series.axes import Axis
 from mdlprior.models.series.factors import FACTOR, Factors
 from mdlprior.models.space import Space
 from mdlprior.runtime.arithmetic import LN2
-from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints, Ragged, lookup, stack, tidy
+from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints, Ragged, stack, tidy
 
 Term = tuple[int, ...]
 
@@ -78,6 +78,10 @@ class Dictionary:
         return -np.log(self.factors["mass"])
 
     @cached_property
+    def rarities(self) -> Floats:
+        return (1 / self.factors["mass"]).astype(np.float32)
+
+    @cached_property
     def n_axes(self) -> int:
         return len(np.unique(self.factors["axis"]))
 
@@ -89,9 +93,8 @@ class Dictionary:
         return np.append(orders * LN2 + math.log1p(-(0.5**self.most_order)) + sets, np.inf)
 
     def costs(self, terms: Ints) -> Floats:
-        return self.order_costs[(terms != PAD).sum(axis=1)] + lookup(self.factor_costs, terms).sum(
-            axis=1
-        )
+        factor_costs = -np.log(self.field("mass", terms, 1)).sum(axis=1)
+        return self.order_costs[(terms != PAD).sum(axis=1)] + factor_costs
 
     def size_costs(self, most: int) -> Floats:
         """The size's code, less what is saved because the terms could be named in any order."""
@@ -101,9 +104,7 @@ class Dictionary:
     def admits(self, terms: Ints) -> Flags:
         axes, orders = self.field("axis", terms, PAD), (terms != PAD).sum(axis=1)
         repeats = ((axes[:, 1:] == axes[:, :-1]) & (axes[:, 1:] != PAD)).any(axis=1)
-        is_idle = (orders == 1) & lookup(factors.is_complement(self.factors), terms, False).any(
-            axis=1
-        )
+        is_idle = (orders == 1) & factors.is_complement(self.factors[terms.max(axis=1, initial=0)])
         is_small = self.field("degree", terms).sum(axis=1) <= self.most_degree
         return (orders >= 1) & (orders <= self.most_order) & is_small & ~repeats & ~is_idle
 

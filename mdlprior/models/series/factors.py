@@ -11,8 +11,8 @@ from mdlprior.runtime.jit import inlined, kernel
 
 LINEAR, LEGENDRE, HINGE, RAMP, COSINE, SINE, LEVEL, OTHER_LEVELS = range(8)
 
-# A factor is a function, of its kind and degree, of t = (x − centre)·scale, where x is first clipped
-# to the range from low to high. In the user's units it is `size` times as large.
+# A factor is a function, of its kind and degree, of t = (x − centre)·scale, where x is first
+# clipped to the range from low to high. In the user's units it is `size` times as large.
 FACTOR = np.dtype(
     [(name, np.int64) for name in ("axis", "kind", "degree")]
     + [(name, float) for name in ("centre", "scale", "low", "high", "size", "mass")]

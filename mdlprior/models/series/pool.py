@@ -43,7 +43,9 @@ class Pool:
 
     def held_to(self, x: Floats) -> "Pool":
         """A product can be far out although none of its variables is."""
-        blocks = (self.products(x[:, rows]) for rows in slices(x.shape[1], 2**18 // (len(self.terms) + 1)))
+        blocks = (
+            self.products(x[:, rows]) for rows in slices(x.shape[1], 2**18 // (len(self.terms) + 1))
+        )
         ends = np.array([(block.min(axis=1), block.max(axis=1)) for block in blocks])
         ends = np.array([ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)])
         is_single = (self.terms != PAD).sum(axis=1) == 1

@@ -24,7 +24,7 @@ _MOST_LINEAR = 64
 class Grown(NamedTuple):
     pool: Pool
     models: Ints
-    """The best model of each growth, as a row of the pool's terms."""
+    """The best and the last model of each growth, as rows of the pool's terms."""
 
     def keeping(self, kept: Flags) -> "Grown":
         places = np.where(kept, np.cumsum(kept) - 1, PAD)
@@ -40,11 +40,11 @@ def grow(
     linearisation, workers = Linearisation.of(table, loss), request.workers.local()
     seeds = np.random.SeedSequence(request.seed).spawn(_MOST_GROWTHS)
     growths = [Growth(dictionary, linearisation, seeds[0]).run(workers)]
-    count = 1 if is_greedy else math.ceil(_GROWTHS * (len(growths[0].best) + 1) / table.n)
+    count = 1 if is_greedy else max(math.ceil(_GROWTHS * (len(growths[0].best) + 1) / table.n), 2)
     others = [Growth(dictionary, linearisation, seed) for seed in seeds[1:count]]
     growths += workers.map(Growth.run, others, len(others), "Growing terms")
 
-    models = [growth.best for growth in growths]
+    models = [model for growth in growths for model in (growth.best, growth.model)]
     visits = sum((growth.visits for growth in growths), Counter())
     linear = as_tuples(dictionary.linear) if len(dictionary.linear) <= _MOST_LINEAR else []
     held = len({term for model in models for term in model})

@@ -1,8 +1,9 @@
 """Rounds of screening and sampling, which grow one model until it stops improving.
 
 Each round puts the most promising new terms beside the model's own, and a chain roams that small
-pool under a least-squares stand-in with one g. It first does so with every term a little cheaper
-than it is, so that terms which pay only together can gather, and then at the true price.
+pool under a least-squares stand-in with one g. It sees every term a little cheaper than it is, so
+that terms which pay only together can gather. A branch of it then looks for the best model at the
+true price.
 """
 
 from collections import Counter
@@ -22,7 +23,7 @@ from mdlprior.search.sampling.working_set import Task, WorkingSet
 MOST_TERMS = 160
 _ADDITIONS, _VARIANTS, _REMEMBERED = 48, 2, 32
 _SWEEPS, _RECORDS = 24, 8
-_DISCOUNT = 2.0
+_DISCOUNT = 2.3
 _PATIENCE, _MOST_ROUNDS, _GAIN = 3, 40, 2.0
 _MEMORY = 0.7
 
@@ -47,7 +48,7 @@ class Growth:
         idle = 0
         for turn in range(_MOST_ROUNDS):
             idle = 0 if self._round(_MEMORY**-turn) > _GAIN else idle + 1
-            if idle >= _PATIENCE + len(self.best) // 24:
+            if idle >= _PATIENCE + len(self.model) // 16:
                 return
             yield
 
@@ -65,27 +66,26 @@ class Growth:
 
         space, names = dictionary.space(terms), as_tuples(terms)
         gram = working.gram(Products(dictionary.factors, terms))[0]
-        most = int(min(MOST_TERMS, table.n / 3, len(table.response) - 2, 1.5 * len(self.best) + 24))
+        most = int(min(MOST_TERMS, table.n / 3, len(table.response) - 2, 2 * len(self.best) + 24))
         problem = gram.problem(space, np.zeros(1), np.array([screening.gain]), most)
         held = positions(names, [self.best, self.model])
         before, here = problem.log_weights(held)
         sampler = WorkingSet(problem, Weak(np.zeros(0, dtype=int), np.zeros(0)), held.shape[1])
         start = held[1] if here > -np.inf else held[0] if before > -np.inf else held[0, :0]
         sweeps = _SWEEPS * int(np.clip(len(table.response) / 2000, 1, 16))
-        keen, plain = self.rng.integers(2**62, size=2).tolist()
-        start = sampler.run(Task(start, keen, 1, sweeps, 1), _DISCOUNT).models[-1]
-        stretch = sampler.run(Task(start, plain, 1, sweeps, _RECORDS))
+        seeds = self.rng.integers(2**62, size=2).tolist()
+        keen = sampler.run(Task(start, seeds[0], 1, sweeps, 1), _DISCOUNT)
+        plain = sampler.run(Task(keen.models[-1], seeds[1], 1, sweeps, _RECORDS))
 
-        drawn = [[names[t] for t in row if t != PAD] for row in stretch.models.tolist()]
-        heights = stretch.log_evidence - space.costs(stretch.models)
-        self.model = drawn[-1]
-        credits = (recency * stretch.credits[0]).tolist()
+        self.model = [names[t] for t in keen.models[-1].tolist() if t != PAD]
+        credits = (recency * (keen.credits[0] + plain.credits[0])).tolist()
         self.visits.update(
             {names[t]: credit for t, credit in zip(sampler.terms, credits, strict=True)}
         )
+        heights = plain.log_evidence - space.costs(plain.models)
         if not heights.max() > before:
             return 0.0
-        self.best = drawn[heights.argmax()]
+        self.best = [names[t] for t in plain.models[heights.argmax()].tolist() if t != PAD]
         return float(heights.max() - before)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from mdlprior.models.series.dictionary import Dictionary
 from mdlprior.models.series.factors import Products
-from mdlprior.runtime.arrays import PAD, Floats, Ints, lookup, slices, stack, tidy
+from mdlprior.runtime.arrays import PAD, Floats, Ints, slices, stack, tidy
 from mdlprior.search.growth.working import BLOCK_CELLS, Working
 
 _PARENTS, _STRANGERS = 32, 4
@@ -86,14 +86,12 @@ class Screening:
     def additions(self, count: int) -> Ints:
         """The best new terms: at most two for each parent and variable."""
         dictionary, model = self.dictionary, self.model
-        axes = dictionary.factors["axis"]
-        is_new = ~np.isin(axes, dictionary.field("axis", model, PAD))
-        lone = self._draw(dictionary.factor_costs, max(_LONE_FACTORS, 3 * dictionary.n_axes))
+        rarities, boosts = dictionary.rarities, np.ones(len(dictionary.axes), dtype=np.float32)
+        lone = self._draw(rarities, max(_LONE_FACTORS, 3 * dictionary.n_axes))
         found = [self._products(np.full((1, 1), PAD), lone)]
         if dictionary.most_order > 1:
-            chosen = self._draw(
-                dictionary.factor_costs + is_new * np.log(dictionary.n_axes) / 2, _FACTORS
-            )
+            boosts[dictionary.factors["axis"][model[model != PAD]]] = dictionary.n_axes**-0.5
+            chosen = self._draw(rarities * boosts[dictionary.factors["axis"]], _FACTORS)
             found.append(self._products(self._parents(), chosen))
         terms, values = (
             stack([part[0] for part in found]),
@@ -101,9 +99,9 @@ class Screening:
         )
         return terms[np.argsort(-values, kind="stable")[:count]]
 
-    def _draw(self, costs: Floats, count: int) -> Ints:
-        """Without replacement, with chances that fall with the cost."""
-        keys = costs - self.rng.gumbel(size=len(costs))
+    def _draw(self, rarities: Floats, count: int) -> Ints:
+        """Without replacement, with chances in inverse proportion."""
+        keys = rarities * self.rng.standard_exponential(len(rarities), np.float32)
         return np.sort(np.argpartition(keys, min(count, len(keys) - 1))[:count])
 
     def _parents(self) -> Ints:
@@ -114,10 +112,8 @@ class Screening:
         )
         orders = (own != PAD).sum(axis=1)
         own = np.unique(own[(orders > 0) & (orders < dictionary.most_order)], axis=0)
-        own = own[self._draw(np.zeros(len(own)), _PARENTS - _STRANGERS)] if len(own) else own
-        strangers = self._draw(
-            3 * dictionary.factor_costs, max(_PARENTS // 2 - len(own), _STRANGERS)
-        )
+        own = own[self._draw(np.ones(len(own)), _PARENTS - _STRANGERS)] if len(own) else own
+        strangers = self._draw(dictionary.rarities**3, max(_PARENTS // 2 - len(own), _STRANGERS))
         return stack([own, strangers[:, None]])
 
     def _products(self, parents: Ints, chosen: Ints) -> tuple[Ints, Floats]:
@@ -150,7 +146,7 @@ class Screening:
         new = np.clip(old + steps.astype(int), 0, len(dictionary.factors) - 1)
         new = np.where(dictionary.factors["axis"][new] == dictionary.factors["axis"][old], new, old)
         terms[np.arange(len(rows)), places] = new
-        values = self.gains(np.full((1, 1), PAD), terms)[0] - lookup(dictionary.factor_costs, new)
+        values = self.gains(np.full((1, 1), PAD), terms)[0] - dictionary.factor_costs[new]
         values[(new == old) | ~dictionary.admits(terms)] = -np.inf
         best = np.argsort(-values.reshape(-1, _VARIANTS), axis=1)[:, :each]
         best = (best + np.arange(0, len(rows), _VARIANTS)[:, None]).T.ravel()

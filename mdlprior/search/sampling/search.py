@@ -132,7 +132,7 @@ class Sampling:
 
 @dataclass(frozen=True)
 class PoolSampling(Sampling):
-    """For a pool of a series' terms. They stand in for each other, so no one's inclusion matters."""
+    """For a pool of a series' terms. They stand in for each other, so the goal is loose."""
 
     error: float = 0.03
 

@@ -8,15 +8,17 @@ import numpy as np
 from mdlprior.fitting.gaussian.problem import GaussianProblem
 from mdlprior.fitting.newton.quadratic import quadratic
 from mdlprior.fitting.problem import Problem
-from mdlprior.runtime.arrays import PAD, Floats, indicators
+from mdlprior.runtime.arrays import PAD, Floats, indicators, stack
 from mdlprior.search.findings import Ensemble, Findings, Request, Scored
+from mdlprior.search.greedy import climb
 from mdlprior.search.sampling.chains import RECORDS
 from mdlprior.search.weigher import Weigher
 
 _PILOT_ERROR = 0.02
 _CHECK_WORK, _CHECK_SIZES = 1e9, (2**8, 2**14)
+_MOST_RATIO = 20
 _MOST_SPREAD = 0.6  # The sd of the true weights over the stand-in's, beyond which it is dropped.
-_MISSED_SHARE = 0.02
+_CLIMBING_WORK, _RIVALS = 2e5, 100
 
 
 def by_stand_in(
@@ -32,29 +34,34 @@ def by_stand_in(
     weigh, found = Weigher(problem, request.top, request.workers), sample(rough, _PILOT_ERROR)
     work = problem.work(space.model_columns(found.best.models[:1]).shape[1])
     size = int(np.clip(_CHECK_WORK / work, *_CHECK_SIZES))
-    pilot = found.members.thinned(size // 8)
-    gaps = weigh(pilot.models).log_weights - rough.log_weights(pilot.models)
-    if not np.isfinite(gaps).all():
+    pilot, gaps = _checked(found, size // 8, weigh)
+    if not len(gaps):
         return None
     term_costs = space.term_costs - _by_term(pilot, gaps, space.n_terms) * space.free
     rough = replace(rough, space=replace(space, term_costs=term_costs))
 
     found = sample(rough, 0.7 * error)
-    models, weights = drawn = found.members.thinned(size)
-    gaps = weigh(models).log_weights - rough.log_weights(models)
-    if not np.isfinite(gaps).all():
+    drawn, gaps = _checked(found, size, weigh)
+    if not len(gaps):
         return None
+    models, weights = drawn
     centre = Scored(models, gaps + np.log(weights)).log_total
     ratios = np.exp(gaps - centre)
+    if not space.is_whole:  # A pool's chains need not mix, so no one draw may take over.
+        ratios = np.minimum(ratios, _MOST_RATIO)
+        ratios /= weights @ ratios
     tilted, spread = Ensemble(models, weights * ratios), np.sqrt(weights @ (ratios - 1) ** 2)
     log_total = found.log_total + centre
 
-    # A term that all but separates the classes is one that a quadratic can miss.
+    # A quadratic can miss a term that all but separates the classes, or a far-off mode.
     best = weigh(found.best.models).heaviest(1).models[0]
-    near = weigh(space.flips(best[best != PAD]))
+    rivals = [space.smallest, space.flips(best[best != PAD])]
+    if space.is_whole and work < _CLIMBING_WORK:
+        rivals.append(climb(problem, _RIVALS, patience=1)[0].models)
+    near = weigh(stack(rivals)).distinct(space)
     guessed = rough.log_weights(near.models) - found.log_total
     excess = np.exp(np.minimum(near.log_weights - log_total, 0)) - 2 * np.exp(guessed)
-    if spread > _MOST_SPREAD or np.maximum(excess, 0).sum() > _MISSED_SHARE * error / _PILOT_ERROR:
+    if space.is_whole and (spread > _MOST_SPREAD or np.maximum(excess, 0).sum() > error):
         return None
 
     inclusion = np.clip(found.inclusion + space.inclusion(*tilted) - space.inclusion(*drawn), 0, 1)
@@ -63,7 +70,8 @@ def by_stand_in(
     by_term = (weights * (ratios - 1) ** 2) @ (indicators(models, space.n_terms) - shares) ** 2
     variances = grain * np.maximum(by_term, spread**2 * shares * (1 - shares))
     errors = np.sqrt(found.inclusion_error**2 + (variances + (spread * grain) ** 2) * space.free)
-    if found.inclusion_error.max(initial=0) <= 0.77 * error and errors.max(initial=0) > 1.1 * error:
+    is_to_blame = found.inclusion_error.max(initial=0) <= 0.77 * error and space.is_whole
+    if is_to_blame and errors.max(initial=0) > 1.1 * error:
         return None
     return replace(
         found,
@@ -75,6 +83,14 @@ def by_stand_in(
         inclusion_error=errors,
         members=tilted.matching(shares),
     )
+
+
+def _checked(found: Findings, size: int, weigh: Weigher) -> tuple[Ensemble, Floats]:
+    """About so many draws that can be fitted, and how much their true log weights are greater."""
+    models, weights = found.members.thinned(size)
+    exact, rough = weigh(models).log_weights, found.problem.log_weights(models)
+    fit = np.isfinite(exact + rough)
+    return Ensemble(models[fit], weights[fit] / (weights[fit].sum() or 1)), exact[fit] - rough[fit]
 
 
 def _by_term(drawn: Ensemble, gaps: Floats, n_terms: int) -> Floats:
