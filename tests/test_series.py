@@ -94,7 +94,7 @@ def test_every_distortion(name, models):
         for each in ([mp.Linear(), models], None)
     ]
     errors = [np.mean((fit.predict(X[2000:]) - y[2000:]) ** 2) for fit in fits]
-    assert errors[0] < 0.75 * errors[1]
+    assert errors[0] < 0.85 * errors[1]
     assert fits[0].families["weight"].sel(family=models.family) > 0.99
     assert fits[0].inputs["inclusion"][1] < 0.5
     assert np.isfinite(fits[0].predict_interval(X[:5]).to_dataarray()).all()

@@ -41,8 +41,8 @@ class Counts(Loss):
             raise ValueError(f"The response {table.response_name!r} is constant: every count is 0.")
         if (counts if table.weights is None else counts * table.weights).sum() > MOST_TOTAL:
             raise ValueError(
-                f"The counts in {table.response_name!r} add up to more than {MOST_TOTAL:.0e}, where "
-                "rounding would blur the likelihood. Fit their logarithm as a Gaussian response."
+                f"The counts in {table.response_name!r} add up to more than {MOST_TOTAL:.0e}, "
+                "where rounding would blur the likelihood. Fit their logarithm instead."
             )
         return self, replace(table, response=counts)
 

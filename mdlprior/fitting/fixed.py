@@ -202,7 +202,7 @@ class FixedProblem(Problem):
     def posteriors(
         self, models: Ints, detail: int = SLOPES
     ) -> Iterator[tuple[Ints, NormalPosteriors]]:
-        functions = self.functions
+        functions, models = self.functions, models[:, :1]
         params = functions.params(functions.most_likely[0][models[:, 0], 0])
         has_sigma = functions.loss.has_sigma
         blur = 1e-12 * float(np.abs(functions.rows.columns[:-1]).mean(axis=1).min() or 1e-100)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from mdlprior.distortions.absolute import Absolute
 from mdlprior.fitting.gaussian.grams import Gram
 from mdlprior.fitting.gaussian.problem import GaussianProblem
 from mdlprior.fitting.newton.laplace import LaplaceProblem
@@ -30,6 +31,11 @@ def quadratic(problem: Problem) -> GaussianProblem | None:
     along = hessian[SLOPES:, shared] @ np.linalg.pinv(hessian[np.ix_(shared, shared)])
     products = hessian[SLOPES:, SLOPES:] - along @ hessian[shared, SLOPES:]
     gram = Gram(products, along @ gradient[shared] - gradient[SLOPES:])
+    if isinstance(setting.loss, Absolute):  # A few rows hold its curvature, so take their mean.
+        assert setting.solver.guide is not None
+        vectors, slopes = setting.reduction.columns, setting.solver.guide[SLOPES:]
+        even = vectors @ vectors.T * (hessian[LEVEL, LEVEL] / setting.n)
+        gram = Gram(even, gram.pulls + (even - products) @ slopes)
     if not np.square(gram.pulls / gram.lengths).max(initial=0) < 1e10:
         return None
     if isinstance(problem, LikelihoodProblem):

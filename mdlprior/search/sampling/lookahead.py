@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from mdlprior.fitting.gaussian.neighbourhood import RESOLVED
 from mdlprior.fitting.least_squares import dot
 from mdlprior.runtime.jit import inlined, routine
 from mdlprior.search.sampling.scratch import Scratch
@@ -32,7 +31,7 @@ def rho_after(
     chain.counts[WORK] += (n_toggled - n_leaving) ** 2 * size // 2 + n_toggled**3 // 16
     rho = peak = chain.values[RHO]
     for i in range(n_toggled):
-        if i >= n_leaving and block[i, i] <= RESOLVED:
+        if i >= n_leaving and block[i, i] <= layout.resolved:
             return np.inf
         rho -= block[i, n_toggled] ** 2 / block[i, i]
         peak = rho if rho > peak else peak

@@ -7,6 +7,7 @@ from mdlprior.runtime.arrays import Floats, Ints, Ragged, indicators, lookup, ti
 from mdlprior.search.findings import Scored
 
 _ENOUGH_HITS, _ENOUGH_SHARE = 1000, 0.8
+_LEAST_SHARE = 0.002
 _BRIDGE_WORK = 5e6
 
 
@@ -29,8 +30,9 @@ def log_total(
         masses.append(found.log_total)
         shares.append(weights[hits].sum() / weights.sum())
         n_hits += int(hits.sum())
-    if n_hits >= _ENOUGH_HITS or min(shares) > _ENOUGH_SHARE:
-        return float(np.logaddexp.reduce(masses) - np.log(sum(shares)))
+    # A pool's terms stand in for each other, so no independent proposal resembles its draws.
+    if n_hits >= _ENOUGH_HITS or min(shares) > _ENOUGH_SHARE or not space.is_whole:
+        return float(np.logaddexp.reduce(masses) - np.log(max(sum(shares), _LEAST_SHARE)))
     draws = halves[0][0].join(halves[1][0])
     work = problem.work(draws.models.shape[1])
     count = min(int(np.clip(_BRIDGE_WORK / work, 400, 4000)), len(draws.models))

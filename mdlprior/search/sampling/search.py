@@ -18,6 +18,7 @@ from mdlprior.search.sampling import normaliser
 from mdlprior.search.sampling.chains import Chains, Goal
 from mdlprior.search.sampling.stand_in import by_stand_in
 from mdlprior.search.sampling.walkers import Walkers
+from mdlprior.search.weigher import Weigher
 
 _KNOWN_MODELS = 100
 _MOST_WORK, _POOL_WORK = 3e10, 5e4
@@ -84,10 +85,16 @@ class Sampling:
             pass
         inclusion, errors = chains.estimates()
         halves = chains.draws()
-        draws = halves[0][0].join(halves[1][0])
-        seen = known.join(chains.met).join(draws).distinct(space)
+        for is_rescored in (False, True):
+            draws = halves[0][0].join(halves[1][0])
+            seen = known.join(chains.met).join(draws).distinct(space)
+            models, rough = seen.heaviest(request.top)
+            best = Scored(models, problem.log_weights(models))
+            if is_rescored or (rough - best.log_weights).max() < 1:
+                break
+            # Rounding has flattered some draws, which must not count towards the total.
+            halves = [(Weigher(problem, 1)(half.models), shares) for half, shares in halves]
         log_total = normaliser.log_total(problem, known, halves, inclusion, request.seed)
-        models = seen.heaviest(request.top).models
         report = SearchReport(
             self.name,
             False,
@@ -105,7 +112,7 @@ class Sampling:
         return Findings(
             problem,
             report,
-            Scored(models, problem.log_weights(models)),  # The chains' arithmetic may be rougher.
+            best.heaviest(request.top),
             max(log_total, seen.log_total),
             np.append(inclusion, _input_inclusion(problem, ensemble, inclusion)),
             errors,

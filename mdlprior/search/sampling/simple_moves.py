@@ -6,7 +6,6 @@ import numpy as np
 
 from mdlprior.fitting.gaussian import evidence as sheets
 from mdlprior.fitting.gaussian.evidence import COLUMNS, LOG_WEIGHT, Evidence, fill_sheet
-from mdlprior.fitting.gaussian.neighbourhood import RESOLVED
 from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.jit import inlined
 from mdlprior.runtime.random import fill_uniform
@@ -55,7 +54,7 @@ def scan_block(
         fill_uniform(rows, THRESHOLDS, scratch.seed)
     diagonal, along = load(lines, DIAGONAL * blocks + b), load(lines, ALONG * blocks + b)
     signs = load(lines, SIGN * blocks + b)
-    is_open = (load(lines, BLOCKS * blocks + b) <= 0.0) & (signs * diagonal > RESOLVED)
+    is_open = (load(lines, BLOCKS * blocks + b) <= 0.0) & (signs * diagonal > layout.resolved)
     store(rows, COLUMNS, signs + chain.counts[MEMBERS])
     store(rows, sheets.RHO, where(is_open, chain.values[RHO] - along * along / diagonal, np.inf))
     fill_sheet(evidence, rows)
@@ -91,7 +90,9 @@ def swap(layout: Layout, evidence: Evidence, chain: Chain, scratch: Scratch) -> 
         along = load(lines, ALONG * blocks + b) + row * (slope * scale)
         is_open = (load(lines, BLOCKS * blocks + b) <= 0.0) & (load(lines, SIGN * blocks + b) > 0.0)
         without = chain.values[RHO] + slope * slope * scale
-        rho = where(is_open & (diagonal > RESOLVED), without - along * along / diagonal, np.inf)
+        rho = where(
+            is_open & (diagonal > layout.resolved), without - along * along / diagonal, np.inf
+        )
         store(rows, COLUMNS, chain.counts[MEMBERS])
         store(rows, sheets.RHO, rho)
         for lane in range(first(rho < CANCELLED * without), LANES):

@@ -12,7 +12,6 @@ minus its entry of the inverse Gram matrix.
 
 from typing import NamedTuple
 
-from mdlprior.fitting.gaussian.neighbourhood import RESOLVED
 from mdlprior.fitting.least_squares import dot
 from mdlprior.runtime.arrays import Floats, Ints, Ragged
 from mdlprior.runtime.jit import inlined, routine
@@ -55,6 +54,8 @@ class Layout(NamedTuple):
     weak_hazards: Floats
     """The running sum, from 0, of the rates at which the weak terms are proposed."""
     n_swaps: int
+    resolved: float
+    """A column at a smaller squared distance from the model's span may not enter."""
 
 
 class Chain(NamedTuple):
@@ -123,7 +124,7 @@ def _toggle_column(layout: Layout, chain: Chain, column: int) -> None:
     used = (len(layout.gram) + counts[SPARES] + LANES - 1) // LANES
     if sign > 0:
         _compute_row(layout, chain, column, used)
-        pivot = pivot if pivot > RESOLVED else RESOLVED
+        pivot = pivot if pivot > layout.resolved else layout.resolved
     else:
         _retire_member(chain, column, used)
     size, scale, along = counts[MEMBERS], 1.0 / pivot, lines[ALONG, column]

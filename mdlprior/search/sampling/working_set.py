@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mdlprior.fitting.gaussian.evidence import SHEET_ROWS
+from mdlprior.fitting.gaussian.neighbourhood import RESOLVED
 from mdlprior.fitting.gaussian.problem import GaussianProblem
 from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints, Ragged, lookup, slices
 from mdlprior.runtime.vectors import LANES, new_array, whole_vectors
@@ -14,6 +15,7 @@ from mdlprior.search.sampling.state import Chain, Layout
 from mdlprior.search.sampling.weak import Weak
 
 MOST_COLUMNS = 12_000
+_RESOLVED_IN_POOLS = 1e-7  # Their many near dependences would compound.
 _CLOSE_CORRELATION = 0.9
 _RELATED_CORRELATION = 0.5
 
@@ -91,6 +93,7 @@ class WorkingSet:
             weak_gram,
             np.append(0, np.cumsum(weak.hazards)),
             n_swaps=1 + model_size // (16 if space.is_whole else 2) if len(simple) > 1 else 0,
+            resolved=RESOLVED if space.is_whole else _RESOLVED_IN_POOLS,
         )
         self.widest_move = int(
             np.bincount(moves.owners, columns.lengths[moves.items]).max(initial=2)
