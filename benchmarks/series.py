@@ -101,11 +101,9 @@ def many_rows(rng):
 def linear_truth(rng):
     errors = []
     for _ in range(20):
-        X, new, slopes = (
-            rng.standard_normal((300, 6)),
-            rng.standard_normal((3000, 6)),
-            [1, -0.5, 0.3, 0, 0, 0],
-        )
+        X = rng.standard_normal((300, 6))
+        new = rng.standard_normal((3000, 6))
+        slopes = [1, -0.5, 0.3, 0, 0, 0]
         y = X @ slopes + rng.standard_normal(300)
         errors.append(
             [

@@ -68,10 +68,8 @@ def test_the_average_is_that_of_the_predictions(name, criterion):
 def test_weights_are_repeated_rows(name):
     frame = drawn(name, 100)
     counts = np.random.default_rng(0).integers(0, 4, len(frame))
-    weighted, repeated = (
-        select(name, frame, sample_weight=counts),
-        select(name, frame.loc[frame.index.repeat(counts)]),
-    )
+    weighted = select(name, frame, sample_weight=counts)
+    repeated = select(name, frame.loc[frame.index.repeat(counts)])
     for field in ("weight", "bits", "bic"):
         np.testing.assert_allclose(weighted.models[field], repeated.models[field], rtol=1e-5)
     np.testing.assert_allclose(weighted.predict(frame), repeated.predict(frame), atol=1e-5)

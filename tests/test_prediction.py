@@ -24,10 +24,8 @@ from mdlprior.search import tally
 )
 def test_intervals_are_quantiles_of_the_mixture(options, settings, tolerance):
     frame = correlated(40, 5, [0.9, 0, -0.5])
-    fit, twin = (
-        mp.select("y ~ .", data=frame, **options),
-        naive.Average(frame, list(frame)[:-1], **settings),
-    )
+    fit = mp.select("y ~ .", data=frame, **options)
+    twin = naive.Average(frame, list(frame)[:-1], **settings)
     cases = [(twin.coefficient(j), fit.coefficients.isel(coefficient=j)) for j in range(6)]
     for kind in ("mean", "observation"):
         ends = fit.predict_interval(frame, kind=kind)
@@ -69,10 +67,8 @@ def test_intervals_cover_new_observations():
     covered = []
     for seed in range(60):
         frame = correlated(40 + 60, 8, [1, 0, 0.5, 0, -0.3], seed)
-        ends, new = (
-            mp.select("y ~ .", data=frame[:40]).predict_interval(frame[40:]),
-            frame.y[40:].values,
-        )
+        ends = mp.select("y ~ .", data=frame[:40]).predict_interval(frame[40:])
+        new = frame.y[40:].values
         covered.append((ends["lower"].values < new) & (new < ends["upper"].values))
     assert 0.93 < np.mean(covered) < 0.97
 

@@ -35,8 +35,6 @@ def sigmoid(f: Vector) -> tuple[Vector, Vector, Vector]:
 
 
 class LogisticFormula(NamedTuple):
-    unused: float = 0.0
-
     def terms(self, y: Vector, f: Vector, log_sigma: float, place: int) -> Terms:
         softplus, p, q = sigmoid(f)
         nothing = y * 0.0

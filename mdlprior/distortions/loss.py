@@ -82,6 +82,7 @@ class Loss(ABC):
     sigma_name: ClassVar[str] = "σ"
     meaning: ClassVar[str] = ""
     """What the summary says of the coefficients."""
+    is_likelihood: ClassVar[bool] = True
     takes_classes: ClassVar[bool] = False
     log_sigma_reach: ClassVar[float] = 36.0
     """How far ln σ may move from its guess."""

@@ -36,8 +36,6 @@ def _stirling(x: Any) -> tuple[Any, Any, Any, Any]:
 
 
 class NegativeBinomialFormula(NamedTuple):
-    unused: float = 0.0
-
     def terms(self, y: Vector, f: Vector, log_sigma: float, place: int) -> Terms:
         size, log_odds = math.exp(-log_sigma), f + log_sigma
         softplus, p, q = sigmoid(log_odds)

@@ -30,6 +30,8 @@ class ResidualLoss(Loss):
     floor: float = field(default=0.0, repr=False, kw_only=True)
     """The mean loss that rounding alone leaves, which no fit counts as beating."""
 
+    is_likelihood = False
+
     def __post_init__(self) -> None:
         if self.bounds is None:
             return

@@ -43,6 +43,7 @@ class ZeroOne(Logistic):
     title = "Zero-one classification"
     mean_name = "error rate"
     meaning = "Only the sign of the sum matters: above 0, it votes for that class."
+    is_likelihood = False
     width = 1.0
     uses_root = True
     summed_formula = ZeroOneFormula()

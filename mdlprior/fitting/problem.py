@@ -122,6 +122,11 @@ class Problem(ABC):
     def can_fit(self, models: Ints) -> Flags:
         return self.log_weights(models) > -np.inf
 
+    @property
+    def uses_root(self) -> bool:
+        """Whether the criterion is the paper's [11]."""
+        return False
+
     def root_cost(self, model: Ints) -> float:
         """Under criterion [11], the code length of the model's point."""
         return 0.0

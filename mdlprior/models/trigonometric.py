@@ -68,10 +68,8 @@ class Trigonometric(Series):
             )
         )
         steps = np.arange(2**depth, 2 * most * 2**depth + 1)[:, None]
-        halves, levels = (
-            steps / 2**depth,
-            depth - np.log2(np.minimum(steps & -steps, 2**depth)).astype(int),
-        )
+        halves = steps / 2**depth
+        levels = depth - np.log2(np.minimum(steps & -steps, 2**depth)).astype(int)
         masses = (
             _FRACTION_MASSES[levels]
             / 2.0 ** np.maximum(levels - 1, 0)

@@ -28,35 +28,21 @@ def _quantiles(
     below: Callable[[Floats, Floats], Floats], chance: float, start: Floats, is_discrete: bool
 ) -> Floats:
     """For each row, the least y that has this chance at or below it. Brackets grow, then halve."""
-    trials = np.floor(start) if is_discrete else start.copy()
-    strides = (
-        np.ceil(np.sqrt(np.abs(start)) + 1e-9)
-        if is_discrete
-        else 1e-3 * np.abs(start) + 1e-12 * (start == 0)
-    )
-    low, high, active = (
-        np.full(len(start), -np.inf),
-        np.full(len(start), np.inf),
-        np.arange(len(start)),
-    )
+    trials, strides = start.copy(), 1e-3 * np.abs(start) + 1e-12 * (start == 0)
+    if is_discrete:
+        trials, strides = np.floor(start), np.ceil(np.sqrt(np.abs(start)) + 1e-9)
+    low, high = np.full(len(start), -np.inf), np.full(len(start), np.inf)
+    active = np.arange(len(start))
     while len(active):
         is_enough = below(trials[active], active) >= chance
-        high[active[is_enough]], low[active[~is_enough]] = (
-            trials[active[is_enough]],
-            trials[active[~is_enough]],
-        )
+        over, under = active[is_enough], active[~is_enough]
+        high[over], low[under] = trials[over], trials[under]
         with np.errstate(all="ignore"):
-            middle = np.where(
-                high == np.inf,
-                low + strides,
-                np.where(low == -np.inf, high - strides, (low + high) / 2),
-            )
-            trials, strides = (
-                np.floor(middle) if is_discrete else middle,
-                np.minimum(4 * strides, 1e300),
-            )
+            trials = np.where(low == -np.inf, high - strides, (low + high) / 2)
+            trials = np.where(high == np.inf, low + strides, trials)
+            trials = np.floor(trials) if is_discrete else trials
             is_open = (low < trials) & (trials < high) & (np.abs(trials) < 1e300)
             is_open &= is_discrete | (high - low >= _PRECISION * np.abs(high - start))
-        active = np.flatnonzero(is_open)
+        active, strides = np.flatnonzero(is_open), np.minimum(4 * strides, 1e300)
     whole = np.floor(high)
     return np.where(whole > low, whole, high) + 0.0  # A user's own counts jump at whole numbers.

@@ -15,10 +15,8 @@ _REACH = 5
 
 def best_point(grid: Grid, terms: list[str], units: Units, part: int, is_proven: bool) -> GridPoint:
     line, count = grid.decode(grid.best), len(grid.columns)
-    coefficients, shared = (
-        units.coefficients(line),
-        dict(zip(grid.shared, grid.best[count:].tolist(), strict=True)),
-    )
+    coefficients = units.coefficients(line)
+    shared = dict(zip(grid.shared, grid.best[count:].tolist(), strict=True))
     indices = np.zeros(len(coefficients), dtype=int)
     indices[: count + 1] = shared.get("level", 0), *grid.best[:count]
     bits, complexity_bits = grid.bits(grid.best)

@@ -41,10 +41,8 @@ class Lines(NamedTuple):
         used = np.unique(problem.space.model_columns(ensemble.models))
         used = used[used != PAD]
         thinned = ensemble.thinned(min(_MOST_LINES, _MOST_CELLS // (len(used) + 1)))
-        slopes, levels = (
-            np.zeros((len(thinned.weights), len(used) + 1)),
-            np.empty(len(thinned.weights)),
-        )
+        slopes = np.zeros((len(thinned.weights), len(used) + 1))
+        levels = np.empty(len(thinned.weights))
         for rows, batch in (
             findings.posteriors if thinned is ensemble else problem.posteriors(thinned.models)
         ):

@@ -1,22 +1,19 @@
 """What the summary of a selection says."""
 
-import math
 from typing import NamedTuple, Protocol
 
-import numpy as np
 import xarray as xr
 
 from mdlprior.codes.prior import Prior
 from mdlprior.distortions.loss import Loss
 from mdlprior.messages import counted, quoted
-from mdlprior.results.document import Cell, Document, Share, Table
+from mdlprior.results import listings
+from mdlprior.results.document import Document, Table
 from mdlprior.results.estimates import Model
 from mdlprior.results.union import Part, Union
 from mdlprior.search.findings import readable
 
-_MOST_MODELS = 5
-_MOST_TERMS = 30
-_MOST_COLUMNS = 6
+_MOST_NAMED = 6
 _NOTATION = {
     "·h(": "h(u) is u where that is positive, and else 0.",
     "ramp(": "ramp(x, a, b) rises in a line from 0 at a to 1 at b, and is flat on both sides.",
@@ -83,19 +80,17 @@ def summarise(facts: Facts, tables: Tables) -> Document:
         *facts.remarks,
     ]
     if len(parts) > 1:
-        blocks.append(
-            _shares(
-                "Families. A model that is in several counts under the simplest.",
-                tables.families["weight"],
-            )
-        )
+        caption = "Families. A model that is in several counts under the simplest."
+        blocks.append(listings.of_shares(caption, tables.families["weight"]))
     if facts.has_series:
         caption = "Inputs. Inclusion is the weight of the models that use an input at all."
-        blocks += [_shares(caption, tables.inputs["inclusion"]), *_equation(facts)]
+        blocks += [listings.of_shares(caption, tables.inputs["inclusion"]), *_equation(facts)]
     else:
-        blocks.append(_models(facts, tables.models))
+        blocks.append(listings.of_models(facts.loss, tables.models))
         if facts.families != {"candidates"}:
-            blocks += _terms(facts, tables.models, tables.terms, tables.coefficients)
+            blocks += listings.of_terms(
+                facts.union, facts.loss, tables.models, tables.terms, tables.coefficients
+            )
     return Document(title + _CRITERIA[facts.criterion], blocks)
 
 
@@ -115,23 +110,11 @@ def _data(facts: Facts) -> str:
     return text
 
 
-def _shares(caption: str, shares: xr.DataArray) -> Table:
-    dimension, order = str(shares.dims[0]), np.argsort(-shares.values.round(9), kind="stable")
-    rows: list[list[Cell]] = [
-        [str(shares[dimension].values[i]), Share(shares.values[i])] for i in order[:_MOST_TERMS]
-    ]
-    if len(order) > _MOST_TERMS:
-        rows.append([f"and {len(order) - _MOST_TERMS:,} more", ""])
-    return Table(caption, [dimension, str(shares.name)], rows, "<<")
-
-
 def _equation(facts: Facts) -> list[str]:
     text = facts.best.equation
     notes = [note for mark, note in _NOTATION.items() if mark in text]
-    return [
-        f"The best model is f = {text}",
-        *([" ".join([*notes, facts.loss.meaning]).strip()] if notes or facts.loss.meaning else []),
-    ]
+    legend = " ".join([*notes, facts.loss.meaning]).strip()
+    return [f"The best model is f = {text}", *filter(None, [legend])]
 
 
 def _search(part: Part) -> str:
@@ -162,9 +145,10 @@ def _search(part: Part) -> str:
 def _cap(facts: Facts) -> list[str]:
     if facts.size_cap is None:
         return []
+    advice = "" if facts.has_series else " Linear(max_terms=...) sets another cap."
     return [
         f"{_CRITERIA[facts.criterion]} breaks down as a fit nears interpolation, so models were "
-        f"capped at {counted(facts.size_cap, 'column')}. Linear(max_terms=...) sets another cap."
+        f"capped at {counted(facts.size_cap, 'column')}.{advice}"
     ]
 
 
@@ -192,80 +176,11 @@ def _caution(facts: Facts) -> list[str]:
 def _best(facts: Facts, models: xr.Dataset) -> str:
     weight = float(models["weight"][0])
     label = models["label"].values[0]
-    if facts.has_series and len(facts.best.terms) > _MOST_COLUMNS:
+    if facts.has_series and len(facts.best.terms) > _MOST_NAMED:
         label = f"{len(facts.best.terms)} terms of the {models['family'].values[0]} family"
     text = f"Best model: {label}. It has {_percent(weight)} of the weight"
     advice = " No model dominates, so predict with the average." if weight < 0.5 else ""
     return text + facts.quality + advice
-
-
-def _models(facts: Facts, models: xr.Dataset) -> Table:
-    weights, bits, labels = (
-        models[name].values[:_MOST_MODELS] for name in ("weight", "bits", "label")
-    )
-    is_likelihood = facts.loss.mean_name == Loss.mean_name
-    meaning = "probability given the data" if is_likelihood else "share in the average"
-    return Table(
-        f"Heaviest models. Weight is a model's {meaning}. Each extra bit needed to describe the "
-        "model and the data halves it.",
-        ["weight", "extra bits", "terms"],
-        [
-            [f"{weight:.3g}" if weight < 0.001 else f"{weight:.3f}", f"{extra:,.2f}", label]
-            for weight, extra, label in zip(weights, bits - bits[0], labels, strict=True)
-        ],
-        ">><",
-    )
-
-
-def _terms(
-    facts: Facts, models: xr.Dataset, terms: xr.Dataset, coefficients: xr.Dataset
-) -> list[str | Table]:
-    union = facts.union
-    inclusion, in_best = terms["inclusion"].values, models["includes"].values[0]
-    names = coefficients["coefficient"].values
-    numbers = coefficients[["estimate", "sd", "lower", "upper"]].to_dataarray().values.T
-    order = np.argsort(-inclusion.round(9), kind="stable")
-    rows: list[list[Cell]] = [[names[0], Share(1), "yes", *_estimates(numbers[0])]]
-    for t in order[:_MOST_TERMS]:
-        lead: list[Cell] = [union.terms.names[t], Share(inclusion[t]), "yes" if in_best[t] else ""]
-        columns = union.term_columns(t) + 1
-        if len(columns) == 1:
-            rows.append([names[columns[0]], *lead[1:], *_estimates(numbers[columns[0]])])
-            continue
-        rows.append([*lead, "", "", "", ""])
-        rows += [
-            [f"· {names[c]}", "", "", *_estimates(numbers[c])] for c in columns[:_MOST_COLUMNS]
-        ]
-        if len(columns) > _MOST_COLUMNS:
-            rows.append([f"· and {len(columns) - _MOST_COLUMNS:,} more", *[""] * 6])
-    table = Table(
-        "Terms. Inclusion is the probability that a term belongs in the model. Estimates and 95% "
-        "intervals average over the models, counting 0 where the term is out. "
-        + facts.loss.meaning,
-        ["term", "inclusion", "in best", "estimate", "sd", "2.5%", "97.5%"],
-        rows,
-        "<<<>>>>",
-    )
-    if len(order) <= _MOST_TERMS:
-        return [table]
-    rest = counted(len(order) - _MOST_TERMS, "more term")
-    return [
-        table,
-        f"See .terms for {rest}, with inclusion up to {inclusion[order[_MOST_TERMS]]:.3f}.",
-    ]
-
-
-def _estimates(numbers: np.ndarray) -> list[str]:
-    """An estimate, its sd and its interval, to the digits that the sd supports."""
-    largest, sd = np.abs(numbers).max(), numbers[1]
-    if largest == 0:
-        return ["0"] * 4
-    magnitude = math.floor(math.log10(largest))
-    place = max(math.floor(math.log10(sd)) - 2 if sd > 0 else -math.inf, magnitude - 6)
-    if -7 <= place <= 4:
-        return [f"{value:z.{max(-int(place), 0)}f}" if value else "0" for value in numbers]
-    digits = [int(magnitude - place) + 1, 3] + [int(magnitude - place) + 1] * 2
-    return [f"{value:.{count}g}" for value, count in zip(numbers, digits, strict=True)]
 
 
 def _percent(share: float) -> str:

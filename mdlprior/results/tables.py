@@ -5,6 +5,7 @@ import xarray as xr
 
 from mdlprior.fitting.penalties import penalty
 from mdlprior.results.coefficients import summarise
+from mdlprior.results.ranking import Ranking
 from mdlprior.results.union import Union
 from mdlprior.runtime.arithmetic import LN2
 from mdlprior.runtime.arrays import PAD, Floats, indicators, lookup, tidy
@@ -16,8 +17,8 @@ def label(terms: list[str]) -> str:
     return " + ".join(terms) or "(intercept only)"
 
 
-def models(union: Union) -> xr.Dataset:
-    owners, listed, log_masses, costs = union.ranking
+def models(union: Union, ranking: Ranking) -> xr.Dataset:
+    owners, listed, log_masses, costs = ranking
     losses, log_likelihood = np.empty((2, len(listed)))
     n_params, families = np.empty((2, len(listed)), dtype=int)
     shared = listed.copy()
@@ -25,10 +26,8 @@ def models(union: Union) -> xr.Dataset:
         part, rows = union.parts[i], owners == i
         own = listed if rows.all() else tidy(listed[rows])
         n_params[rows], losses[rows], log_likelihood[rows] = part.findings.problem.assess(own)
-        families[rows], shared[rows] = (
-            union.families(part, own),
-            lookup(union.terms.places[i], listed[rows], PAD),
-        )
+        families[rows] = union.families(part, own)
+        shared[rows] = lookup(union.terms.places[i], listed[rows], PAD)
     n, names = union.parts[0].findings.problem.n, union.terms.names
     bits, loss_bits, model_bits = -log_masses / LN2, losses / LN2, costs / LN2
     labels = [label([names[t] for t in model if t != PAD]) for model in shared.tolist()]

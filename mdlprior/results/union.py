@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mdlprior.data.encoder import Encoder
+from mdlprior.models.candidates import Candidates
 from mdlprior.results.estimates import Units, intercept_name
-from mdlprior.runtime.arrays import PAD, Floats, Ints, Ragged, lookup, tidy
+from mdlprior.runtime.arrays import Floats, Ints, lookup
 from mdlprior.search.findings import Findings, SearchReport
 
 SIMPLE_FAMILIES = ("constant", "linear", "polynomial")
@@ -30,6 +31,10 @@ class Part:
     def log_mass(self) -> float:
         return self.findings.log_total + self.findings.problem.constant
 
+    @property
+    def is_fixed(self) -> bool:
+        return self.family == Candidates.family
+
 
 class Names(NamedTuple):
     """All the names, and where each part's stand among them."""
@@ -49,20 +54,9 @@ class Names(NamedTuple):
         return np.bincount(np.concatenate(self.places), np.concatenate(values), len(self.names))
 
 
-class Ranking(NamedTuple):
-    """The heaviest models, each once, as a model of the simplest list that has it."""
-
-    owners: Ints
-    models: Ints
-    """Over the owner's terms."""
-    log_masses: Floats
-    costs: Floats
-
-
 @dataclass(frozen=True)
 class Union:
     parts: list[Part]
-    top: int
     input_names: list[str]
 
     @cached_property
@@ -107,71 +101,16 @@ class Union:
     @cached_property
     def family_names(self) -> list[str]:
         own = dict.fromkeys(part.family for part in self.parts)
-        constant = SIMPLE_FAMILIES[:1] if own.keys() != {"candidates"} else ()
-        return list(
-            dict.fromkeys([*constant, *(name for name in SIMPLE_FAMILIES if name in own), *own])
-        )
+        constant = SIMPLE_FAMILIES[:1] if own.keys() != {Candidates.family} else ()
+        simple = [name for name in SIMPLE_FAMILIES if name in own]
+        return list(dict.fromkeys([*constant, *simple, *own]))
 
     def families(self, part: Part, models: Ints) -> Ints:
         """For each model, the simplest family of the union that has it."""
         names = self.family_names
-        simplest = [
-            next(
-                (names.index(name) for name in SIMPLE_FAMILIES[rank:] if name in names),
-                names.index(part.family),
-            )
-            for rank in range(4)
-        ]
+        shown = ([name for name in SIMPLE_FAMILIES[rank:] if name in names] for rank in range(4))
+        simplest = [names.index([*each, part.family][0]) for each in shown]
         return np.array(simplest)[lookup(part.ranks, models).max(axis=1, initial=0)]
-
-    @cached_property
-    def ranking(self) -> Ranking:
-        if len(self.parts) == 1:
-            (models, log_weights), problem = (
-                self.parts[0].findings.best,
-                self.parts[0].findings.problem,
-            )
-            owners = np.zeros(len(models), dtype=int)
-            return Ranking(
-                owners, models, log_weights + problem.constant, problem.space.costs(models)
-            )
-        listed = dict.fromkeys(
-            (part.family == "candidates", tuple(sorted(t for t in model if t != PAD)))
-            for part, places in zip(self.parts, self.terms.places, strict=True)
-            for model in lookup(places, part.findings.best.models, PAD).tolist()
-        )
-        are_fixed = np.array([is_fixed for is_fixed, _ in listed])
-        shared = Ragged.of(terms for _, terms in listed).padded()
-        own, masses, costs = zip(
-            *(self._weigh(i, shared, are_fixed) for i in range(len(self.parts))), strict=True
-        )
-        order = np.argsort(
-            [self.family_names.index(part.family) for part in self.parts], kind="stable"
-        )
-        owners = order[(np.array(masses)[order] > -np.inf).argmax(axis=0)]
-        totals = np.logaddexp.reduce(masses, axis=0)
-        rows = np.argsort(-totals, kind="stable")[: self.top]
-        code = -np.logaddexp.reduce(-np.array(costs), axis=0)
-        return Ranking(
-            owners[rows], tidy(np.array(own)[owners[rows], rows]), totals[rows], code[rows]
-        )
-
-    def _weigh(self, i: int, shared: Ints, are_fixed: Ints) -> tuple[Ints, Floats, Floats]:
-        """These models over one part's terms, with their log masses and code lengths there."""
-        part, own = self.parts[i], np.full(len(self.terms.names), PAD)
-        problem, findings = part.findings.problem, part.findings
-        own[self.terms.places[i]] = np.arange(problem.space.n_terms)
-        models = lookup(own, shared, PAD)
-        is_held = ((models == PAD) == (shared == PAD)).all(axis=1) & (
-            are_fixed == (part.family == "candidates")
-        )
-        is_held[is_held] = problem.space.contains(models[is_held])
-        if not findings.report.covers_list:
-            is_held &= np.isin(problem.space.keys(models), problem.space.keys(findings.best.models))
-        masses, costs = np.full((2, len(models)), np.inf) * [[-1], [1]]
-        masses[is_held] = problem.log_weights(tidy(models[is_held])) + problem.constant
-        costs[is_held] = problem.space.costs(models[is_held])
-        return models, masses, costs
 
     @cached_property
     def report(self) -> SearchReport:

@@ -1,6 +1,5 @@
 """The ways to weigh a list of models, and the choice among them."""
 
-from mdlprior.fitting.newton.root import RootProblem
 from mdlprior.fitting.problem import Problem
 from mdlprior.messages import check_option
 from mdlprior.search.bounding import BranchAndBound
@@ -15,7 +14,7 @@ _SEARCHES: dict[str, type[Search]] = {
     search.name: search for search in (Exhaustive, BranchAndBound, Sampling, Greedy)
 }
 _EXACT_WORK = 5e9  # In nanoseconds of a typical core. It admits 2^30 subsets.
-_MOST_ROUNDS = 3
+_MOST_ROUNDS = 2
 
 
 def check(search: object) -> None:
@@ -24,30 +23,25 @@ def check(search: object) -> None:
 
 
 def run(search: str | Search, problems: list[Problem], requests: list[Request]) -> list[Findings]:
-    """Search each list of a union.
-
-    Under criterion [11] the weights hang on the best model of all, so that is repeated until they
-    stand still.
-    """
+    """Search each list of a union."""
     chosen = [_choose(search, problem) for problem in problems]
-    # A greedy search finds τ before a sampler needs it.
-    is_scouted = any(isinstance(p, RootProblem) for p in problems)
+    if not any(problem.uses_root for problem in problems):
+        return _each(chosen, problems, requests)
+    # Under criterion [11], τ hangs on the best model of all. A sampler waits for a first estimate.
+    scouts: list[Search] = [Greedy() if isinstance(way, Sampling) else way for way in chosen]
+    found = _each(scouts, problems, requests)
     for turn in range(_MOST_ROUNDS):
-        ways = [
-            Greedy() if is_scouted and not turn and isinstance(way, Sampling) else way
-            for way in chosen
-        ]
-        found = [
-            way.run(p, request) for way, p, request in zip(ways, problems, requests, strict=True)
-        ]
         winner = max(found, key=lambda findings: findings.best.log_weights[0])
         cost = winner.problem.root_cost(winner.best.models[0])
         problems = [problem.priced_at(cost) for problem in problems]
-        if ways == chosen and all(
-            new is old.problem for new, old in zip(problems, found, strict=True)
-        ):
+        if turn and problems[0] is found[0].problem:
             break
+        found = _each(chosen, problems, requests)
     return found
+
+
+def _each(ways: list[Search], problems: list[Problem], requests: list[Request]) -> list[Findings]:
+    return [way.run(p, request) for way, p, request in zip(ways, problems, requests, strict=True)]
 
 
 def _choose(search: str | Search, problem: Problem) -> Search:
@@ -59,7 +53,7 @@ def _choose(search: str | Search, problem: Problem) -> Search:
     if search == "auto":
         is_exact = problem.sums_grid or Exhaustive.work(problem) <= _EXACT_WORK
         # Under criterion [11] the weights of a long list drift to its huge, idle models.
-        inexact = Greedy if isinstance(problem, RootProblem) else Sampling
+        inexact = Greedy if problem.uses_root else Sampling
         return Exhaustive() if is_exact else inexact()
     chosen = _SEARCHES[search]() if isinstance(search, str) else search
     if problem.sums_grid and isinstance(chosen, BranchAndBound | Sampling):
@@ -80,5 +74,5 @@ def _for_pool(search: str | Search, problem: Problem) -> Search:
         )
     if not isinstance(search, str):
         return search
-    is_greedy = name == Greedy.name or (name == "auto" and isinstance(problem, RootProblem))
+    is_greedy = name == Greedy.name or (name == "auto" and problem.uses_root)
     return Greedy() if is_greedy else PoolSampling()

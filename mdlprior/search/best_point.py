@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mdlprior.fitting.fixed import FixedProblem
+from mdlprior.fitting.fixed.problem import FixedProblem
 from mdlprior.fitting.gaussian.criteria import DescriptionLength
 from mdlprior.fitting.gaussian.grid import Grids
 from mdlprior.fitting.gaussian.problem import GaussianProblem

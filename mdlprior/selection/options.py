@@ -9,7 +9,8 @@ import numpy as np
 from mdlprior import search as searches
 from mdlprior.codes.prior import Prior
 from mdlprior.distortions.residual import ResidualLoss
-from mdlprior.fitting.fixed import Fixed, FixedProblem
+from mdlprior.fitting.fixed.losses import Fixed
+from mdlprior.fitting.fixed.problem import FixedProblem
 from mdlprior.fitting.gaussian.criteria import Criterion, DescriptionLength, PenalisedLikelihood
 from mdlprior.fitting.gaussian.problem import GaussianProblem
 from mdlprior.fitting.newton.laplace import LaplaceProblem
@@ -75,6 +76,9 @@ class Options:
         if not isinstance(loss, ResidualLoss):
             check_between("lam", self.given_lam, _LEAST_LAM, math.inf)
         return float(self.given_lam)
+
+    def requests(self, training: Training) -> list[Request]:
+        return [self.request._replace(starts=design.starts) for design in training.designs]
 
     def problems(self, training: Training) -> list[Problem]:
         """One for each list. Naming the list is a part of each model's code."""

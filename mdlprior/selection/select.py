@@ -4,6 +4,7 @@ import sys
 from collections import ChainMap
 from collections.abc import Sequence
 from concurrent.futures import Executor
+from functools import cache, partial
 from typing import Any
 
 from mdlprior import distortions
@@ -106,19 +107,17 @@ def select(
     caller = sys._getframe(1)  # A formula may call the caller's own functions.
     namespace = ChainMap(caller.f_locals, caller.f_globals)
     sources = Sources(X, y, data, sample_weight, offset, getattr(loss, "trials", None), namespace)
-    tables: dict[int, Table] = {}
-    keys = [id(each) if isinstance(each, Candidates) else 0 for each in options.lists]
-    for key, each in dict(zip(keys, options.lists, strict=True)).items():
-        functions = (
-            Functions(each.functions, (loss or Gaussian()).decisive)
-            if isinstance(each, Candidates)
-            else None
-        )
-        tables[key] = read_table(sources, loss is None or loss.takes_classes, functions)
-    loss = loss or distortions.choose(tables[keys[0]])
-    return Selection(
-        train(
-            [tables[key] for key in keys], loss, options.lists, options.request, options.is_greedy
-        ),
-        options,
-    )
+    tables = _tables(sources, options.lists, loss)
+    loss = loss or distortions.choose(tables[0])
+    training = train(tables, loss, options.lists, options.request, options.is_greedy)
+    return Selection(training, options)
+
+
+def _tables(sources: Sources, lists: list[ModelList], loss: Loss | None) -> list[Table]:
+    """The rows as each list reads them. Only fixed functions need a table of their own."""
+    read = partial(read_table, sources, loss is None or loss.takes_classes)
+    shared, decisive = cache(read), (loss or Gaussian()).decisive
+    return [
+        read(Functions(each.functions, decisive)) if isinstance(each, Candidates) else shared()
+        for each in lists
+    ]

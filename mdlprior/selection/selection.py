@@ -13,20 +13,19 @@ from mdlprior.distortions.gaussian import Gaussian
 from mdlprior.distortions.loss import Fitted
 from mdlprior.fitting.newton.setting import Setting
 from mdlprior.fitting.penalties import CRITERIA
+from mdlprior.fitting.problem import Line
 from mdlprior.fitting.reduction import Reduction
 from mdlprior.messages import check_between, check_integer, check_option
-from mdlprior.models.candidates import Candidates
 from mdlprior.models.linear import Linear
-from mdlprior.results import points, remarks, tables
+from mdlprior.results import picks, points, remarks, tables
 from mdlprior.results.document import Document
 from mdlprior.results.estimates import GridPoint, Model, Units
 from mdlprior.results.intervals import PREDICTIVE_MODELS, Predictive
 from mdlprior.results.prediction import Lines
+from mdlprior.results.ranking import Ranking, rank
 from mdlprior.results.summary import Facts, summarise
 from mdlprior.results.union import Part, Union
-from mdlprior.runtime.arithmetic import LN2
-from mdlprior.runtime.arrays import PAD, Floats, slices
-from mdlprior.search.best_point import best_point_model
+from mdlprior.runtime.arrays import Floats, slices
 from mdlprior.search.findings import Findings, SearchReport
 from mdlprior.selection.options import Options
 from mdlprior.selection.training import Design, Training
@@ -36,14 +35,9 @@ class Selection:
     """A weighed list of regression models. Each table is built when it is first asked for."""
 
     def __init__(self, training: Training, options: Options) -> None:
-        designs, problems = training.designs, options.problems(training)
-        requests = [options.request._replace(starts=design.starts) for design in designs]
-        found = searches.run(options.search, problems, requests)
-        parts = [_part(*pair) for pair in zip(designs, found, strict=True)]
-        self._training, self._union = (
-            training,
-            Union(parts, options.request.top, training.input_names),
-        )
+        found = searches.run(options.search, options.problems(training), options.requests(training))
+        parts = [_part(*pair) for pair in zip(training.designs, found, strict=True)]
+        self._training, self._union = training, Union(parts, training.input_names)
         # An executor may be shut down by the time that a result needs more work.
         request = options.request._replace(workers=options.request.workers.local())
         self._options = replace(options, request=request)
@@ -78,7 +72,7 @@ class Selection:
     @cached_property
     def models(self) -> xr.Dataset:
         """The heaviest models, with their weights and bits, and the terms that they include."""
-        return tables.models(self._union)
+        return tables.models(self._union, self._ranking)
 
     @cached_property
     def terms(self) -> xr.Dataset:
@@ -103,36 +97,12 @@ class Selection:
     @cached_property
     def map(self) -> Model:
         """The heaviest model."""
-        owners, models, log_masses, _ = self._union.ranking
-        units, line = (
-            self._union.parts[owners[0]].units,
-            self._union.parts[owners[0]].findings.problem.line(models[0]),
-        )
-        coefficients, bits = units.coefficients(line), float(-log_masses[0] / LN2)
-        equation = units.equation(coefficients, line)
-        return Model(
-            units.term_names(models[0]), coefficients, bits, equation, line, int(owners[0])
-        )
+        return picks.heaviest(self._union, self._ranking)
 
     @cached_property
     def quantized(self) -> GridPoint:
         """The single grid point with the least description length, whatever the criterion."""
-        union, all_proven = self._under("mdl")._union, True
-        found: list[GridPoint] = []
-        for i in np.argsort(-union.shares, kind="stable").tolist():
-            part, request = (
-                union.parts[i],
-                self._options.request._replace(starts=self._training.designs[i].starts),
-            )
-            if found and min(point.bits for point in found) < -part.log_mass / LN2:
-                all_proven &= part.findings.report.exact
-                continue  # No point has more mass than its whole list.
-            model, is_proven = best_point_model(part.findings, request)
-            grid, all_proven = part.findings.problem.grid(model), all_proven and is_proven
-            found.append(
-                points.best_point(grid, part.units.term_names(model), part.units, i, is_proven)
-            )
-        return replace(min(found, key=lambda point: point.bits), is_proven=all_proven)
+        return picks.best_point(self._under("mdl")._union, self._options.requests(self._training))
 
     def grid(self, model: int = 0, axes: Sequence[int | str] = (0, 1)) -> xr.DataArray:
         """The bits of the grid points near the best one of a row of `models`.
@@ -140,7 +110,7 @@ class Selection:
         `axes` are names or positions among the model's slopes, the intercept and any
         `"log(sigma)"`, in that order. The coordinates are the grid's integer indices.
         """
-        owners, listed, *_ = self._union.ranking
+        owners, listed, *_ = self._ranking
         check_integer("model", model, 0)
         if model >= len(listed):
             raise ValueError(f"model must be a row of .models, from 0 to {len(listed) - 1}.")
@@ -160,8 +130,8 @@ class Selection:
         if use == "average":
             averages = self._averages
         else:
-            model = self._median if use == "median" else getattr(self, use)
-            averages = [(1.0, self._union.parts[model._part], Lines.of_one(model._line))]
+            owner, line = self._pick(use)
+            averages = [(1.0, self._union.parts[owner], Lines.of_one(line))]
         loss, workers = self._training.loss, self._options.request.workers
         predictions = (
             share * lines.predict(part.encoder.read(X, offset), part.units, loss, workers)
@@ -177,9 +147,8 @@ class Selection:
         check_option("kind", kind, list(PREDICTIVE_MODELS))
         parts, loss, cdf = self._union.weighty, self._training.loss, None
         rows = [part.encoder.read(X, offset) for _, part in parts]
-        rows = [
-            each.among(np.logical_and.reduce([each.complete for each in rows])) for each in rows
-        ]
+        complete = np.logical_and.reduce([each.complete for each in rows])
+        rows = [each.among(complete) for each in rows]
         if kind == "observation" and not isinstance(loss, Gaussian):
             cdf = loss.distribution(self._best_fit)
         predictive = Predictive(parts, kind, loss, cdf)
@@ -232,6 +201,10 @@ class Selection:
         return self._siblings[criterion]
 
     @cached_property
+    def _ranking(self) -> Ranking:
+        return rank(self._union, self._options.request.top)
+
+    @cached_property
     def _averages(self) -> list[tuple[float, Part, Lines]]:
         loss, parts = self._training.loss, self._union.weighty
         return [(share, part, Lines.of_average(part.findings, loss)) for share, part in parts]
@@ -245,7 +218,7 @@ class Selection:
     @cached_property
     def _remarks(self) -> tuple[str, list[str]]:
         design, loss = self._training.designs[self.map._part], self._training.loss
-        findings, model = self._union.parts[self.map._part].findings, self._union.ranking.models[0]
+        findings, model = self._union.parts[self.map._part].findings, self._ranking.models[0]
         if isinstance(design.data, Reduction):
             return remarks.gaussian_quality(findings, model), []
         notes = loss.remarks(self._best_fit)
@@ -255,26 +228,15 @@ class Selection:
             )
         return remarks.quality(loss, design.data.rows, self.map._line), notes
 
-    @cached_property
-    def _median(self) -> Model:
-        """The heaviest list's terms with inclusion above ½, but for any that are dependent."""
-        owner = self._union.heaviest
-        part, problem = self._union.parts[owner], self._union.parts[owner].findings.problem
-        inclusion = self.terms["inclusion"].values[self._union.terms.places[owner]]
-        likely = np.argsort(-inclusion, kind="stable")[: np.count_nonzero(inclusion > 0.5 + 1e-9)]
-        model = np.full(len(likely), PAD)
-        for i, term in enumerate(likely):
-            model[i] = term
-            if not problem.can_fit(model[None])[0]:
-                model[i] = PAD
-        if part.family == Candidates.family:
-            model = part.findings.best.models[0]
-        return replace(self.map, _line=problem.line(model), _part=owner)
+    def _pick(self, use: str) -> tuple[int, Line]:
+        if use == "median":
+            return self._union.heaviest, picks.median(self._union, self.terms["inclusion"].values)
+        return getattr(self, use)._part, getattr(self, use)._line
 
 
 def _part(design: Design, findings: Findings) -> Part:
     pool = design.grown and design.grown.pool
     units = Units(design.terms, findings.problem.scales, design.kept, pool)
-    rank = 1 if isinstance(design.models, Linear) else 3
-    ranks = pool.ranks() if pool else np.full(len(design.terms.names), rank)
+    plain = 1 if isinstance(design.models, Linear) else 3
+    ranks = pool.ranks() if pool else np.full(len(design.terms.names), plain)
     return Part(findings, units, design.encoder, design.models.family, ranks)

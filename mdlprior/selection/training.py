@@ -12,7 +12,7 @@ from mdlprior.data.terms import Terms
 from mdlprior.distortions.gaussian import Gaussian
 from mdlprior.distortions.loss import Loss, Response
 from mdlprior.distortions.residual import ResidualLoss
-from mdlprior.fitting.fixed import Fixed
+from mdlprior.fitting.fixed.losses import Fixed
 from mdlprior.fitting.gaussian.criteria import DescriptionLength
 from mdlprior.fitting.gaussian.problem import GaussianProblem
 from mdlprior.fitting.newton.rows import Rows
@@ -91,10 +91,8 @@ def train(
     if isinstance(fitted, ResidualLoss):
         designs, fitted = _under_one_lam(designs)
     inputs = [name for name in dict.fromkeys(input_names) if name not in left_out]
-    event, counts = (
-        first.classes[-1] if first.classes else None,
-        (first.columns.n_rows, first.n_dropped),
-    )
+    event = first.classes[-1] if first.classes else None
+    counts = (first.columns.n_rows, first.n_dropped)
     return Training(designs, fitted, first.response_name, event, inputs, left_out, *counts)
 
 

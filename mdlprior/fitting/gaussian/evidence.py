@@ -141,10 +141,8 @@ def fill_sheet(evidence: Evidence, sheet: Floats) -> None:
     else:
         odds = (1.0 - rho) / rho
         bits = as_bits(odds * (2 * evidence.power) + _F_SHIFT) - _FIRST_CELL_BITS
-        cell, size = (
-            to_float(bits) * (1.0 / (1 << evidence.cell_shift)),
-            columns - evidence.first_size,
-        )
+        cell = to_float(bits) * (1.0 / (1 << evidence.cell_shift))
+        size = columns - evidence.first_size
         if count((cell < evidence.n_cells) & (size >= 0.0) & (size < evidence.n_sizes)) == LANES:
             store(sheet, LOG_WEIGHT, size * evidence.n_cells + cell)
             _look_up(evidence.table, sheet)

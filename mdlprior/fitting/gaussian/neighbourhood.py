@@ -181,11 +181,9 @@ class Screen:
         """
         near, space = Neighbourhood(self, model), self.space
         terms, evidence = np.flatnonzero(space.simple), self.problem.evidence
-        columns, size, width = (
-            space.columns.take(terms).items,
-            np.count_nonzero(model != PAD),
-            len(near.columns),
-        )
+        columns = space.columns.take(terms).items
+        size = np.count_nonzero(model != PAD)
+        width = len(near.columns)
         here = evidence.weigh(np.array([width]), np.array([near.rho]))[LOG_WEIGHT, 0]
         steps = np.where(np.isin(columns, near.columns), -1, 1)
         by_size = np.append(space.size_costs, np.inf)

@@ -94,10 +94,8 @@ class GaussianProblem(Problem):
         """Short, small batches of fits, each with its rows of `columns` and their own columns."""
         order, columns = arrange(columns)
         width = columns.shape[1]
-        fitter, effort = (
-            Fitter.of(self.reduction, width, detail),
-            width * len(self.reduction.response),
-        )
+        fitter = Fitter.of(self.reduction, width, detail)
+        effort = width * len(self.reduction.response)
         cells = (width + 1) ** 2 if detail == INVERSES else width + 1
         shares = np.full(len(columns), cells / _BATCH_CELLS)
         if effort * columns.size > _BATCH_FLOPS:

@@ -98,10 +98,8 @@ class LaplaceProblem(NewtonProblem):
 
     def unrounded(self, models: Ints) -> Floats:
         """The criterion at each model's mode, which its grid points can hardly beat."""
-        lattice, values = (
-            self.lattice(self.setting.loss.point_formula),
-            np.full(len(models), np.inf),
-        )
+        lattice = self.lattice(self.setting.loss.point_formula)
+        values = np.full(len(models), np.inf)
         for rows, columns in self.batches(models):
             fits = self.fit(columns)
             is_live = fits.states != step.DEPENDENT

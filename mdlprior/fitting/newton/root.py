@@ -40,6 +40,8 @@ class RootProblem(NewtonProblem):
     known: dict[int, Point] = field(default_factory=dict, repr=False)
     """The points found so far, which do not depend on the criterion's τ."""
 
+    uses_root = True
+
     @property
     def penalty(self) -> Penalty:
         return self.setting.mild

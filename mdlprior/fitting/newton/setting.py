@@ -146,10 +146,8 @@ class Setting:
         if isinstance(loss, ResidualLoss) and loss.sharper():
             before = fits.params.copy()
             for sharper in loss.sharper():  # The fit moves about in proportion to the blur.
-                start, before = (
-                    fits.params + (fits.params - before) / SHARPENING,
-                    fits.params.copy(),
-                )
+                start = fits.params + (fits.params - before) / SHARPENING
+                before = fits.params.copy()
                 solver = self.solver.of_formula(sharper.formula)
                 fits.params[:] = solver.fit(columns, self.flat, start).params
             exact = self.objective(loss.summed_formula).losses(columns, fits.params[:, None])

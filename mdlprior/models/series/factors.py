@@ -97,12 +97,10 @@ def _multiply(factors: Factors, terms: Ints, x: Floats, work: Floats, out: Float
 
 @inlined
 def _evaluate(factor: Factors, x: Floats, rows: Any, out: Floats, t: Floats, last: Floats) -> None:
-    kind, degree, centre, scale = (
-        factor["kind"],
-        factor["degree"],
-        factor["centre"],
-        factor["scale"],
-    )
+    kind = factor["kind"]
+    degree = factor["degree"]
+    centre = factor["centre"]
+    scale = factor["scale"]
     low, high = factor["low"], factor["high"]
     for i in rows:
         out[i] = t[i] = (min(max(x[i], low), high) - centre) * scale

@@ -73,11 +73,9 @@ class Screening:
             along /= np.outer(left[1], right[1])
         spanned = (left[0][:, None] * self.basis).reshape(-1, self.x.shape[1]) @ right[0].T
         inside = np.square(spanned, out=spanned).reshape(len(parents), -1, len(others)).sum(axis=1)
-        ones, twos, counts = (
-            left[0] ** 2,
-            right[0] ** 2,
-            self.working.counts[self.sample].astype(np.float32),
-        )
+        ones = left[0] ** 2
+        twos = right[0] ** 2
+        counts = self.working.counts[self.sample].astype(np.float32)
         lengths = (ones * self.roots**2) @ twos.T
         support = ((ones * counts) @ twos.T) ** 2 / ((ones**2 * counts) @ (twos**2).T + 1e-30)
         outside = np.maximum(lengths - inside, 0) + _RESOLVED * lengths + 1e-30
@@ -93,10 +91,8 @@ class Screening:
             boosts[dictionary.factors["axis"][model[model != PAD]]] = dictionary.n_axes**-0.5
             chosen = self._draw(rarities * boosts[dictionary.factors["axis"]], _FACTORS)
             found.append(self._products(self._parents(), chosen))
-        terms, values = (
-            stack([part[0] for part in found]),
-            np.concatenate([part[1] for part in found]),
-        )
+        terms = stack([part[0] for part in found])
+        values = np.concatenate([part[1] for part in found])
         return terms[np.argsort(-values, kind="stable")[:count]]
 
     def _draw(self, rarities: Floats, count: int) -> Ints:

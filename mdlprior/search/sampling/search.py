@@ -67,10 +67,8 @@ class Sampling:
         return replace(found, report=report, best=best._replace(models=tidy(best.models)))
 
     def _sample(self, request: Request, problem: Problem, error: float) -> Findings:
-        space, goal = (
-            problem.space,
-            Goal(error, self.chains, self.max_sweeps, self._work(problem, request)),
-        )
+        space = problem.space
+        goal = Goal(error, self.chains, self.max_sweeps, self._work(problem, request))
         screen = Screen(problem) if isinstance(problem, GaussianProblem) else None
         if request.starts is None:
             known = climb(problem, _KNOWN_MODELS, 2, screen)[0]

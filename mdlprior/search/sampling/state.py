@@ -189,10 +189,8 @@ def lend_spare(layout: Layout, chain: Chain, spare: int, weak: int) -> None:
     """Make a spare column stand for a weak term, outside the model."""
     size, vectors, own = chain.counts[MEMBERS], layout.vectors, layout.weak_columns[weak]
     chain.weak_ids[spare], chain.column_ids[spare] = weak, own
-    chain.term_ids[spare], chain.term_costs[spare] = (
-        layout.weak_terms[weak],
-        layout.weak_costs[weak],
-    )
+    chain.term_ids[spare] = layout.weak_terms[weak]
+    chain.term_costs[spare] = layout.weak_costs[weak]
     for a in range(size):
         member = chain.members[a]
         if is_spare(layout, chain, member):

@@ -1,7 +1,7 @@
-"""Fixed functions, where all that is left to fit is the distortion's σ, if it has one."""
+"""Fixed functions as a problem for the searches."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,12 +9,11 @@ import numpy as np
 
 from mdlprior.codes.integers import signed_integer_bits
 from mdlprior.codes.predictor import SigmaCode
-from mdlprior.distortions.loss import Fitted, Formula, Loss
+from mdlprior.distortions.loss import Loss
 from mdlprior.distortions.residual import ResidualLoss
+from mdlprior.fitting.fixed.losses import Fixed, least
 from mdlprior.fitting.least_squares import SLOPES
 from mdlprior.fitting.newton.posterior import NormalPosteriors
-from mdlprior.fitting.newton.rows import Rows
-from mdlprior.fitting.newton.sums import Objective
 from mdlprior.fitting.penalties import RootCriterion, penalty
 from mdlprior.fitting.problem import Assessment, Line, Problem, Scales
 from mdlprior.models.space import Space
@@ -22,67 +21,6 @@ from mdlprior.runtime.arithmetic import LN2
 from mdlprior.runtime.arrays import Floats, Ints
 
 _NEGLIGIBLE = 30.0
-
-
-@dataclass(frozen=True)
-class Fixed:
-    """A distortion on rows whose columns are the functions' values."""
-
-    loss: Loss
-    rows: Rows
-
-    @cached_property
-    def n(self) -> float:
-        return float(self.rows.weights.sum())
-
-    @property
-    def count(self) -> int:
-        return len(self.rows.columns) - 1
-
-    def params(self, log_sigmas: Floats) -> Floats:
-        return np.stack(np.broadcast_arrays(log_sigmas, 0.0, 1.0), axis=-1)
-
-    def losses(self, formula: Formula, log_sigmas: Floats, which: Ints | None = None) -> Floats:
-        """The total loss over (function, value of ln σ)."""
-        which = np.arange(self.count) if which is None else which
-        losses = Objective(self.rows, formula).losses(which[:, None], self.params(log_sigmas))
-        return np.where(np.isnan(losses), np.inf, losses + self._constant)
-
-    @cached_property
-    def _constant(self) -> float:
-        return self.loss.constant(self.rows.response)
-
-    @cached_property
-    def most_likely(self) -> tuple[Floats, Floats]:
-        """Each function's best ln σ, and its log-likelihood."""
-        loss, best = self.loss, np.zeros((self.count, 1))
-        if isinstance(loss, ResidualLoss):
-            return best, loss.likelihood(self.losses(loss.summed_formula, best)[:, 0], self.n)
-        if loss.has_sigma:
-            centre = loss.guess(self.rows.response).log_sigma
-            offsets = _least(lambda x: self.losses(loss.formula, centre + x), self.count, 1e-8)
-            best = centre + offsets
-        return best, -self.losses(loss.formula, best)[:, 0]
-
-    def piloted(self) -> "Fixed":
-        """With the practical λ of squared or absolute error, from the best function."""
-        assert isinstance(self.loss, ResidualLoss)
-        best = self.losses(self.loss.summed_formula, np.zeros((self.count, 1))).argmin()
-        response = self.rows.response
-        f = self.rows.columns[best, : self.rows.n_rows] + response.offset
-        return Fixed(self.loss.piloted(Fitted(response, f, None, 0)), self.rows)
-
-
-def _least(values_at: Callable[[Floats], Floats], count: int, step: float) -> Floats:
-    """Where each function of ln σ is least, on ever finer scans, to about this step."""
-    best, reach = np.zeros((count, 1)), Loss.log_sigma_reach
-    while reach > step / 2:
-        trials = np.clip(
-            best + np.linspace(-reach, reach, 9), -Loss.log_sigma_reach, Loss.log_sigma_reach
-        )
-        best = np.take_along_axis(trials, values_at(trials).argmin(axis=1)[:, None], axis=1)
-        reach /= 4
-    return best
 
 
 @dataclass(frozen=True)
@@ -136,6 +74,10 @@ class FixedProblem(Problem):
     def nats(self, losses: Floats, costs: Floats) -> Floats:
         return self.root(losses, costs) if self.root else losses / self.lam + costs
 
+    @property
+    def uses_root(self) -> bool:
+        return self.root is not None
+
     def root_cost(self, model: Ints) -> float:
         return float(self.space.costs(model[None])[0])
 
@@ -156,7 +98,7 @@ class FixedProblem(Problem):
         def values_at(offsets: Floats) -> Floats:
             return self.nats(*self.score(self._all, np.rint(offsets / code.step)))
 
-        return np.rint(_least(values_at, count, code.step) / code.step).astype(int)
+        return np.rint(least(values_at, count, code.step) / code.step).astype(int)
 
     @property
     def best_function(self) -> Ints:
@@ -169,10 +111,8 @@ class FixedProblem(Problem):
             price = penalty(self.criterion, self.n) / 2 * self._n_params
             return self.functions.most_likely[1] - price - self.space.costs(self._all[:, None])
         total = -self.nats(*self.score(self._all, self.best_indices))[:, 0]
-        active, steps = (
-            self._all[(total > -np.inf) & (self.sigma_code is not None)],
-            np.arange(1, 9),
-        )
+        active = self._all[(total > -np.inf) & (self.sigma_code is not None)]
+        steps = np.arange(1, 9)
         while (
             self.sigma_code
             and len(active)

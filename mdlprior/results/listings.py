@@ -1,0 +1,91 @@
+"""The tables that a summary shows."""
+
+import math
+
+import numpy as np
+import xarray as xr
+
+from mdlprior.distortions.loss import Loss
+from mdlprior.messages import counted
+from mdlprior.results.document import Cell, Share, Table
+from mdlprior.results.union import Union
+
+_MOST_MODELS = 5
+_MOST_TERMS = 30
+_MOST_COLUMNS = 6
+
+
+def of_shares(caption: str, shares: xr.DataArray) -> Table:
+    dimension, order = str(shares.dims[0]), np.argsort(-shares.values.round(9), kind="stable")
+    rows: list[list[Cell]] = [
+        [str(shares[dimension].values[i]), Share(shares.values[i])] for i in order[:_MOST_TERMS]
+    ]
+    if len(order) > _MOST_TERMS:
+        rows.append([f"and {len(order) - _MOST_TERMS:,} more", ""])
+    return Table(caption, [dimension, str(shares.name)], rows, "<<")
+
+
+def of_models(loss: Loss, models: xr.Dataset) -> Table:
+    weights, bits, labels = (
+        models[name].values[:_MOST_MODELS] for name in ("weight", "bits", "label")
+    )
+    meaning = "probability given the data" if loss.is_likelihood else "share in the average"
+    return Table(
+        f"Heaviest models. Weight is a model's {meaning}. Each extra bit needed to describe the "
+        "model and the data halves it.",
+        ["weight", "extra bits", "terms"],
+        [
+            [f"{weight:.3g}" if weight < 0.001 else f"{weight:.3f}", f"{extra:,.2f}", label]
+            for weight, extra, label in zip(weights, bits - bits[0], labels, strict=True)
+        ],
+        ">><",
+    )
+
+
+def of_terms(
+    union: Union, loss: Loss, models: xr.Dataset, terms: xr.Dataset, coefficients: xr.Dataset
+) -> list[str | Table]:
+    inclusion, in_best = terms["inclusion"].values, models["includes"].values[0]
+    names = coefficients["coefficient"].values
+    numbers = coefficients[["estimate", "sd", "lower", "upper"]].to_dataarray().values.T
+    order = np.argsort(-inclusion.round(9), kind="stable")
+    rows: list[list[Cell]] = [[names[0], Share(1), "yes", *_estimates(numbers[0])]]
+    for t in order[:_MOST_TERMS]:
+        lead: list[Cell] = [union.terms.names[t], Share(inclusion[t]), "yes" if in_best[t] else ""]
+        columns = union.term_columns(t) + 1
+        if len(columns) == 1:
+            rows.append([names[columns[0]], *lead[1:], *_estimates(numbers[columns[0]])])
+            continue
+        rows.append([*lead, "", "", "", ""])
+        rows += [
+            [f"· {names[c]}", "", "", *_estimates(numbers[c])] for c in columns[:_MOST_COLUMNS]
+        ]
+        if len(columns) > _MOST_COLUMNS:
+            rows.append([f"· and {len(columns) - _MOST_COLUMNS:,} more", *[""] * 6])
+    table = Table(
+        "Terms. Inclusion is the probability that a term belongs in the model. Estimates and 95% "
+        "intervals average over the models, counting 0 where the term is out. " + loss.meaning,
+        ["term", "inclusion", "in best", "estimate", "sd", "2.5%", "97.5%"],
+        rows,
+        "<<<>>>>",
+    )
+    if len(order) <= _MOST_TERMS:
+        return [table]
+    rest = counted(len(order) - _MOST_TERMS, "more term")
+    return [
+        table,
+        f"See .terms for {rest}, with inclusion up to {inclusion[order[_MOST_TERMS]]:.3f}.",
+    ]
+
+
+def _estimates(numbers: np.ndarray) -> list[str]:
+    """An estimate, its sd and its interval, to the digits that the sd supports."""
+    largest, sd = np.abs(numbers).max(), numbers[1]
+    if largest == 0:
+        return ["0"] * 4
+    magnitude = math.floor(math.log10(largest))
+    place = max(math.floor(math.log10(sd)) - 2 if sd > 0 else -math.inf, magnitude - 6)
+    if -7 <= place <= 4:
+        return [f"{value:z.{max(-int(place), 0)}f}" if value else "0" for value in numbers]
+    digits = [int(magnitude - place) + 1, 3] + [int(magnitude - place) + 1] * 2
+    return [f"{value:.{count}g}" for value, count in zip(numbers, digits, strict=True)]
