@@ -168,6 +168,45 @@ def test_bounds_hold_and_grow():
         )
 
 
+@every
+@pytest.mark.parametrize("seed", [3, 6])
+def test_nothing_blows_up_between_the_rows_of_a_long_tail(models, seed):
+    rng = np.random.default_rng(seed)
+    x = np.append(rng.lognormal(0, 1.5, 200), [900] * (seed == 3))
+    fit = mp.select(x, np.log1p(x) + 0.3 * rng.normal(size=len(x)), models=models)
+    between = np.linspace(0, x.max(), 500)
+    assert np.abs(fit.predict(between) - np.log1p(between)).max() < 3.5
+    assert np.abs(fit.predict_interval(between).to_dataarray()).max() < 12
+
+
+@every
+def test_weights_are_shares_without_noise(models):
+    X = np.random.default_rng(0).random((200, 2))
+    fit = mp.select(X, np.sin(6 * X[:, 0]), models=[mp.Linear(), models])
+    assert 0 < fit.models["weight"].sum() <= 1 + 1e-9
+    np.testing.assert_allclose(fit.predict(X), np.sin(6 * X[:, 0]), atol=1e-3)
+
+
+def test_a_clipped_line_is_not_a_linear_model():
+    rng = np.random.default_rng(0)
+    x = np.append(rng.random(200), 100)
+    fit = mp.select(
+        x, 2 * np.minimum(x, 1) + rng.normal(size=201) / 10, models=[mp.Linear(), mp.Polynomial()]
+    )
+    assert fit.map.equation.endswith("·clip(x0)")
+    assert fit.families["weight"].sel(family="polynomial") > 0.99
+
+
+@pytest.mark.parametrize(("n", "period"), [(144, 12), (1000, 7), (3650, 30.4)])
+def test_an_unknown_season_is_found(n, period):
+    x = np.arange(n)
+    mean = np.sin(2 * np.pi * x / period + 1) + x / n
+    fit = mp.select(
+        x, mean + np.random.default_rng(0).normal(size=n) / 2, models=mp.Trigonometric()
+    )
+    assert np.mean((fit.predict(x) - mean) ** 2) < 0.03
+
+
 def test_a_period_extrapolates():
     rng = np.random.default_rng(0)
     month = rng.uniform(0, 30, 300)

@@ -44,6 +44,8 @@ class Space:
     """The models themselves, where the list names them one by one."""
     is_whole: bool = True
     """False for a pool of the terms of a list that is too long to build."""
+    is_redundant: bool = False
+    """Whether many terms can stand in for each other, as a series' do."""
 
     @property
     def n_terms(self) -> int:

@@ -15,6 +15,7 @@ from mdlprior.models.series.factors import Factors
 _WAVES = np.array([factors.SINE, factors.COSINE])
 _FRACTION_MASSES = np.array([0.6, 0.15, 0.1, 0.08, 0.07])  # Of wholes, halves, quarters, …
 _TREND_MASSES = np.array([0.2, 0.05])
+_MOST_CYCLES = 2048
 _MOST_FREQUENCIES = 2**17  # In all the variables together.
 
 
@@ -25,7 +26,7 @@ class Trigonometric(Series):
     Parameters
     ----------
     max_frequency
-        The most cycles in a period, or else in a variable's range. By default it is √n/2.
+        The most cycles in a period, or else in a variable's range. By default it is n/4.
     max_interaction
         The most variables in a term. By default it is (ln n)/2, and at least 2.
     period
@@ -55,7 +56,9 @@ class Trigonometric(Series):
         return super().dictionary(axes, n)
 
     def factors(self, axis: Axis, n: float, n_axes: int) -> Factors:
-        most = min(self.max_frequency or math.ceil(math.sqrt(n) / 2), max(len(axis.values) // 2, 1))
+        most = min(
+            self.max_frequency or min(math.ceil(n / 4), _MOST_CYCLES), max(len(axis.values) // 2, 1)
+        )
         period = self.period.get(axis.name) if isinstance(self.period, Mapping) else self.period
         if period is not None:
             cycles = np.arange(1, most + 1)[:, None]

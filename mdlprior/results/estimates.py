@@ -56,6 +56,8 @@ class Units:
     kept: Flags
     """Which columns of the design the scales are for."""
     pool: Pool | None = None
+    band: tuple[float, float] = (-np.inf, np.inf)
+    """What f, less any offset, is held within."""
 
     def term_names(self, model: Ints) -> list[str]:
         return [self.terms.names[t] for t in model[model != PAD].tolist()]

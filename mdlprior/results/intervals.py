@@ -66,6 +66,12 @@ class _Forecast:
         means *= widening
         means += middle * factor + (scales.centre - centre) / unit
         variances *= widening**2
+        if self.part.units.pool:
+            low, high = (np.array(self.part.units.band) - centre) / unit
+            means, variances = (
+                means.clip(low, high),
+                np.minimum(variances, (high - low) ** 2 + factor**2 * self.noises[:, None]),
+            )
         return _Spread(means, variances, variances * self.batches[0].t_scale)
 
 

@@ -62,6 +62,8 @@ class Lines(NamedTuple):
             centred = scales.centred(rows.columns, units.kept, block)
             f = slopes @ (centred if is_whole else centred[self.columns])
             f += levels
+            if units.pool:
+                np.clip(f, *units.band, out=f)
             f += rows.offset[block]
             return self.weights @ loss.mean(f)
 

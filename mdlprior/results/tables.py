@@ -31,8 +31,9 @@ def models(union: Union, ranking: Ranking) -> xr.Dataset:
     n, names = union.parts[0].findings.problem.n, union.terms.names
     bits, loss_bits, model_bits = -log_masses / LN2, losses / LN2, costs / LN2
     labels = [label([names[t] for t in model if t != PAD]) for model in shared.tolist()]
+    total = max(union.log_mass, np.logaddexp.reduce(log_masses))  # A sampler may have missed some.
     columns = {
-        "weight": np.exp(log_masses - union.log_mass),
+        "weight": np.exp(log_masses - total),
         "bits": bits,
         "loss_bits": loss_bits,
         "model_bits": model_bits,

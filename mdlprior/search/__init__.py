@@ -6,7 +6,7 @@ from mdlprior.search.bounding import BranchAndBound
 from mdlprior.search.exhaustive import Exhaustive
 from mdlprior.search.findings import Findings, Request
 from mdlprior.search.greedy import Greedy
-from mdlprior.search.sampling import PoolSampling, Sampling
+from mdlprior.search.sampling import Sampling, SeriesSampling
 
 Search = Exhaustive | BranchAndBound | Sampling | Greedy
 
@@ -48,31 +48,25 @@ def _choose(search: str | Search, problem: Problem) -> Search:
     """The search that the user's option means. It goes by counted work, never by the clock."""
     if problem.space.listed is not None or problem.space.n_models == 1:
         return Exhaustive()  # Such a list has no structure to search.
-    if not problem.space.is_whole:
-        return _for_pool(search, problem)
-    if search == "auto":
-        is_exact = problem.sums_grid or Exhaustive.work(problem) <= _EXACT_WORK
+    name = search if isinstance(search, str) else search.name
+    is_whole = problem.space.is_whole
+    if not is_whole and (name in (Exhaustive.name, BranchAndBound.name) or problem.sums_grid):
+        asked = "integration='grid'" if problem.sums_grid else f"search={name!r}"
+        raise ValueError(
+            f"{asked} needs a list with at most 100 terms in all. Bound its degree, frequency or "
+            "interactions, or use the default."
+        )
+    if name == "auto":
+        if is_whole and (problem.sums_grid or Exhaustive.work(problem) <= _EXACT_WORK):
+            return Exhaustive()
         # Under criterion [11] the weights of a long list drift to its huge, idle models.
-        inexact = Greedy if problem.uses_root else Sampling
-        return Exhaustive() if is_exact else inexact()
+        search = Greedy.name if problem.uses_root else Sampling.name
     chosen = _SEARCHES[search]() if isinstance(search, str) else search
+    if search == Sampling.name and problem.space.is_redundant:
+        chosen = SeriesSampling()
     if problem.sums_grid and isinstance(chosen, BranchAndBound | Sampling):
         raise ValueError(
             f"search={chosen.name!r} needs weights in closed form: use integration='auto', or "
             "else search='exhaustive' or 'greedy'."
         )
     return chosen
-
-
-def _for_pool(search: str | Search, problem: Problem) -> Search:
-    name = search if isinstance(search, str) else search.name
-    if name in (Exhaustive.name, BranchAndBound.name) or problem.sums_grid:
-        asked = "integration='grid'" if problem.sums_grid else f"search={name!r}"
-        raise ValueError(
-            f"{asked} needs a list with at most 100 terms in all. Bound its degree, frequency or "
-            "interactions, or use the default."
-        )
-    if not isinstance(search, str):
-        return search
-    is_greedy = name == Greedy.name or (name == "auto" and problem.uses_root)
-    return Greedy() if is_greedy else PoolSampling()

@@ -236,7 +236,7 @@ class Selection:
 
 def _part(design: Design, findings: Findings) -> Part:
     pool = design.grown and design.grown.pool
-    units = Units(design.terms, findings.problem.scales, design.kept, pool)
+    units = Units(design.terms, findings.problem.scales, design.kept, pool, design.band)
     plain = 1 if isinstance(design.models, Linear) else 3
     ranks = pool.ranks() if pool else np.full(len(design.terms.names), plain)
     return Part(findings, units, design.encoder, design.models.family, ranks)

@@ -25,12 +25,13 @@ from mdlprior.models.linear import Linear
 from mdlprior.models.series.axes import Axis
 from mdlprior.models.series.dictionary import Series
 from mdlprior.models.space import Space
-from mdlprior.runtime.arrays import PAD, Flags, Ints
+from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints
 from mdlprior.search.findings import Request
 from mdlprior.search.greedy import climb
 from mdlprior.search.growth import Grown, grow
 
 ModelList = Linear | Series | Candidates
+_MARGIN = 0.2
 
 
 class Design(NamedTuple):
@@ -44,6 +45,7 @@ class Design(NamedTuple):
     """Gaussian regression keeps only a reduction of the rows."""
     encoder: Encoder
     grown: Grown | None = None
+    band: tuple[float, float] = (-np.inf, np.inf)
 
     @property
     def starts(self) -> Ints | None:
@@ -148,14 +150,23 @@ def _series(
     terms = replace(table.terms.keeping(kept), left_out=table.terms.left_out)
     grown, reduction = grown.keeping(kept), reduction.keeping(kept)
     if isinstance(loss, Gaussian):
-        return Design(models, terms, kept, reduction, table.encoder, grown)
+        values = table.response - (0 if table.offset is None else table.offset)
+        return Design(models, terms, kept, reduction, table.encoder, grown, _band(values, 0))
     if len(grown.models):
         pilot = grown.models[0][grown.models[0] != PAD]
         pilot = pilot[independent(reduction.columns[pilot])]
     else:
         pilot = _best_columns(grown.pool.dictionary.space(grown.pool.terms), reduction)
     setting = Setting.of(table, kept, reduction, loss, pilot, is_narrow=True)
-    return Design(models, terms, kept, setting, table.encoder, grown)
+    f = setting.rows.predictors(pilot[None], setting.reference[1][None, None])[0, 0]
+    band = _band(f - setting.rows.response.offset, 2 * setting.flat.unit)
+    return Design(models, terms, kept, setting, table.encoder, grown, band)
+
+
+def _band(values: Floats, noise: float) -> tuple[float, float]:
+    """Terms that nearly cancel on the training rows need not on others, so a series is bounded."""
+    margin = _MARGIN * float(np.ptp(values)) + noise
+    return float(values.min()) - margin, float(values.max()) + margin
 
 
 def _best_columns(space: Space, reduction: Reduction) -> Ints:

@@ -20,7 +20,7 @@ def quadratic(problem: Problem) -> GaussianProblem | None:
     setting, expansion = problem.setting, problem.setting.solver.expansion
     if expansion is None:
         return None
-    if isinstance(problem, LikelihoodProblem) and problem.space.is_whole:
+    if isinstance(problem, LikelihoodProblem) and not problem.space.is_redundant:
         states = setting.solver.fit(setting.pilot[None], setting.flat).states
         if states[0] == SEPARATED:  # Then many models may have a likelihood of nearly 1.
             return None

@@ -8,6 +8,7 @@ import numpy as np
 from mdlprior.data.columns import Levels
 from mdlprior.runtime.arrays import Floats
 
+_OUTER_ROWS, _WIDE = 6, 0.06
 _FAR_OUT = 3.0  # A row is far out beyond a gap of so many times the range of the others.
 
 
@@ -50,6 +51,17 @@ class Axis:
         is_far = np.diff(values[: few + 1]) > _FAR_OUT * (inner[-1] - values[1 : few + 1])
         low = values[few - is_far[::-1].argmax()] if is_far.any() else values[0]
         return float(low), float(high)
+
+    @cached_property
+    def gaps(self) -> Floats:
+        """The ends of the wide gaps among the few outermost rows, where nothing pins a curve."""
+        within = np.cumsum(self.counts)[:-1]
+        is_outer = np.minimum(within, self.counts.sum() - within) <= max(
+            _OUTER_ROWS, self.counts.sum() / 50
+        )
+        is_outer &= np.minimum(self.counts[:-1], self.counts[1:]) < _OUTER_ROWS / 2
+        places = np.flatnonzero(is_outer & (np.diff(self.values) > _WIDE * np.ptp(self.fences)))
+        return np.column_stack([self.values[places], self.values[places + 1]])
 
     @property
     def centre(self) -> float:

@@ -21,6 +21,7 @@ from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints, Ragged, stack, tid
 
 Term = tuple[int, ...]
 
+_MOST_SCALE = 1e18
 _SMALL = 100  # A dictionary of up to so many terms needs no search for a pool.
 
 
@@ -49,6 +50,11 @@ class Series(ABC):
         for j, axis in enumerate(axes):
             if axis.is_constant:
                 continue
+            if not 1 / _MOST_SCALE < np.ptp(axis.values) < _MOST_SCALE:
+                raise ValueError(
+                    f"{axis.name!r} has a range of {np.ptp(axis.values):.3g}, whose powers a "
+                    f"series cannot hold. The limits are {1 / _MOST_SCALE:g} and {_MOST_SCALE:g}."
+                )
             rows = (
                 factors.indicators(axis, not self.hierarchical)
                 if axis.is_discrete
@@ -80,6 +86,10 @@ class Dictionary:
     @cached_property
     def rarities(self) -> Floats:
         return (1 / self.factors["mass"]).astype(np.float32)
+
+    @cached_property
+    def has_waves(self) -> bool:
+        return bool((self.factors["kind"] == factors.SINE).any())
 
     @cached_property
     def n_axes(self) -> int:
@@ -167,6 +177,7 @@ class Dictionary:
             self.costs(terms),
             n_models,
             is_whole=is_whole,
+            is_redundant=True,
         )
 
 

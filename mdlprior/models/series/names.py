@@ -29,9 +29,14 @@ def _raised(text: str, degree: int) -> str:
     return text if degree == 1 else f"{text}^{degree}"
 
 
+def is_clipped(factor: Factors, axis: Axis) -> bool:
+    """Whether it holds some of the training rows at a fence."""
+    ends = factor["low"], factor["high"]
+    return factor["kind"] != kinds.RAMP and axis.ends != ends == axis.fences
+
+
 def _variable(factor: Factors, axis: Axis) -> str:
-    is_clipped = factor["kind"] == kinds.LINEAR and (factor["low"], factor["high"]) != axis.ends
-    return f"clip({axis.name})" if is_clipped else axis.name
+    return f"clip({axis.name})" if is_clipped(factor, axis) else axis.name
 
 
 def factor_name(factor: Factors, axis: Axis, is_alone: bool) -> str:
@@ -78,7 +83,8 @@ def _powers(factor: Factors, axis: Axis, is_alone: bool) -> list[tuple[str, floa
     low, high = axis.fences
     digits = -math.floor(math.log10(high - low))
     origin = 0.0 if min(abs(low), abs(high)) < high - low else round((low + high) / 2, digits)
-    name = f"({_less(axis.name, f'{origin:.16g}')})" if origin else axis.name
+    name = _variable(factor, axis)
+    name = f"({_less(name, f'{origin:.16g}')})" if origin else name
     sizes = [origin - centre * (not is_alone), 1.0]
     if kind == kinds.LEGENDRE:
         legendre = np.polynomial.Legendre.basis(factor["degree"], [low - origin, high - origin])

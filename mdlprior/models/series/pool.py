@@ -11,7 +11,7 @@ from mdlprior.data.variables import Variables
 from mdlprior.models.series import factors as kinds
 from mdlprior.models.series.dictionary import Dictionary, as_tuples
 from mdlprior.models.series.factors import Products
-from mdlprior.models.series.names import factor_name, monomials
+from mdlprior.models.series.names import factor_name, is_clipped, monomials
 from mdlprior.runtime.arrays import PAD, Floats, Ints, Ragged, slices
 
 
@@ -51,6 +51,39 @@ class Pool:
         is_single = (self.terms != PAD).sum(axis=1) == 1
         return replace(self, ends=np.where(is_single, [[-np.inf], [np.inf]], ends))
 
+    def values(self, x: Floats, out: Floats) -> None:
+        """The terms in the user's units, but for `shifts`, from the variables over (axis, row)."""
+        self.products(x, out)
+        self._bridge_gaps(x, out)
+        if self.ends is not None:
+            np.clip(out, *self.ends[..., None], out=out)
+        out *= self.sizes[:, None]
+
+    @cached_property
+    def _gaps(self) -> list[tuple[int, float, float]]:
+        factors = self.products.factors
+        axes = np.unique(factors["axis"][np.isfinite(factors["low"])]).tolist()
+        return [(j, low, high) for j in axes for low, high in self.dictionary.axes[j].gaps]
+
+    def _bridge_gaps(self, x: Floats, out: Floats) -> None:
+        """Across a gap in the training rows, every factor runs in a straight line."""
+        insides = [(low < x[j]) & (x[j] < high) for j, low, high in self._gaps]
+        if not len(rows := np.flatnonzero(np.logical_or.reduce(insides, initial=False))):
+            return
+        lows, highs, shares = x[:, rows], x[:, rows], np.zeros((len(x), len(rows)))
+        for (j, low, high), inside in zip(self._gaps, insides, strict=True):
+            at = inside[rows]
+            shares[j, at], lows[j, at], highs[j, at] = (lows[j, at] - low) / (high - low), low, high
+        factors = self.products.factors
+        singles, shares = (
+            Products(factors, np.arange(len(factors))[:, None]),
+            shares[factors["axis"]],
+        )
+        values = np.vstack(
+            [singles(lows) * (1 - shares) + singles(highs) * shares, np.ones(len(rows))]
+        )
+        out[:, rows] = values[self.products.terms].prod(axis=1)
+
     def table(self, table: Table) -> Table:
         """The same rows, with these terms in place of the variables."""
         axes, factors = self.dictionary.axes, self.dictionary.factors
@@ -86,7 +119,11 @@ class Pool:
         kind = self.dictionary.field("kind", self.terms, kinds.LINEAR)
         is_plain = (kind == kinds.LINEAR) | (kind >= kinds.LEVEL)
         is_polynomial = (is_plain | (kind == kinds.LEGENDRE)).all(axis=1)
-        return 3 - is_polynomial - (is_plain.all(axis=1) & ((self.terms != PAD).sum(axis=1) == 1))
+        is_linear = is_plain.all(axis=1) & ((self.terms != PAD).sum(axis=1) == 1)
+        for t in np.flatnonzero(is_linear):
+            factor = self.dictionary.factors[self.terms[t, 0]]
+            is_linear[t] = not is_clipped(factor, self.dictionary.axes[factor["axis"]])
+        return 3 - is_polynomial - is_linear
 
     def monomials(self, column: int) -> dict[str, float]:
         term = self.terms[column]
@@ -101,10 +138,7 @@ class Expanded(Variables):
 
     def subtract(self, rows: slice, shift: Floats, out: Floats) -> None:
         assert isinstance(self.values, np.ndarray)
-        self.pool.products(self.values[:, rows], out)
-        if self.pool.ends is not None:
-            np.clip(out, *self.pool.ends[..., None], out=out)
-        out *= self.pool.sizes[:, None]
+        self.pool.values(self.values[:, rows], out)
         out -= (shift - self.pool.shifts)[:, None]
 
 

@@ -73,8 +73,9 @@ class Growth:
         sampler = WorkingSet(problem, Weak(np.zeros(0, dtype=int), np.zeros(0)), held.shape[1])
         start = held[1] if here > -np.inf else held[0] if before > -np.inf else held[0, :0]
         sweeps = _SWEEPS * int(np.clip(len(table.response) / 2000, 1, 16))
+        discount = min(_DISCOUNT, float(np.median(space.term_costs)) / 3)
         seeds = self.rng.integers(2**62, size=2).tolist()
-        keen = sampler.run(Task(start, seeds[0], 1, sweeps, 1), _DISCOUNT)
+        keen = sampler.run(Task(start, seeds[0], 1, sweeps, 1), discount)
         plain = sampler.run(Task(keen.models[-1], seeds[1], 1, sweeps, _RECORDS))
 
         self.model = [names[t] for t in keen.models[-1].tolist() if t != PAD]

@@ -9,6 +9,7 @@ from mdlprior.search.growth.working import BLOCK_CELLS, Working
 
 _PARENTS, _STRANGERS = 32, 4
 _FACTORS, _LONE_FACTORS = 160, 384
+_WAVE_CELLS = 10**6
 _VARIANTS = 12
 _SAMPLE_ROWS = 1000
 _LEAST_SUPPORT = 4.0  # A term must rest on so many rows, counted by the spread of its squares.
@@ -85,7 +86,9 @@ class Screening:
         """The best new terms: at most two for each parent and variable."""
         dictionary, model = self.dictionary, self.model
         rarities, boosts = dictionary.rarities, np.ones(len(dictionary.axes), dtype=np.float32)
-        lone = self._draw(rarities, max(_LONE_FACTORS, 3 * dictionary.n_axes))
+        # A wave shows only near its own frequency, so many more of those must be tried.
+        n_waves = dictionary.has_waves * max(_WAVE_CELLS // len(self.scores), 2 * _LONE_FACTORS)
+        lone = self._draw(rarities, max(_LONE_FACTORS, 3 * dictionary.n_axes, n_waves))
         found = [self._products(np.full((1, 1), PAD), lone)]
         if dictionary.most_order > 1:
             boosts[dictionary.factors["axis"][model[model != PAD]]] = dictionary.n_axes**-0.5

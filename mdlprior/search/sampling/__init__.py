@@ -1,5 +1,5 @@
 """Estimates the weights over a list too long to enumerate, by Markov chains on the models."""
 
-from mdlprior.search.sampling.search import PoolSampling, Sampling
+from mdlprior.search.sampling.search import Sampling, SeriesSampling
 
-__all__ = ["PoolSampling", "Sampling"]
+__all__ = ["Sampling", "SeriesSampling"]

@@ -30,8 +30,8 @@ def log_total(
         masses.append(found.log_total)
         shares.append(weights[hits].sum() / weights.sum())
         n_hits += int(hits.sum())
-    # A pool's terms stand in for each other, so no independent proposal resembles its draws.
-    if n_hits >= _ENOUGH_HITS or min(shares) > _ENOUGH_SHARE or not space.is_whole:
+    # A series' terms stand in for each other, so no independent proposal resembles its draws.
+    if n_hits >= _ENOUGH_HITS or min(shares) > _ENOUGH_SHARE or space.is_redundant:
         return float(np.logaddexp.reduce(masses) - np.log(max(sum(shares), _LEAST_SHARE)))
     draws = halves[0][0].join(halves[1][0])
     work = problem.work(draws.models.shape[1])

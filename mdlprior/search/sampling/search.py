@@ -21,7 +21,7 @@ from mdlprior.search.sampling.walkers import Walkers
 from mdlprior.search.weigher import Weigher
 
 _KNOWN_MODELS = 100
-_MOST_WORK, _POOL_WORK = 3e10, 5e4
+_MOST_WORK, _SERIES_WORK = 3e10, 5e4
 _PROOF_WORK = 6e7  # Proving the best model may cost this, and a fraction of the sampling.
 _ENSEMBLE_WORK, _ENSEMBLE_SIZES = 5e8, (2**11, 2**14)
 
@@ -64,7 +64,11 @@ class Sampling:
         proven, _, is_proven = prove(problem, found.best, request._replace(top=1), work)
         best = proven.join(found.best).distinct(problem.space).heaviest(request.top)
         report = replace(report, map_is_proven=is_proven, max_error=max_error)
-        return replace(found, report=report, best=best._replace(models=tidy(best.models)))
+        best, log_total = (
+            best._replace(models=tidy(best.models)),
+            max(found.log_total, best.log_total),
+        )
+        return replace(found, report=report, best=best, log_total=log_total)
 
     def _sample(self, request: Request, problem: Problem, error: float) -> Findings:
         space = problem.space
@@ -88,9 +92,9 @@ class Sampling:
             seen = known.join(chains.met).join(draws).distinct(space)
             models, rough = seen.heaviest(request.top)
             best = Scored(models, problem.log_weights(models))
-            if is_rescored or (rough - best.log_weights).max() < 1:
+            if is_rescored or np.abs(rough - best.log_weights).max() < 1:
                 break
-            # Rounding has flattered some draws, which must not count towards the total.
+            # Rounding has misjudged some draws, and the total must not rest on that.
             halves = [(Weigher(problem, 1)(half.models), shares) for half, shares in halves]
         log_total = normaliser.log_total(problem, known, halves, inclusion, request.seed)
         report = SearchReport(
@@ -136,16 +140,16 @@ class Sampling:
 
 
 @dataclass(frozen=True)
-class PoolSampling(Sampling):
-    """For a pool of a series' terms. They stand in for each other, so the goal is loose."""
+class SeriesSampling(Sampling):
+    """A series' terms stand in for each other, so the goal is loose."""
 
     error: float = 0.03
 
     warns = False
 
     def _work(self, problem: Problem, request: Request) -> float:
-        width = 0 if request.starts is None else request.starts.shape[1]
-        return _POOL_WORK * (10 + width) ** 2
+        width = 20 if request.starts is None else request.starts.shape[1]
+        return _SERIES_WORK * (10 + width) ** 2
 
 
 def _input_inclusion(problem: Problem, ensemble: Ensemble, inclusion: Floats) -> Floats:

@@ -47,7 +47,7 @@ def by_stand_in(
     models, weights = drawn
     centre = Scored(models, gaps + np.log(weights)).log_total
     ratios = np.exp(gaps - centre)
-    if not space.is_whole:  # A pool's chains need not mix, so no one draw may take over.
+    if space.is_redundant:  # Such chains need not mix, so no one draw may take over.
         ratios = np.minimum(ratios, _MOST_RATIO)
         ratios /= weights @ ratios
     tilted, spread = Ensemble(models, weights * ratios), np.sqrt(weights @ (ratios - 1) ** 2)
@@ -56,12 +56,12 @@ def by_stand_in(
     # A quadratic can miss a term that all but separates the classes, or a far-off mode.
     best = weigh(found.best.models).heaviest(1).models[0]
     rivals = [space.smallest, space.flips(best[best != PAD])]
-    if space.is_whole and work < _CLIMBING_WORK:
+    if not space.is_redundant and work < _CLIMBING_WORK:
         rivals.append(climb(problem, _RIVALS, patience=1)[0].models)
     near = weigh(stack(rivals)).distinct(space)
     guessed = rough.log_weights(near.models) - found.log_total
     excess = np.exp(np.minimum(near.log_weights - log_total, 0)) - 2 * np.exp(guessed)
-    if space.is_whole and (spread > _MOST_SPREAD or np.maximum(excess, 0).sum() > error):
+    if not space.is_redundant and (spread > _MOST_SPREAD or np.maximum(excess, 0).sum() > error):
         return None
 
     inclusion = np.clip(found.inclusion + space.inclusion(*tilted) - space.inclusion(*drawn), 0, 1)
@@ -70,7 +70,7 @@ def by_stand_in(
     by_term = (weights * (ratios - 1) ** 2) @ (indicators(models, space.n_terms) - shares) ** 2
     variances = grain * np.maximum(by_term, spread**2 * shares * (1 - shares))
     errors = np.sqrt(found.inclusion_error**2 + (variances + (spread * grain) ** 2) * space.free)
-    is_to_blame = found.inclusion_error.max(initial=0) <= 0.77 * error and space.is_whole
+    is_to_blame = found.inclusion_error.max(initial=0) <= 0.77 * error and not space.is_redundant
     if is_to_blame and errors.max(initial=0) > 1.1 * error:
         return None
     return replace(

@@ -15,7 +15,7 @@ from mdlprior.search.sampling.state import Chain, Layout
 from mdlprior.search.sampling.weak import Weak
 
 MOST_COLUMNS = 12_000
-_RESOLVED_IN_POOLS = 1e-7  # Their many near dependences would compound.
+_RESOLVED_IN_SERIES = 1e-7  # Their many near dependences would compound.
 _CLOSE_CORRELATION = 0.9
 _RELATED_CORRELATION = 0.5
 
@@ -92,8 +92,8 @@ class WorkingSet:
             space.term_costs[weak.terms],
             weak_gram,
             np.append(0, np.cumsum(weak.hazards)),
-            n_swaps=1 + model_size // (16 if space.is_whole else 2) if len(simple) > 1 else 0,
-            resolved=RESOLVED if space.is_whole else _RESOLVED_IN_POOLS,
+            n_swaps=1 + model_size // (2 if space.is_redundant else 16) if len(simple) > 1 else 0,
+            resolved=_RESOLVED_IN_SERIES if space.is_redundant else RESOLVED,
         )
         self.widest_move = int(
             np.bincount(moves.owners, columns.lengths[moves.items]).max(initial=2)
