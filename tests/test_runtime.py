@@ -108,10 +108,13 @@ for way in (mp.Sampling(chains=2, max_sweeps=20), "branch-and-bound"):
 
 
 SMALL_DISTORTIONS = """
-import families
+import families, mdlprior as mp
 for name in families.FAMILIES:
     fit = families.select(name, families.drawn(name, 70, 3))
     print(*fit.coefficients["upper"].values, *fit.models["bic"].values, fit.quantized.bits)
+lists = [mp.Polynomial(2), mp.Trigonometric(1, period=9), mp.Spline(1, 1)]
+frame = families.drawn("poisson", 8, 1, [1])
+print(*mp.select("y ~ .", data=frame, models=lists).predict(frame))
 """
 
 

@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from samples import load, mixed
+from scipy import special
 
 import mdlprior as mp
 from mdlprior.models.series import dictionary as dictionaries
+from mdlprior.models.series import factors
 from mdlprior.models.series.axes import Axis
 from mdlprior.runtime.arrays import stack
 
@@ -292,3 +294,19 @@ def test_a_pool_finds_what_the_whole_dictionary_holds(monkeypatch):
 def test_refusals(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         mp.select(*curved(50)[:2], **call())
+
+
+def test_the_factors_are_what_their_names_say():
+    x = np.linspace(-40, 60, 1001)
+    t = (x - 10) / 50
+    expected = {
+        (factors.LEGENDRE, 7, 0.02): special.eval_legendre(7, t),
+        (factors.HINGE, 3, -0.02): np.maximum(-t, 0) ** 3,
+        (factors.HINGE, 0, 1): x > 10,
+        (factors.SINE, 1, 1.7): np.sin(85 * t),
+        (factors.COSINE, 1, 1.7): np.cos(85 * t),
+    }
+    kinds, degrees, scales = zip(*expected, strict=True)
+    table = factors.table(kinds, (-40, 60), degree=degrees, scale=scales, centre=10)
+    values = factors.Products(table, np.arange(5)[:, None])(x[None])
+    np.testing.assert_allclose(values, list(expected.values()), atol=1e-13)

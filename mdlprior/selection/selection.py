@@ -137,7 +137,8 @@ class Selection:
             share * lines.predict(part.encoder.read(X, offset), part.units, loss, workers)
             for share, part, lines in averages
         )
-        return np.clip(reduce(np.add, predictions), *loss.ends)
+        values = reduce(np.add, predictions)
+        return values if loss.is_linear else values.clip(*loss.ends)  # Sums may round past an end.
 
     def predict_interval(
         self, X: Any, level: float = 0.95, kind: str = "observation", *, offset: Any = None

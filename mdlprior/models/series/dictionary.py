@@ -190,8 +190,15 @@ class Hierarchy(Dictionary):
     """
 
     def ancestors(self, term: Term) -> list[Term]:
-        choices = ([PAD, *range(f - self.factors["degree"][f] + 1, f + 1)] for f in term)
-        return [tuple(f for f in each if f != PAD) for each in product(*choices)][1:-1]
+        if term not in self._ancestors:
+            choices = ([PAD, *range(f - self.factors["degree"][f] + 1, f + 1)] for f in term)
+            within = [tuple(f for f in each if f != PAD) for each in product(*choices)]
+            self._ancestors[term] = within[1:-1]
+        return self._ancestors[term]
+
+    @cached_property
+    def _ancestors(self) -> dict[Term, list[Term]]:
+        return {}
 
     def costs(self, terms: Ints) -> Floats:
         orders, count = np.maximum((terms != PAD).sum(axis=1), 1), max(len(self.linear), 1)
