@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +12,14 @@ from mdlprior.distortions.loss import Loss
 from mdlprior.models.series.dictionary import Dictionary, as_tuples
 from mdlprior.models.series.pool import Pool
 from mdlprior.runtime.arrays import PAD, Flags, Ints, lookup, tidy
+from mdlprior.runtime.workers import Workers
 from mdlprior.search.findings import Request
 from mdlprior.search.growth.rounds import Growth, gathered, positions
 from mdlprior.search.growth.working import Linearisation
 
 # Separate growths differ by about the error of a fit, so their number goes by terms per row.
 _GROWTHS, _MOST_GROWTHS = 200, 8
+_MANY_ROWS = 300_000
 _POOL, _POOL_CELLS = 192, 1e8
 _MOST_LINEAR = 64
 
@@ -37,12 +40,15 @@ def grow(
 ) -> Grown:
     if dictionary.whole is not None:
         return Grown(Pool(dictionary, dictionary.whole), np.empty((0, 0), dtype=int))
-    linearisation, workers = Linearisation.of(table, loss), request.workers.local()
+    linearisation, workers = Linearisation.of(table, loss), request.workers
     seeds = np.random.SeedSequence(request.seed).spawn(_MOST_GROWTHS)
-    growths = [Growth(dictionary, linearisation, seeds[0]).run(workers)]
-    count = 1 if is_greedy else max(math.ceil(_GROWTHS * (len(growths[0].best) + 1) / table.n), 2)
-    others = [Growth(dictionary, linearisation, seed) for seed in seeds[1:count]]
-    growths += workers.map(Growth.run, others, len(others), "Growing terms")
+    growths = [Growth(dictionary, linearisation, seed) for seed in seeds]
+    count = 1 if is_greedy or len(table.response) > _MANY_ROWS else 2
+    _finish(growths[:count], workers)
+    if not is_greedy:
+        count = max(math.ceil(_GROWTHS * (len(growths[0].best) + 1) / table.n), count)
+    growths = growths[:count]
+    _finish(growths, workers)
 
     models = [model for growth in growths for model in (growth.best, growth.model)]
     visits = sum((growth.visits for growth in growths), Counter())
@@ -53,3 +59,15 @@ def grow(
         dictionary, models, [*linear, *(term for term, _ in visits.most_common())], room
     )
     return Grown(Pool(dictionary, terms), positions(as_tuples(terms), models))
+
+
+def _finish(growths: list[Growth], workers: Workers) -> None:
+    """A round at a time, so that Ctrl-C never waits for more."""
+
+    def rounds() -> Iterator[None]:
+        threads = Workers(workers.n_jobs, progress=False)
+        while active := [growth for growth in growths if not growth.is_done]:
+            yield from threads.map(Growth.advance, active, len(active), "")
+
+    for _ in workers.track(rounds(), None, "Growing terms"):
+        pass

@@ -7,14 +7,12 @@ true price.
 """
 
 from collections import Counter
-from collections.abc import Iterator
 
 import numpy as np
 
 from mdlprior.models.series.dictionary import Dictionary, Term, as_terms, as_tuples
 from mdlprior.models.series.factors import Products
 from mdlprior.runtime.arrays import PAD, Ints, Ragged, stack
-from mdlprior.runtime.workers import QUIET, Workers
 from mdlprior.search.growth.screening import Screening
 from mdlprior.search.growth.working import Linearisation
 from mdlprior.search.sampling.weak import Weak
@@ -34,23 +32,19 @@ class Growth:
     ) -> None:
         self.dictionary, self.linearisation = dictionary, linearisation
         self.rng = np.random.default_rng(seed)
+        self.n_rounds = self.n_idle = 0
         self.model: list[Term] = []
         self.best: list[Term] = []
         self.visits: Counter[Term] = Counter()
         """How often each term has been in the model, with more weight on later rounds."""
 
-    def run(self, workers: Workers = QUIET) -> "Growth":
-        for _ in workers.track(self._rounds(), None, "Growing terms"):
-            pass
-        return self
+    def advance(self) -> None:
+        has_improved = self._round(_MEMORY**-self.n_rounds) > _GAIN
+        self.n_rounds, self.n_idle = self.n_rounds + 1, 0 if has_improved else self.n_idle + 1
 
-    def _rounds(self) -> Iterator[None]:
-        idle = 0
-        for turn in range(_MOST_ROUNDS):
-            idle = 0 if self._round(_MEMORY**-turn) > _GAIN else idle + 1
-            if idle >= _PATIENCE + len(self.model) // 16:
-                return
-            yield
+    @property
+    def is_done(self) -> bool:
+        return self.n_rounds == _MOST_ROUNDS or self.n_idle >= _PATIENCE + len(self.model) // 16
 
     def _round(self, recency: float) -> float:
         """Returns how much heavier the best model has become."""
