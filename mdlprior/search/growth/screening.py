@@ -56,7 +56,7 @@ class Screening:
         roots = np.sqrt(working.weights[self.sample] / unit)
         span = np.vstack([roots, (members(self.x) - means[:-1, None]) * roots])
         self.roots = roots.astype(np.float32)
-        self.basis = (np.linalg.qr(span.T)[0].T * roots).astype(np.float32)
+        self.basis = (np.linalg.qr(span.T)[0].T * roots).astype(np.float32, order="C")
 
     def gains(self, parents: Ints, others: Ints) -> Floats:
         """The nats of loss that each product would save, over (parent, other)."""
