@@ -283,6 +283,10 @@ def test_a_pool_finds_what_the_whole_dictionary_holds(monkeypatch):
     [
         (lambda: {"models": mp.Spline(), "search": "exhaustive"}, "at most 100 terms"),
         (lambda: {"models": mp.Spline(), "integration": "grid"}, "at most 100 terms"),
+        (
+            lambda: {"models": mp.Spline(), "search": "sample", "distortion": mp.Absolute((-9, 9))},
+            "cannot be sampled",
+        ),
         (lambda: {"models": mp.Spline(6)}, "at most 5"),
         (lambda: {"models": mp.Polynomial(0)}, "max_degree must be at least 1"),
         (lambda: {"models": mp.Trigonometric(period=0)}, "period must be above 0"),
@@ -310,3 +314,12 @@ def test_the_factors_are_what_their_names_say():
     table = factors.table(kinds, (-40, 60), degree=degrees, scale=scales, centre=10)
     values = factors.Products(table, np.arange(5)[:, None])(x[None])
     np.testing.assert_allclose(values, list(expected.values()), atol=1e-13)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_high_degrees_near_dependence_are_still_fitted(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.exponential(size=3000)
+    y = np.sin(8 * x) + rng.normal(size=3000) / 20
+    fit = mp.select(x, y, models=mp.Polynomial(60), search="greedy")
+    assert np.var(y - fit.predict(x, "map")) < 0.1 * np.var(y)

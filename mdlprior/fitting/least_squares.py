@@ -13,6 +13,7 @@ RHO_ONLY, SLOPES, INVERSES = range(3)
 """How much of each fit to work out."""
 
 _WORTH_ARRANGING = 20
+_HOPELESS = 1e-13
 
 
 class Fits(NamedTuple):
@@ -43,9 +44,13 @@ class Fitter(NamedTuple):
     slopes: Floats
     leverages: Floats
     detail: int
+    dependent: float
 
     @classmethod
-    def of(cls, reduction: Reduction, width: int, detail: int) -> "Fitter":
+    def of(cls, reduction: Reduction, width: int, detail: int, judging: bool = False) -> "Fitter":
+        """Dependence hangs a little on the columns' order. So only a fit for ρ alone, or one
+        that is `judging`, is strict, and a model that has passed can be fitted again in any order.
+        """
         length = len(reduction.response)
         residuals = np.empty((width + 1, length))
         residuals[0] = reduction.response
@@ -60,6 +65,7 @@ class Fitter(NamedTuple):
             np.zeros((width + 1, width + 1)),
             np.zeros((width + 1, width + 1)),
             detail,
+            DEPENDENT if judging or detail == RHO_ONLY else _HOPELESS,
         )
 
     def fit(self, columns: Ints) -> Fits:
@@ -77,8 +83,8 @@ class Fitter(NamedTuple):
         return fits
 
 
-def solve(reduction: Reduction, columns: Ints) -> Fits:
-    return Fitter.of(reduction, columns.shape[1], INVERSES).fit(columns)
+def solve(reduction: Reduction, columns: Ints, judging: bool = False) -> Fits:
+    return Fitter.of(reduction, columns.shape[1], INVERSES, judging).fit(columns)
 
 
 def symmetric_roots(inverses: Floats) -> tuple[Floats, Floats]:
@@ -112,7 +118,7 @@ def dot(first: Floats, i: int, second: Floats, j: int, length: int) -> float:
 def _fit_each(fitter: Fitter, columns: Ints, fits: Fits) -> None:
     """Modified Gram–Schmidt, which is as accurate for least squares as Householder's QR."""
     vectors, origin, held, basis, inverse, projections, residuals, slopes, leverages, detail = (
-        fitter
+        fitter[:-1]
     )
     length, width = vectors.shape[1], columns.shape[1]
     for model in range(len(columns)):
@@ -132,7 +138,7 @@ def _fit_each(fitter: Fitter, columns: Ints, fits: Fits) -> None:
                 for c in range(earlier + 1 if detail >= SLOPES else 0):
                     inverse[size, c] -= along * inverse[earlier, c]
             norm = math.sqrt(dot(basis, size, basis, size, length))
-            if norm <= DEPENDENT:
+            if norm <= fitter.dependent:
                 is_independent = False
                 break
             held[size], held[size + 1], scale = column, PAD, 1 / norm

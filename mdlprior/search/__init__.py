@@ -56,6 +56,11 @@ def _choose(search: str | Search, problem: Problem) -> Search:
             f"{asked} needs a list with at most 100 terms in all. Bound its degree, frequency or "
             "interactions, or use the default."
         )
+    if name == Sampling.name and problem.uses_root and not is_whole:
+        raise ValueError(
+            "With zero-one loss, or absolute error with bounds, the weights of so long a list "
+            "drift to huge models, and cannot be sampled. Use search='auto' or 'greedy'."
+        )
     if name == "auto":
         if is_whole and (problem.sums_grid or Exhaustive.work(problem) <= _EXACT_WORK):
             return Exhaustive()

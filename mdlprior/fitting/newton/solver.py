@@ -114,7 +114,10 @@ class Solver:
 
     def _new_fits(self, columns: Ints, state: int) -> Fits:
         count, width = columns.shape
-        bases, sizes = least_squares.solve(self.reduction, columns), (columns != PAD).sum(axis=1)
+        bases, sizes = (
+            least_squares.solve(self.reduction, columns, judging=True),
+            (columns != PAD).sum(axis=1),
+        )
         is_live = (bases.unexplained < np.inf) & (sizes <= self.reduction.max_columns)
         values = np.zeros((count, step.FIELDS))
         values[:, [step.BAR, step.LOG_MASS, step.LEAST_LOSS]] = np.inf, -np.inf, np.inf
