@@ -60,6 +60,12 @@ def check_option(argument: str, value: object, options: Sequence[str]) -> None:
         raise ValueError(f"{argument}={value!r} is not an option. {suggestion(value, options)}")
 
 
+def check_flag(argument: str, value: object) -> None:
+    """Refuse a value that is neither true nor false."""
+    if value not in (True, False):
+        raise TypeError(f"{argument} must be True or False, not {value!r}.")
+
+
 def check_integer(argument: str, value: object, least: int) -> None:
     """Refuse a value that is not a whole number of at least `least`."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):

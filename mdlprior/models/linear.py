@@ -9,7 +9,7 @@ import numpy as np
 from mdlprior.codes.prior import Prior
 from mdlprior.codes.subsets import size_costs
 from mdlprior.data.terms import Terms
-from mdlprior.messages import check_integer, counted, quoted
+from mdlprior.messages import check_flag, check_integer, counted, quoted
 from mdlprior.models.counting import count_models, log_counts
 from mdlprior.models.space import Space
 from mdlprior.runtime.arrays import (
@@ -50,8 +50,7 @@ class Linear:
         object.__setattr__(self, "always", _names(self.always, "always"))
         if self.max_terms is not None:
             check_integer("max_terms", self.max_terms, 0)
-        if self.hierarchical not in (True, False):
-            raise TypeError(f"hierarchical must be True or False, not {self.hierarchical!r}.")
+        check_flag("hierarchical", self.hierarchical)
         if self.subsets is not None:
             subsets = list(self.subsets)
             if not subsets or any(isinstance(subset, str) for subset in subsets):

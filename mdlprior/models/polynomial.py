@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mdlprior.messages import check_flag
 from mdlprior.models.series import factors
 from mdlprior.models.series.axes import Axis
 from mdlprior.models.series.dictionary import Series
@@ -33,8 +34,7 @@ class Polynomial(Series):
 
     def __post_init__(self) -> None:
         self.check(max_degree=self.max_degree)
-        if self.hierarchical not in (True, False):
-            raise TypeError(f"hierarchical must be True or False, not {self.hierarchical!r}.")
+        check_flag("hierarchical", self.hierarchical)
 
     def most_degree(self, n: float) -> float:
         return self.max_degree or math.ceil(2 * n ** (1 / 3))

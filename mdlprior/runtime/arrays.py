@@ -30,6 +30,11 @@ class Ragged(NamedTuple):
         return cls(np.concatenate(([0], np.cumsum(lengths, dtype=np.int64))), items)
 
     @classmethod
+    def where(cls, flags: Flags) -> "Ragged":
+        """For each row of a Boolean matrix, the places that are true."""
+        return cls.split(np.nonzero(flags)[1], flags.sum(axis=1))
+
+    @classmethod
     def runs(cls, lengths: Ints) -> "Ragged":
         """Consecutive runs of the integers from 0."""
         return cls.split(np.arange(lengths.sum()), lengths)

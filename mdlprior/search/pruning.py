@@ -115,4 +115,4 @@ def prove(
 
 
 def _models(held: Flags) -> Ints:
-    return Ragged.split(np.nonzero(held)[1], held.sum(axis=1)).padded()
+    return Ragged.where(held).padded()

@@ -158,7 +158,7 @@ def _series(
     else:
         pilot = _best_columns(grown.pool.dictionary.space(grown.pool.terms), reduction)
     setting = Setting.of(table, kept, reduction, loss, pilot, is_narrow=True)
-    f = setting.rows.predictors(pilot[None], setting.reference[1][None, None])[0, 0]
+    f = setting.rows.predictor(pilot, setting.reference[1])
     band = _band(f - setting.rows.response.offset, 2 * setting.flat.unit)
     return Design(models, terms, kept, setting, table.encoder, grown, band)
 

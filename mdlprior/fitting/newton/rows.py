@@ -60,3 +60,7 @@ class Rows(NamedTuple):
         slopes[..., -1] = params[..., LEVEL]
         f = slopes.reshape(-1, len(used) + 1) @ self.columns[np.append(used, -1), : self.n_rows]
         return f.reshape(*params.shape[:2], -1) + self.offset[: self.n_rows]
+
+    def predictor(self, columns: Ints, params: Floats) -> Floats:
+        """f on each row, for one model at one point."""
+        return self.predictors(columns[None], params[None, None])[0, 0]

@@ -33,7 +33,7 @@ class WorkingScreen:
         rows, data = self.setting.rows, self.setting.reduction
         response = rows.response
         slopes, bends = self.setting.solver.objective.derivatives(columns, params)
-        working = rows.predictors(columns[None], params[None, None])[0, 0] - response.offset
+        working = rows.predictor(columns, params) - response.offset
         working -= slopes / max(response.mean(np.abs(bends)), 1e-100)
         working = (working - response.mean(working)) * np.sqrt(response.weights)
         working /= np.abs(working).max() or 1

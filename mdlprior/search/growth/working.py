@@ -76,5 +76,5 @@ class Linearisation(NamedTuple):
         if isinstance(self.loss, ResidualLoss) or not self.loss.has_one_minimum:
             bends = np.full(len(bends), typical)  # Row by row, they are erratic.
         bends = np.maximum(bends, 1e-3 * typical)
-        f = setting.rows.predictors(columns[None], params[None, None])[0, 0] - offset
+        f = setting.rows.predictor(columns, params) - offset
         return Working(self.x, counts, f - slopes / bends, counts * bends / setting.flat.lam, True)

@@ -80,7 +80,7 @@ class _Proposal:
             held = indicators(models, space.n_terms)
             for t in self.children:
                 held[:, t] &= held[:, space.parents.row(t)].all(axis=1)
-            models = Ragged.split(np.nonzero(held)[1], held.sum(axis=1)).padded()
+            models = Ragged.where(held).padded()
         return models
 
     def log_chances(self, models: Ints) -> Floats:
