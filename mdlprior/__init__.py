@@ -3,14 +3,22 @@
 from mdlprior import codes
 from mdlprior.codes.prior import Prior
 from mdlprior.distortions import Absolute, Binomial, Distortion, Squared
-from mdlprior.messages import DroppedRowsWarning, DroppedTermWarning, MDLWarning, SearchWarning
+from mdlprior.messages import (
+    DroppedRowsWarning,
+    DroppedTermWarning,
+    MDLWarning,
+    PointMassWarning,
+    SearchWarning,
+)
 from mdlprior.models.candidates import Candidates
 from mdlprior.models.linear import Linear
 from mdlprior.models.polynomial import Polynomial
 from mdlprior.models.spline import Spline
 from mdlprior.models.trigonometric import Trigonometric
 from mdlprior.search import BranchAndBound, Exhaustive, Greedy, Sampling
+from mdlprior.selection.density_selection import DensitySelection
 from mdlprior.selection.select import select
+from mdlprior.selection.select_density import select_density
 from mdlprior.selection.selection import Selection
 
 __version__ = "0.1.0"
@@ -20,6 +28,7 @@ __all__ = [
     "Binomial",
     "BranchAndBound",
     "Candidates",
+    "DensitySelection",
     "Distortion",
     "DroppedRowsWarning",
     "DroppedTermWarning",
@@ -27,6 +36,7 @@ __all__ = [
     "Greedy",
     "Linear",
     "MDLWarning",
+    "PointMassWarning",
     "Polynomial",
     "Prior",
     "Sampling",
@@ -37,4 +47,5 @@ __all__ = [
     "Trigonometric",
     "codes",
     "select",
+    "select_density",
 ]

@@ -19,6 +19,10 @@ class DroppedTermWarning(MDLWarning):
     """Terms that carry no information were left out."""
 
 
+class PointMassWarning(MDLWarning):
+    """One value is far commoner than a density would make it."""
+
+
 class SearchWarning(MDLWarning):
     """A search's budget ended before it reached its goal."""
 

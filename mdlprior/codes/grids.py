@@ -7,11 +7,12 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mdlprior.codes.integers import signed_integer_bits
+from mdlprior.codes.integers import integer_bits, signed_integer_bits
 from mdlprior.runtime.arithmetic import LN2
 from mdlprior.runtime.arrays import Floats
 
 LARGEST_G_EXPONENT = 127
+_EXPANSION_GS = 64
 INTERCEPT_REACH = 16.0  # The intercept lies within this many header scales of the header's centre.
 LOG_SIGMA_RANGE = (-36.0, 4.0)  # The range of ln(σ / the header's scale).
 
@@ -87,6 +88,28 @@ class SlopeCode:
     def spacing(self) -> float:
         """2√λ, or less for a g so small that Kraft's inequality needs a finer grid."""
         return min(grid_spacing(self.lam), math.sqrt(self.g_code[0][0]))
+
+    def slope_bits(self, sizes: ArrayLike, squares: ArrayLike) -> Floats:
+        """Over g on a last axis: the bits of g and of so many indices, given their squares' sum."""
+        g, g_bits = self.g_code
+        at_zero, per_square = grid_bits(0, g, self.spacing), self.spacing**2 / (2 * g * LN2)
+        return g_bits + np.multiply.outer(sizes, at_zero) + np.multiply.outer(squares, per_square)
+
+
+@dataclass(frozen=True)
+class ExpansionCode(SlopeCode):
+    """For a log-density's coefficients. They correct a base, so a small g is the likeliest."""
+
+    n: float
+    g: str | float = "mixture"
+    lam: float = 1.0
+
+    @cached_property
+    def g_code(self) -> tuple[Floats, Floats]:
+        if self.g != "mixture":
+            return super().g_code
+        exponents = np.arange(_EXPANSION_GS)
+        return 4 * 2.0**exponents, integer_bits(exponents + 2) - math.log2(3)
 
 
 @dataclass(frozen=True)

@@ -8,18 +8,17 @@ from numpy.typing import ArrayLike
 
 from mdlprior.codes.grids import SlopeCode, grid_bits
 from mdlprior.codes.integers import signed_integer_bits
-from mdlprior.runtime.arithmetic import LN2
 from mdlprior.runtime.arrays import Floats
 
 LOG_SIGMA_SD = 5.0
-_MANTISSA_BITS = 32
+MANTISSA_BITS = 32
 
 
 def rounded(value: float) -> tuple[float, float]:
     """A positive constant as a header sends it, and the bits that it takes."""
     mantissa, exponent = math.frexp(value)
-    sent = math.ldexp(round(math.ldexp(mantissa, _MANTISSA_BITS)), exponent - _MANTISSA_BITS)
-    return sent, float(signed_integer_bits(exponent)) + _MANTISSA_BITS
+    sent = math.ldexp(round(math.ldexp(mantissa, MANTISSA_BITS)), exponent - MANTISSA_BITS)
+    return sent, float(signed_integer_bits(exponent)) + MANTISSA_BITS
 
 
 @dataclass(frozen=True)
@@ -76,12 +75,6 @@ class PredictorCode(SlopeCode):
     def level_bits(self) -> float:
         """With the header's."""
         return self.header_bits + math.log2(2 * self.most_level + 1)
-
-    def slope_bits(self, sizes: ArrayLike, squares: ArrayLike) -> Floats:
-        """Over g on a last axis: the bits of g and of so many indices, given their squares' sum."""
-        g, g_bits = self.g_code
-        at_zero, per_square = grid_bits(0, g, self.spacing), self.spacing**2 / (2 * g * LN2)
-        return g_bits + np.multiply.outer(sizes, at_zero) + np.multiply.outer(squares, per_square)
 
     def shared_bits(self, level_index: ArrayLike, sigma_index: ArrayLike) -> Floats:
         """The code length of the header, the level and any σ. It is infinite out of range."""

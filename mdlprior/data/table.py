@@ -87,11 +87,11 @@ def read_table(sources: Sources, takes_classes: bool, functions: Functions | Non
         responses = {formula.response_name: vectors.pop("y")}
     input_frame = pick_columns(frame, formula.inputs, "The table")
     inputs = Variables.read(input_frame, formula.factors)
-    read_outputs = _classes if takes_classes or formula.response else _numbers
-    outputs, extras = read_outputs(responses, len(frame)), _numbers(vectors, len(frame))
+    read_outputs = _classes if takes_classes or formula.response else number_columns
+    outputs, extras = read_outputs(responses, len(frame)), number_columns(vectors, len(frame))
 
-    weights = _frequencies(extras)
-    used, n_dropped = _usable_rows(inputs, outputs, extras, weights)
+    weights = frequencies(extras)
+    used, n_dropped = usable_rows([outputs, inputs, extras], weights)
     inputs, outputs = (part.take(used).without_unused_levels() for part in (inputs, outputs))
     extra = dict(zip(extras.names, extras.take(used).values, strict=True))
     weights = None if weights is None else weights[used]
@@ -151,7 +151,7 @@ def _every_column(frame: pd.DataFrame, y: pd.Series, reserved: list[str]) -> For
     return Formula(name, [name], inputs)
 
 
-def _numbers(columns: Mapping[str, pd.Series], n_rows: int) -> Variables:
+def number_columns(columns: Mapping[str, pd.Series], n_rows: int) -> Variables:
     values = [read_numbers(column, name) for name, column in columns.items()]
     return Variables(list(columns), values, n_rows)
 
@@ -162,12 +162,9 @@ def _classes(columns: Mapping[str, pd.Series], n_rows: int) -> Variables:
     return Variables(list(read), [values for values, _ in read.values()], n_rows, levels)
 
 
-def _usable_rows(
-    inputs: Variables, outputs: Variables, extras: Variables, weights: Floats | None
-) -> tuple[Flags, int]:
+def usable_rows(parts: list[Variables], weights: Floats | None) -> tuple[Flags, int]:
     """The rows that have weight and no missing value, and how many a missing value cost."""
-    present = np.ones(inputs.n_rows, dtype=bool) if weights is None else weights != 0
-    parts = (outputs, inputs, extras)
+    present = np.ones(parts[0].n_rows, dtype=bool) if weights is None else weights != 0
     used = present.copy()
     for part in parts:
         used &= part.complete_rows(present)
@@ -193,7 +190,7 @@ def _usable_rows(
     return used, n_dropped
 
 
-def _frequencies(extras: Variables) -> Floats | None:
+def frequencies(extras: Variables) -> Floats | None:
     """How many observations each row stands for: its weight times its trials."""
     given = dict(zip(extras.names, extras.values, strict=True))
     given.pop("offset", None)

@@ -68,10 +68,47 @@ class Grid(Protocol):
         """The points' criterion, and their code length with the model's."""
 
 
-class Problem(ABC):
-    """Log weights here include the model's code, and leave out `constant`."""
+class Weighable(ABC):
+    """All that a general search needs. Log weights include the model's code."""
 
     space: Space
+
+    @property
+    def uses_root(self) -> bool:
+        """Whether the criterion is the paper's [11]."""
+        return False
+
+    @property
+    def sums_grid(self) -> bool:
+        """Whether weights are sums over the grid points themselves."""
+        return False
+
+    @property
+    @abstractmethod
+    def column_range(self) -> range:
+        """The numbers of columns that models may have."""
+
+    @abstractmethod
+    def work(self, width: float) -> float:
+        """What weighing a model with this many columns costs, in nanoseconds of a typical core."""
+
+    @abstractmethod
+    def batch_size(self, width: int) -> int:
+        """How many models with this many columns make a short, small piece of work."""
+
+    @abstractmethod
+    def log_weights(self, models: Ints) -> Floats: ...
+
+    def can_fit(self, models: Ints) -> Flags:
+        return self.log_weights(models) > -np.inf
+
+    def moments(self, models: Ints, weights: Floats) -> Moments | None:
+        """Averages over these models, where they cost little beside the weights."""
+        return None
+
+
+class Problem(Weighable):
+    """A regression. Its log weights leave out `constant`."""
 
     @property
     @abstractmethod
@@ -94,38 +131,13 @@ class Problem(ABC):
     def size_cap(self) -> int | None:
         return None
 
-    @property
-    def sums_grid(self) -> bool:
-        """Whether weights are sums over the grid points themselves."""
-        return False
-
     @cached_property
     def column_range(self) -> range:
-        """The numbers of columns that models may have."""
         space = self.space
         fewest = space.model_columns(space.smallest).shape[1]
         widest = np.sort(space.columns.lengths[space.free])[::-1]
         most = fewest + int(widest[: space.max_terms - space.smallest.shape[1]].sum())
         return range(fewest, min(most, self.max_columns, len(self.scales.means)) + 1)
-
-    @abstractmethod
-    def work(self, width: float) -> float:
-        """What weighing a model with this many columns costs, in nanoseconds of a typical core."""
-
-    @abstractmethod
-    def batch_size(self, width: int) -> int:
-        """How many models with this many columns make a short, small piece of work."""
-
-    @abstractmethod
-    def log_weights(self, models: Ints) -> Floats: ...
-
-    def can_fit(self, models: Ints) -> Flags:
-        return self.log_weights(models) > -np.inf
-
-    @property
-    def uses_root(self) -> bool:
-        """Whether the criterion is the paper's [11]."""
-        return False
 
     def root_cost(self, model: Ints) -> float:
         """Under criterion [11], the code length of the model's point."""
@@ -141,10 +153,6 @@ class Problem(ABC):
     @abstractmethod
     def posteriors(self, models: Ints, detail: int = SLOPES) -> Iterator[tuple[Ints, Posteriors]]:
         """The models' posteriors, a batch at a time, each with its rows of `models`."""
-
-    def moments(self, models: Ints, weights: Floats) -> Moments | None:
-        """Averages over these models, where they cost little beside the weights."""
-        return None
 
     def line(self, model: Ints) -> Line:
         """A model's estimate."""

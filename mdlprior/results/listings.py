@@ -1,6 +1,7 @@
 """The tables that a summary shows."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 import xarray as xr
@@ -9,8 +10,9 @@ from mdlprior.distortions.loss import Loss
 from mdlprior.messages import counted
 from mdlprior.results.document import Cell, Share, Table
 from mdlprior.results.union import Union
+from mdlprior.runtime.arrays import Floats
 
-_MOST_MODELS = 5
+MOST_MODELS = 5
 _MOST_TERMS = 30
 _MOST_COLUMNS = 6
 
@@ -25,18 +27,19 @@ def of_shares(caption: str, shares: xr.DataArray) -> Table:
     return Table(caption, [dimension, str(shares.name)], rows, "<<")
 
 
-def of_models(loss: Loss, models: xr.Dataset) -> Table:
-    weights, bits, labels = (
-        models[name].values[:_MOST_MODELS] for name in ("weight", "bits", "label")
-    )
-    meaning = "probability given the data" if loss.is_likelihood else "share in the average"
+def of_models(
+    is_likelihood: bool, heading: str, weights: Floats, bits: Floats, labels: Iterable[str]
+) -> Table:
+    meaning = "probability given the data" if is_likelihood else "share in the average"
     return Table(
         f"Heaviest models. Weight is a model's {meaning}. Each extra bit needed to describe the "
         "model and the data halves it.",
-        ["weight", "extra bits", "terms"],
+        ["weight", "extra bits", heading],
         [
             [f"{weight:.3g}" if weight < 0.001 else f"{weight:.3f}", f"{extra:,.2f}", label]
-            for weight, extra, label in zip(weights, bits - bits[0], labels, strict=True)
+            for weight, extra, label in zip(
+                weights[:MOST_MODELS], bits - bits[0], labels, strict=False
+            )
         ],
         ">><",
     )

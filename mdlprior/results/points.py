@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
+from mdlprior.fitting.density.grid import DensityGrid
 from mdlprior.fitting.problem import Grid
 from mdlprior.messages import check_integer, counted, quoted, suggestion
 from mdlprior.results.estimates import GridPoint, Units
@@ -35,10 +36,15 @@ def best_point(grid: Grid, terms: list[str], units: Units, part: int, is_proven:
     )
 
 
-def neighbourhood(grid: Grid, axes: Sequence[int | str] | int | str, units: Units) -> xr.DataArray:
-    """The bits of the points near the best one, with every other index held at its best."""
+def axis_names(grid: Grid, units: Units) -> list[str]:
     intercept, *slopes = units.coefficient_names(grid.columns)
-    names = [*slopes, *({"level": intercept, "sigma": LOG_SIGMA}[axis] for axis in grid.shared)]
+    return [*slopes, *({"level": intercept, "sigma": LOG_SIGMA}[axis] for axis in grid.shared)]
+
+
+def neighbourhood(
+    grid: Grid | DensityGrid, names: list[str], axes: Sequence[int | str] | int | str
+) -> xr.DataArray:
+    """The bits of the points near the best one, with every other index held at its best."""
     wanted = [axes] if isinstance(axes, int | str) else list(axes)
     if wanted == [0, 1]:  # The default suits a grid with fewer axes too.
         chosen = list(range(len(names)))[:2]

@@ -15,11 +15,11 @@ from mdlprior.search.findings import readable
 
 _MOST_NAMED = 6
 _NOTATION = {
-    "·h(": "h(u) is u where that is positive, and else 0.",
+    "·h(": "h(v) is v where that is positive, and else 0.",
     "ramp(": "ramp(x, a, b) rises in a line from 0 at a to 1 at b, and is flat on both sides.",
     "clip(": "clip(x) holds a few far-out rows at the end of the others' range.",
 }
-_CRITERIA = {"mdl": "description length (MDL)", "bic": "BIC", "aic": "AIC"}
+CRITERION_NAMES = {"mdl": "description length (MDL)", "bic": "BIC", "aic": "AIC"}
 
 
 class Facts(NamedTuple):
@@ -86,20 +86,32 @@ def summarise(facts: Facts, tables: Tables) -> Document:
         caption = "Inputs. Inclusion is the weight of the models that use an input at all."
         blocks += [listings.of_shares(caption, tables.inputs["inclusion"]), *_equation(facts)]
     else:
-        blocks.append(listings.of_models(facts.loss, tables.models))
+        columns = (tables.models[name].values for name in ("weight", "bits", "label"))
+        blocks.append(listings.of_models(facts.loss.is_likelihood, "terms", *columns))
         if facts.families != {"candidates"}:
             blocks += listings.of_terms(
                 facts.union, facts.loss, tables.models, tables.terms, tables.coefficients
             )
-    return Document(title + _CRITERIA[facts.criterion], blocks)
+    return Document(title + CRITERION_NAMES[facts.criterion], blocks)
+
+
+def rows_used(n_obs: int, n: float, n_dropped: int) -> str:
+    text = counted(n_obs, "row")
+    if abs(n - n_obs) > 1e-10 * n:
+        text += f" with total weight {n:,.10g}"
+    return text + f" ({n_dropped:,} more dropped for missing values)" * bool(n_dropped)
+
+
+def notation(equation: str) -> list[str]:
+    return [note for mark, note in _NOTATION.items() if mark in equation]
+
+
+def weight_of_best(label: str, weight: float) -> str:
+    return f"Best model: {label}. It has {_percent(weight)} of the weight"
 
 
 def _data(facts: Facts) -> str:
-    text, n = counted(facts.n_obs, "row"), facts.union.parts[0].findings.problem.n
-    if n != facts.n_obs:
-        text += f" with total weight {n:,.10g}"
-    if facts.n_dropped:
-        text += f" ({facts.n_dropped:,} more dropped for missing values)"
+    text = rows_used(facts.n_obs, facts.union.parts[0].findings.problem.n, facts.n_dropped)
     if facts.has_series:
         text += f" and {counted(len(facts.union.inputs.names), 'input')}."
     else:
@@ -112,8 +124,7 @@ def _data(facts: Facts) -> str:
 
 def _equation(facts: Facts) -> list[str]:
     text = facts.best.equation
-    notes = [note for mark, note in _NOTATION.items() if mark in text]
-    legend = " ".join([*notes, facts.loss.meaning]).strip()
+    legend = " ".join([*notation(text), facts.loss.meaning]).strip()
     return [f"The best model is f = {text}", *filter(None, [legend])]
 
 
@@ -147,8 +158,8 @@ def _cap(facts: Facts) -> list[str]:
         return []
     advice = "" if facts.has_series else " Linear(max_terms=...) sets another cap."
     return [
-        f"{_CRITERIA[facts.criterion]} breaks down as a fit nears interpolation, so models were "
-        f"capped at {counted(facts.size_cap, 'column')}.{advice}"
+        f"{CRITERION_NAMES[facts.criterion]} breaks down as a fit nears interpolation, so models "
+        f"were capped at {counted(facts.size_cap, 'column')}.{advice}"
     ]
 
 
@@ -178,9 +189,8 @@ def _best(facts: Facts, models: xr.Dataset) -> str:
     label = models["label"].values[0]
     if facts.has_series and len(facts.best.terms) > _MOST_NAMED:
         label = f"{len(facts.best.terms)} terms of the {models['family'].values[0]} family"
-    text = f"Best model: {label}. It has {_percent(weight)} of the weight"
     advice = " No model dominates, so predict with the average." if weight < 0.5 else ""
-    return text + facts.quality + advice
+    return weight_of_best(label, weight) + facts.quality + advice
 
 
 def _percent(share: float) -> str:

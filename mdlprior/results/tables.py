@@ -8,7 +8,7 @@ from mdlprior.results.coefficients import summarise
 from mdlprior.results.ranking import Ranking
 from mdlprior.results.union import Union
 from mdlprior.runtime.arithmetic import LN2
-from mdlprior.runtime.arrays import PAD, Floats, indicators, lookup, tidy
+from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints, indicators, lookup, tidy
 
 COEFFICIENT_LEVEL = 0.95
 
@@ -29,9 +29,29 @@ def models(union: Union, ranking: Ranking) -> xr.Dataset:
         families[rows] = union.families(part, own)
         shared[rows] = lookup(union.terms.places[i], listed[rows], PAD)
     n, names = union.parts[0].findings.problem.n, union.terms.names
-    bits, loss_bits, model_bits = -log_masses / LN2, losses / LN2, costs / LN2
     labels = [label([names[t] for t in model if t != PAD]) for model in shared.tolist()]
-    total = max(union.log_mass, np.logaddexp.reduce(log_masses))  # A sampler may have missed some.
+    text = {
+        "family": np.array(union.family_names)[families],
+        "label": np.array(labels, dtype=object),
+    }
+    numbers = losses, costs, n_params, log_likelihood, n
+    return ranked(log_masses, union.log_mass, *numbers, text, indicators(shared, len(names)), names)
+
+
+def ranked(
+    log_masses: Floats,
+    log_total: float,
+    losses: Floats,
+    costs: Floats,
+    n_params: Ints,
+    log_likelihood: Floats,
+    n: float,
+    text: dict[str, Floats],
+    includes: Flags,
+    names: list[str],
+) -> xr.Dataset:
+    bits, loss_bits, model_bits = -log_masses / LN2, losses / LN2, costs / LN2
+    total = max(log_total, np.logaddexp.reduce(log_masses))  # A sampler may have missed some.
     columns = {
         "weight": np.exp(log_masses - total),
         "bits": bits,
@@ -42,13 +62,11 @@ def models(union: Union, ranking: Ranking) -> xr.Dataset:
         "log_likelihood": log_likelihood,
         "bic": n_params * penalty("bic", n) - 2 * log_likelihood,
         "aic": n_params * penalty("aic", n) - 2 * log_likelihood,
-        "family": np.array(union.family_names)[families],
-        "label": np.array(labels, dtype=object),
     }
     return xr.Dataset(
-        {name: ("model", values) for name, values in columns.items()}
-        | {"includes": (("model", "term"), indicators(shared, len(names)))},
-        {"model": np.arange(len(listed)), "term": _names(names)},
+        {name: ("model", values) for name, values in (columns | text).items()}
+        | {"includes": (("model", "term"), includes)},
+        {"model": np.arange(len(bits)), "term": _names(names)},
     )
 
 
@@ -58,11 +76,12 @@ def terms(union: Union) -> xr.Dataset:
         [share * found.inclusion[: len(found.inclusion_error)] for share, found in pairs]
     )
     variances = union.terms.total([(share * found.inclusion_error) ** 2 for share, found in pairs])
-    columns = {
-        "inclusion": ("term", np.minimum(inclusion, 1)),
-        "inclusion_error": ("term", np.sqrt(variances)),
-    }
-    return xr.Dataset(columns, {"term": _names(union.terms.names)})
+    return inclusions(inclusion, np.sqrt(variances), union.terms.names)
+
+
+def inclusions(inclusion: Floats, errors: Floats, names: list[str]) -> xr.Dataset:
+    columns = {"inclusion": ("term", np.minimum(inclusion, 1)), "inclusion_error": ("term", errors)}
+    return xr.Dataset(columns, {"term": _names(names)})
 
 
 def inputs(union: Union) -> xr.Dataset:
@@ -95,13 +114,16 @@ def families(union: Union) -> xr.Dataset:
 
 
 def coefficients(union: Union) -> xr.Dataset:
-    values = summarise(union, COEFFICIENT_LEVEL)
+    return estimates(summarise(union, COEFFICIENT_LEVEL), union.coefficient_names)
+
+
+def estimates(values: Floats, names: list[str]) -> xr.Dataset:
     return xr.Dataset(
         {
             name: ("coefficient", row)
             for name, row in zip(("estimate", "sd", "lower", "upper"), values, strict=True)
         },
-        {"coefficient": _names(union.coefficient_names)},
+        {"coefficient": _names(names)},
         {"level": COEFFICIENT_LEVEL},
     )
 
@@ -110,10 +132,12 @@ def comparison(by_criterion: dict[str, tuple[xr.Dataset, xr.Dataset]]) -> xr.Dat
     """Each criterion's pick and inclusion, from its `models` and `terms`."""
     fields = ["label", "weight", "n_params", "log_likelihood", "bic", "aic", "includes"]
     rows = [
-        ranked[fields].isel(model=0, drop=True).rename(label="pick").merge(inclusion)
-        for ranked, inclusion in by_criterion.values()
+        listed[fields].isel(model=0, drop=True).rename(label="pick").merge(inclusion)
+        for listed, inclusion in by_criterion.values()
     ]
-    return xr.concat(rows, "criterion").assign_coords(criterion=list(by_criterion))
+    absent = {"includes": False, "inclusion": 0.0}  # Each search of densities meets its own terms.
+    table = xr.concat(rows, "criterion", join="outer", fill_value=absent)
+    return table.assign_coords(criterion=list(by_criterion))
 
 
 def _names(names: list[str]) -> Floats:

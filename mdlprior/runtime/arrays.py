@@ -120,3 +120,24 @@ def slices(length: int, step: int) -> list[slice]:
     """Cut a range into pieces of at most `step`."""
     step = max(step, 1)
     return [slice(start, min(start + step, length)) for start in range(0, length, step)]
+
+
+def renumbered(rows: Ints) -> tuple[Ints, Ints]:
+    """The items that padded rows use, and the rows as places among those."""
+    used = np.unique(rows[rows != PAD])
+    return used, np.where(rows == PAD, PAD, np.searchsorted(used, rows))
+
+
+def spread_out(rows: Ints, values: Floats) -> tuple[Ints, Floats]:
+    """The items that padded rows use, and each row's values over all those items."""
+    used, places = renumbered(rows)
+    dense = np.zeros((len(rows), len(used) + 1))
+    np.put_along_axis(dense, places, values, axis=1)
+    return used, dense[:, :-1]
+
+
+def log_sum(logs: Floats) -> Floats:
+    """ln Σ exp, along the first axis."""
+    peak = np.clip(logs.max(axis=0), -1e308, 1e308)
+    with np.errstate(divide="ignore"):
+        return peak + np.log(np.exp(logs - peak).sum(axis=0))

@@ -1,6 +1,6 @@
 """The ways to weigh a list of models, and the choice among them."""
 
-from mdlprior.fitting.problem import Problem
+from mdlprior.fitting.problem import Problem, Weighable
 from mdlprior.messages import check_option
 from mdlprior.search.bounding import BranchAndBound
 from mdlprior.search.exhaustive import Exhaustive
@@ -24,7 +24,7 @@ def check(search: object) -> None:
 
 def run(search: str | Search, problems: list[Problem], requests: list[Request]) -> list[Findings]:
     """Search each list of a union."""
-    chosen = [_choose(search, problem) for problem in problems]
+    chosen = [choose(search, problem) for problem in problems]
     if not any(problem.uses_root for problem in problems):
         return _each(chosen, problems, requests)
     # Under criterion [11], τ hangs on the best model of all. A sampler waits for a first estimate.
@@ -44,7 +44,7 @@ def _each(ways: list[Search], problems: list[Problem], requests: list[Request]) 
     return [way.run(p, request) for way, p, request in zip(ways, problems, requests, strict=True)]
 
 
-def _choose(search: str | Search, problem: Problem) -> Search:
+def choose(search: str | Search, problem: Weighable) -> Search:
     """The search that the user's option means. It goes by counted work, never by the clock."""
     if problem.space.listed is not None or problem.space.n_models == 1:
         return Exhaustive()  # Such a list has no structure to search.

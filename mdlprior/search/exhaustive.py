@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from mdlprior.fitting.gaussian.problem import GaussianProblem
-from mdlprior.fitting.problem import Problem
+from mdlprior.fitting.problem import Problem, Weighable
 from mdlprior.runtime.arrays import tidy
 from mdlprior.search import listing, tree
 from mdlprior.search.findings import Findings, Request, SearchReport, readable
@@ -22,7 +22,7 @@ class Exhaustive:
     name: ClassVar[str] = "exhaustive"
 
     @staticmethod
-    def work(problem: Problem) -> float:
+    def work(problem: Weighable) -> float:
         """The cost, in the nanoseconds of a typical core."""
         if isinstance(problem, GaussianProblem) and tree.applies(problem):
             return min(listing.work(problem), tree.work(problem))

@@ -1,7 +1,7 @@
 """Finds a good model quickly, by adding, dropping and swapping terms."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Protocol
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from mdlprior.fitting.gaussian.neighbourhood import Screen
 from mdlprior.fitting.gaussian.problem import GaussianProblem
 from mdlprior.fitting.newton.problem import NewtonProblem
 from mdlprior.fitting.newton.screen import WorkingScreen
-from mdlprior.fitting.problem import Problem
+from mdlprior.fitting.problem import Problem, Weighable
 from mdlprior.messages import check_integer
 from mdlprior.runtime.arrays import PAD, Ints
 from mdlprior.search.findings import Findings, Request, Scored, SearchReport
@@ -17,6 +17,13 @@ from mdlprior.search.weigher import Weigher
 
 _FEWEST_CHANGES, _MOST_CHANGES = 16, 256
 _SPARE_MODELS = 64
+
+
+class Proposer(Protocol):
+    def paths(self) -> list[Ints]:
+        """Batches of models, such as stepwise fits, the best of each of which is a start."""
+
+    def neighbours(self, model: Ints, count: int) -> Ints: ...
 
 
 @dataclass(frozen=True)
@@ -45,21 +52,22 @@ class Greedy:
 
 
 def climb(
-    problem: Problem,
+    problem: Weighable,
     top: int,
     patience: int | None = None,
-    screen: Screen | WorkingScreen | None = None,
+    screen: Proposer | None = None,
     starts: Ints | None = None,
 ) -> tuple[Scored, int]:
     """The heaviest models that a best-first search meets, and how many it weighed.
 
     With no patience it takes the stepwise fits as they are.
     """
+    effort = int(problem.work(8))
     if isinstance(problem, GaussianProblem):
         screen, effort = screen or Screen(problem), max(problem.reduction.columns.size, 1)
-    else:
+    elif screen is None:
         assert isinstance(problem, NewtonProblem)
-        screen, effort = WorkingScreen(problem), int(problem.work(8))
+        screen = WorkingScreen(problem)
     if patience is None:
         patience = 1 if starts is not None else int(np.clip(4e6 / effort, 1, 24))
     search = _Climb(Weigher(problem, top + _SPARE_MODELS), screen)
@@ -84,7 +92,7 @@ def fitting_starts(problem: Problem, starts: Ints) -> Scored:
 
 
 class _Climb:
-    def __init__(self, weigh: Weigher, screen: Screen | WorkingScreen) -> None:
+    def __init__(self, weigh: Weigher, screen: Proposer) -> None:
         self.problem, self.weigh, self.screen = weigh.problem, weigh, screen
         self.expanded: set[int] = set()
 

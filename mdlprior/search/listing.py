@@ -9,7 +9,7 @@ import numpy as np
 from mdlprior.codes.subsets import log_binomials
 from mdlprior.fitting.gaussian.problem import GaussianProblem
 from mdlprior.fitting.newton.problem import NewtonProblem
-from mdlprior.fitting.problem import Problem
+from mdlprior.fitting.problem import Weighable
 from mdlprior.runtime.arrays import PAD, Ints, slices, stack, tidy
 from mdlprior.search.findings import Request, Scored
 from mdlprior.search.greedy import climb
@@ -23,7 +23,7 @@ _SKIPPED_SHARE = 1e-12
 _UNBOUNDED_TERMS = 3
 
 
-def work(problem: Problem) -> float:
+def work(problem: Weighable) -> float:
     """The cost of listing, in the nanoseconds of a typical core."""
     space, width = problem.space, problem.column_range.stop
     if isinstance(problem, GaussianProblem):
@@ -39,7 +39,7 @@ def work(problem: Problem) -> float:
     return space.n_models * float(shares @ [problem.work(width) for width in widths])
 
 
-def tallies(problem: Problem, request: Request) -> Iterator[Tally | None]:
+def tallies(problem: Weighable, request: Request) -> Iterator[Tally | None]:
     size = problem.batch_size(problem.column_range.stop)
     return request.workers.map(
         partial(_tally, problem, request.top),
@@ -49,7 +49,7 @@ def tallies(problem: Problem, request: Request) -> Iterator[Tally | None]:
     )
 
 
-def _batches(problem: Problem, top: int, size: int) -> Iterator[Ints]:
+def _batches(problem: Weighable, top: int, size: int) -> Iterator[Ints]:
     """Every model, but for those that bounds show to have no weight."""
     space = problem.space
     is_whole = space.listed is None and space.max_terms == (space.free | space.forced).sum()
@@ -70,7 +70,7 @@ def _batches(problem: Problem, top: int, size: int) -> Iterator[Ints]:
         yield from (tidy(batch[rows]) for rows in slices(len(batch), size))
 
 
-def _tally(problem: Problem, top: int, batch: tuple[int, Ints]) -> Tally | None:
+def _tally(problem: Weighable, top: int, batch: tuple[int, Ints]) -> Tally | None:
     number, models = batch
     scored = Scored(models, problem.log_weights(models))
     log_total = scored.log_total

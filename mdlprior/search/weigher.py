@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mdlprior.fitting.problem import Problem
+from mdlprior.fitting.problem import Weighable
 from mdlprior.runtime.arrays import PAD, Ints, slices, tidy
 from mdlprior.runtime.workers import Workers
 from mdlprior.search.findings import Scored
@@ -14,7 +14,7 @@ _THREAD_WORK = 2e6
 class Weigher:
     """It fits only the models not met before, and keeps the heaviest `room` of them."""
 
-    def __init__(self, problem: Problem, room: int, workers: Workers | None = None) -> None:
+    def __init__(self, problem: Weighable, room: int, workers: Workers | None = None) -> None:
         self.problem, self.room = problem, room
         self.workers = workers and Workers(workers.n_jobs, progress=False)
         self.kept = Scored(problem.space.smallest[:0], np.empty(0))

@@ -29,12 +29,13 @@ from mdlprior.search.growth import MOST_TERMS
 from mdlprior.selection.training import Design, ModelList, Training
 
 MOST_TOP_CELLS = 10**9
-_LEAST_LAM = 1e-6  # For a likelihood. Other losses have the response's units.
+LEAST_LAM = 1e-6  # For a likelihood. Other losses have the response's units.
 
 
 @dataclass(frozen=True)
-class Options:
-    lists: list[ModelList]
+class Choices:
+    """Those that regression and densities share."""
+
     criterion: str
     given_prior: Prior | None
     given_lam: float | None
@@ -52,10 +53,6 @@ class Options:
         check_integer("seed", self.request.seed, 0)
         if not isinstance(self.given_prior, Prior | None):
             raise TypeError(f"prior must be a Prior, as in Prior('uniform'): {self.given_prior!r}.")
-        if self.given_prior is not None and all(
-            isinstance(each, Candidates) for each in self.lists
-        ):
-            raise ValueError("prior does not apply to Candidates. Give their code lengths as bits.")
         has_lam = self.given_lam not in (None, 1)
         if self.criterion != "mdl" and (has_lam or self.integration != "auto"):
             argument = "lam" if has_lam else "integration"
@@ -66,6 +63,21 @@ class Options:
         return self.given_prior or Prior("sparse" if self.criterion == "mdl" else "uniform")
 
     @property
+    def is_coded(self) -> bool:
+        return self.criterion == "mdl" or self.prior.models != "uniform"
+
+
+@dataclass(frozen=True)
+class Options(Choices):
+    lists: list[ModelList]
+
+    def check(self) -> None:
+        super().check()
+        is_fixed = all(isinstance(each, Candidates) for each in self.lists)
+        if self.given_prior is not None and is_fixed:
+            raise ValueError("prior does not apply to Candidates. Give their code lengths as bits.")
+
+    @property
     def is_greedy(self) -> bool:
         return getattr(self.search, "name", self.search) == searches.Greedy.name
 
@@ -74,7 +86,7 @@ class Options:
         if self.given_lam is None or self.criterion != "mdl":
             return loss.default_lam
         if not isinstance(loss, ResidualLoss):
-            check_between("lam", self.given_lam, _LEAST_LAM, math.inf)
+            check_between("lam", self.given_lam, LEAST_LAM, math.inf)
         return float(self.given_lam)
 
     def requests(self, training: Training) -> list[Request]:
@@ -84,7 +96,7 @@ class Options:
         """One for each list. Naming the list is a part of each model's code."""
         spaces, lam = [self._space(design) for design in training.designs], self.lam(training)
         costs = np.zeros(len(spaces))
-        if not self._is_coded:  # Every model of the union counts alike.
+        if not self.is_coded:  # Every model of the union counts alike.
             costs -= [math.log(space.n_models) for space in spaces]
         costs += np.logaddexp.reduce(-costs)
         return [
@@ -94,19 +106,15 @@ class Options:
             for design, space, cost in zip(training.designs, spaces, costs, strict=True)
         ]
 
-    @property
-    def _is_coded(self) -> bool:
-        return self.criterion == "mdl" or self.prior.models != "uniform"
-
     def _space(self, design: Design) -> Space:
         if isinstance(design.models, Linear):
             return design.models.space(design.terms, self.prior)
         if isinstance(design.models, Candidates):
-            return design.models.space(design.terms, self._is_coded)
+            return design.models.space(design.terms, self.is_coded)
         assert design.grown is not None
         pool = design.grown.pool
         space = pool.dictionary.space(pool.terms, design.terms.inputs)
-        if self._is_coded:
+        if self.is_coded:
             return space
         by_size = np.full(space.n_terms + 1, math.log(space.n_models))
         return replace(space, size_costs=by_size, term_costs=np.zeros(space.n_terms))

@@ -91,16 +91,8 @@ def select(
     progress
         `"auto"` shows a bar, in a terminal or notebook, once work has lasted two seconds.
     """
-    workers = Workers(n_jobs, executor, progress)
-    options = Options(
-        model_lists(models),
-        criterion,
-        prior,
-        lam,
-        integration,
-        search,
-        Request(top, seed, workers),
-    )
+    request = Request(top, seed, Workers(n_jobs, executor, progress))
+    options = Options(criterion, prior, lam, integration, search, request, model_lists(models))
     options.check()
 
     loss = distortions.named(distortion)

@@ -1,7 +1,6 @@
 """The result of `select`."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property, partial, reduce
 from typing import Any
 
@@ -12,10 +11,9 @@ from mdlprior import search as searches
 from mdlprior.distortions.gaussian import Gaussian
 from mdlprior.distortions.loss import Fitted
 from mdlprior.fitting.newton.setting import Setting
-from mdlprior.fitting.penalties import CRITERIA
 from mdlprior.fitting.problem import Line
 from mdlprior.fitting.reduction import Reduction
-from mdlprior.messages import check_between, check_integer, check_option
+from mdlprior.messages import check_between, check_option
 from mdlprior.models.linear import Linear
 from mdlprior.results import picks, points, remarks, tables
 from mdlprior.results.document import Document
@@ -28,30 +26,21 @@ from mdlprior.results.union import Part, Union
 from mdlprior.runtime.arrays import Floats, slices
 from mdlprior.search.findings import Findings, SearchReport
 from mdlprior.selection.options import Options
+from mdlprior.selection.result import Result, check_row
 from mdlprior.selection.training import Design, Training
 
 
-class Selection:
+class Selection(Result):
     """A weighed list of regression models. Each table is built when it is first asked for."""
+
+    _training: Training
+    _options: Options
 
     def __init__(self, training: Training, options: Options) -> None:
         found = searches.run(options.search, options.problems(training), options.requests(training))
         parts = [_part(*pair) for pair in zip(training.designs, found, strict=True)]
-        self._training, self._union = training, Union(parts, training.input_names)
-        # An executor may be shut down by the time that a result needs more work.
-        request = options.request._replace(workers=options.request.workers.local())
-        self._options = replace(options, request=request)
-        self._siblings: dict[str, Selection] = {}
-
-    @property
-    def n_obs(self) -> int:
-        """The number of rows used."""
-        return self._training.n_obs
-
-    @property
-    def n_dropped(self) -> int:
-        """The number of rows dropped for a missing value."""
-        return self._training.n_dropped
+        super().__init__(training, options)
+        self._union = Union(parts, training.input_names)
 
     @property
     def search(self) -> SearchReport:
@@ -111,11 +100,10 @@ class Selection:
         `"log(sigma)"`, in that order. The coordinates are the grid's integer indices.
         """
         owners, listed, *_ = self._ranking
-        check_integer("model", model, 0)
-        if model >= len(listed):
-            raise ValueError(f"model must be a row of .models, from 0 to {len(listed) - 1}.")
+        check_row(model, len(listed))
         part = self._under("mdl")._union.parts[owners[model]]
-        return points.neighbourhood(part.findings.problem.grid(listed[model]), axes, part.units)
+        grid = part.findings.problem.grid(listed[model])
+        return points.neighbourhood(grid, points.axis_names(grid, part.units), axes)
 
     def predict(self, X: Any, use: str = "average", *, offset: Any = None) -> Floats:
         """E[Y | X] for each row, with NaN where an input is missing.
@@ -161,11 +149,6 @@ class Selection:
         columns = {"lower": ("row", lower), "upper": ("row", upper)}
         return xr.Dataset(columns, attrs={"level": level, "kind": kind})
 
-    def compare_criteria(self) -> xr.Dataset:
-        """The pick and the inclusion probabilities under each of MDL, BIC and AIC."""
-        fits = {criterion: self._under(criterion) for criterion in CRITERIA}
-        return tables.comparison({name: (fit.models, fit.terms) for name, fit in fits.items()})
-
     def summary(self) -> Document:
         """The summary that the result shows, as text or as HTML."""
         training, options = self._training, self._options
@@ -185,21 +168,6 @@ class Selection:
             *self._remarks,
         )
         return summarise(facts, self)
-
-    def __repr__(self) -> str:
-        return repr(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
-
-    def _under(self, criterion: str) -> "Selection":
-        """The same selection by another criterion."""
-        if criterion == self._options.criterion:
-            return self
-        if criterion not in self._siblings:
-            options = replace(self._options, criterion=criterion)
-            self._siblings[criterion] = Selection(self._training, options)
-        return self._siblings[criterion]
 
     @cached_property
     def _ranking(self) -> Ranking:

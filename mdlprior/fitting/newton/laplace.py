@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from mdlprior.codes.predictor import PredictorCode
+from mdlprior.fitting.flood import flood_size
 from mdlprior.fitting.newton import step
 from mdlprior.fitting.newton.lattice import Frames, Lattice, ModelLattice
 from mdlprior.fitting.newton.problem import NewtonProblem
@@ -42,8 +43,7 @@ class LaplaceProblem(NewtonProblem):
         if self.integration == "auto":
             return super().work(width)
         axes = width + 1 + 2 * self.setting.loss.has_sigma
-        n_points = (math.pi * 11) ** (axes / 2) / math.gamma(min(axes / 2 + 1, 100))
-        return 2e6 + n_points * (100 * axes + super().work(0) / 3)
+        return 2e6 + flood_size(axes) * (100 * axes + super().work(0) / 3)
 
     def log_weights(self, models: Ints) -> Floats:
         values = np.empty(len(models))

@@ -12,6 +12,7 @@ from itertools import combinations, product
 import numpy as np
 
 from mdlprior.codes.predictor import PredictorCode
+from mdlprior.fitting.flood import flood
 from mdlprior.fitting.least_squares import solve, symmetric_roots
 from mdlprior.fitting.newton.rows import LEVEL, LOG_SIGMA, SLOPES
 from mdlprior.fitting.newton.sums import Objective
@@ -20,8 +21,6 @@ from mdlprior.fitting.reduction import Reduction
 from mdlprior.runtime.arithmetic import LN2
 from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints, slices
 
-MOST_POINTS = 3 * 10**6
-_NEGLIGIBLE = 14.0
 _CELLS = 2**19
 _PAIRED_AXES = 6  # With up to so many axes, a descent also steps along two at once.
 _RESCALINGS = np.array([0.7, 0.85, 1.2, 1.5, 2.0])
@@ -149,31 +148,12 @@ class Lattice:
         return points[models, best], values[models, best]
 
     def log_mass(self, frames: Frames, start: Ints) -> float:
-        """ln of one model's sum over its grid, spreading from a point until the rest is nothing."""
-        width = len(start)
-        moves = _moves(width - (self.code.sigma is None), width)[
-            : 2 * width - 2 * (self.code.sigma is None)
-        ]
-        marks = np.random.default_rng(0).integers(2**63, size=width)
-        seen, edge, total, peak = np.array([start @ marks]), start[None], -np.inf, -np.inf
-        while len(edge):
-            parts = (edge[None, rows] for rows in slices(len(edge), _CELLS // width))
-            masses = -np.hstack(
-                [self.criterion(*self.score(frames, part, True)) for part in parts]
-            )[0]
-            peak, total = max(peak, masses.max()), np.logaddexp(total, np.logaddexp.reduce(masses))
-            edge = edge[masses > peak - _NEGLIGIBLE - width / 2]
-            keys, firsts = np.unique((edge @ marks)[:, None] + moves @ marks, return_index=True)
-            is_new = ~np.isin(keys, seen, assume_unique=True)
-            parents, steps = np.divmod(firsts[is_new], len(moves))
-            edge, seen = edge[parents] + moves[steps], np.append(seen, keys[is_new])
-            if len(seen) > MOST_POINTS or np.abs(edge - start).max(initial=0) > 2000:
-                raise ValueError(
-                    f"A model's grid has over {MOST_POINTS:,} points with weight, or no end to "
-                    "them. integration='grid' is for small models whose classes overlap: use "
-                    "integration='auto'."
-                )
-        return float(total)
+        """ln of one model's sum over its grid."""
+        return flood(
+            lambda points: -self.criterion(*self.score(frames, points[None], True))[0],
+            start,
+            len(start) - (self.code.sigma is None),
+        )
 
 
 @cache

@@ -7,7 +7,7 @@ import numpy as np
 from mdlprior.data.variables import Variables
 from mdlprior.distortions.loss import Fitted, Response
 from mdlprior.fitting.problem import Line, Scales
-from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints, slices
+from mdlprior.runtime.arrays import Flags, Floats, Ints, renumbered, slices
 from mdlprior.runtime.vectors import LANES, new_array, whole_vectors
 
 MOST_CELLS = 10**9
@@ -53,9 +53,8 @@ class Rows(NamedTuple):
 
     def predictors(self, columns: Ints, params: Floats) -> Floats:
         """f over (model, point, row), from parameters over (model, point, parameter)."""
-        used = np.unique(columns[columns != PAD])
+        used, places = renumbered(columns)
         slopes = np.zeros((*params.shape[:2], len(used) + 1))
-        places = np.where(columns == PAD, len(used), np.searchsorted(used, columns))
         np.put_along_axis(slopes, places[:, None], params[..., SLOPES:], axis=2)
         slopes[..., -1] = params[..., LEVEL]
         f = slopes.reshape(-1, len(used) + 1) @ self.columns[np.append(used, -1), : self.n_rows]

@@ -22,6 +22,8 @@ from mdlprior.runtime.jit import kernel
 from mdlprior.runtime.vectors import whole_vectors
 
 NO_PRIOR = np.empty((3, 0))
+_FRESH_VALUES = np.zeros(step.FIELDS)
+_FRESH_VALUES[[step.BAR, step.LOG_MASS, step.LEAST_LOSS]] = np.inf, -np.inf, np.inf
 
 
 def g_prior(code: SlopeCode) -> Floats:
@@ -70,14 +72,14 @@ class Solver:
         if start is None and self.expansion is not None:
             fits = self._rough(columns, penalty)
         else:
-            fits = self._new_fits(columns, step.STARTING)
+            fits = new_fits(self.reduction, columns, step.STARTING)
             fits.params[:] = self._guided(columns) if start is None else start
         if start is None:
             drift = (self.null[LOG_SIGMA] - penalty.log_sigma) / LOG_SIGMA_SD
             fits.values[:, step.BAR] = self.null_loss / penalty.lam + 1 + drift**2
             fits.steps[:] = fits.params
             fits.steps[:, :SLOPES] -= self.null
-        work = _work(fits)
+        work = step_work(fits)
         for _ in range(most_steps):
             active = np.flatnonzero(fits.states <= step.RUNNING)
             if not len(active):
@@ -103,27 +105,26 @@ class Solver:
 
     def _rough(self, columns: Ints, penalty: Penalty) -> Fits:
         assert self.expansion is not None
-        fits = self._new_fits(columns, step.ROUGH)
+        fits = new_fits(self.reduction, columns, step.ROUGH)
         _restrict(self.expansion, columns, fits)
-        step.take_steps(penalty, fits, np.flatnonzero(fits.states == step.ROUGH), _work(fits))
+        step.take_steps(penalty, fits, np.flatnonzero(fits.states == step.ROUGH), step_work(fits))
         return fits
 
     def of_formula(self, formula: object) -> "Solver":
         """For fits that are given their start."""
         return replace(self, objective=replace(self.objective, formula=formula), expansion=None)
 
-    def _new_fits(self, columns: Ints, state: int) -> Fits:
-        count, width = columns.shape
-        bases, sizes = (
-            least_squares.solve(self.reduction, columns, judging=True),
-            (columns != PAD).sum(axis=1),
-        )
-        is_live = (bases.unexplained < np.inf) & (sizes <= self.reduction.max_columns)
-        values = np.zeros((count, step.FIELDS))
-        values[:, [step.BAR, step.LOG_MASS, step.LEAST_LOSS]] = np.inf, -np.inf, np.inf
-        params, steps = np.zeros((2, count, SLOPES + width))
-        states = np.where(is_live, state, step.DEPENDENT)
-        return Fits(sizes, bases.inverses, params, steps, states, values, Sums.empty(count, width))
+
+def new_fits(reduction: Reduction, columns: Ints, state: int) -> Fits:
+    count, width = columns.shape
+    bases = least_squares.solve(reduction, columns, judging=True)
+    sizes = (columns != PAD).sum(axis=1)
+    is_live = (bases.unexplained < np.inf) & (sizes <= reduction.max_columns)
+    values = np.zeros((count, step.FIELDS))
+    values[:] = _FRESH_VALUES
+    params, steps = np.zeros((2, count, SLOPES + width))
+    states = np.where(is_live, state, step.DEPENDENT)
+    return Fits(sizes, bases.inverses, params, steps, states, values, Sums.empty(count, width))
 
 
 def covariance_roots(fits: Fits, penalty: Penalty) -> Floats:
@@ -133,7 +134,7 @@ def covariance_roots(fits: Fits, penalty: Penalty) -> Floats:
     return roots
 
 
-def _work(fits: Fits) -> Floats:
+def step_work(fits: Fits) -> Floats:
     size = fits.params.shape[1]
     return np.empty((size + 6, size))
 

@@ -42,19 +42,19 @@ class Objective:
 
     def measure(self, columns: Ints, params: Floats, active: Ints, sums: Sums) -> None:
         """Fill in the sums of the active models."""
-        work = new_array(4 * _TILE, LANES)
+        work = sums_work()
         if not isinstance(self.formula, Callback):
-            _measure(self.formula, self.rows, columns, params, active, self.has_sigma, sums, work)
+            add_sums(self.formula, self.rows, columns, params, active, self.has_sigma, sums, work)
             return
         for part in slices(len(active), _CALLBACK_CELLS // self.rows.n_rows):
             given = self._given(columns[active[part]], params[active[part]])
-            _measure(given, self.rows, columns, params, active[part], self.has_sigma, sums, work)
+            add_sums(given, self.rows, columns, params, active[part], self.has_sigma, sums, work)
 
     def losses(self, columns: Ints, params: Floats) -> Floats:
         """The loss over (model, point), from parameters over (model, point, parameter)."""
         losses = np.zeros(params.shape[:2])
         if not isinstance(self.formula, Callback):
-            _add_losses(self.formula, self.rows, columns, np.ascontiguousarray(params), losses)
+            add_losses(self.formula, self.rows, columns, np.ascontiguousarray(params), losses)
             return losses
         (values, weights, _), room = self.rows.response, 8 * _CALLBACK_CELLS // self.rows.n_rows
         for models in slices(len(params), room // params.shape[1]):
@@ -78,6 +78,10 @@ class Objective:
         parts = np.zeros((6, len(params), len(self.rows.values)))
         parts[: len(found), :, : self.rows.n_rows] = found
         return Given(parts)
+
+
+def sums_work() -> Floats:
+    return new_array(4 * _TILE, LANES)
 
 
 @inlined
@@ -104,7 +108,7 @@ def _predictor(rows: Rows, columns: Ints, model: int, size: int, params: Floats,
 
 
 @kernel
-def _measure(
+def add_sums(
     formula: Formula,
     rows: Rows,
     columns: Ints,
@@ -173,9 +177,7 @@ def _measure(
 
 
 @kernel
-def _add_losses(
-    formula: Formula, rows: Rows, columns: Ints, params: Floats, losses: Floats
-) -> None:
+def add_losses(formula: Formula, rows: Rows, columns: Ints, params: Floats, losses: Floats) -> None:
     n_vectors = len(rows.values) // LANES
     for first in range(0, n_vectors, _TILE):
         for model in range(len(params)):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mdlprior.models.series.axes import Axis
-from mdlprior.runtime.arrays import PAD, Floats, Ints
+from mdlprior.runtime.arrays import PAD, Floats, Ints, renumbered
 from mdlprior.runtime.jit import inlined, kernel
 
 LINEAR, LEGENDRE, HINGE, RAMP, COSINE, SINE, LEVEL, OTHER_LEVELS = range(8)
@@ -65,9 +65,8 @@ class Products:
     """Terms, as padded rows of factors, made ready to evaluate."""
 
     def __init__(self, factors: Factors, terms: Ints) -> None:
-        used = np.unique(terms[terms != PAD])
+        used, self.terms = renumbered(terms)
         self.factors = factors[used]
-        self.terms = np.where(terms == PAD, PAD, np.searchsorted(used, terms))
 
     def __call__(self, x: Floats, out: Floats | None = None, dtype: type = float) -> Floats:
         """The values over (term, row), from the variables over (axis, row)."""

@@ -1,0 +1,59 @@
+"""Reads the places at which a fitted density is asked for."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mdlprior.data.frames import as_frame, has_names, pick_columns
+from mdlprior.data.variables import Variables
+from mdlprior.messages import quoted
+from mdlprior.runtime.arrays import Floats
+
+
+class Places(NamedTuple):
+    given: list[str]
+    """The variables in the user's order."""
+    used: list[str]
+    times: frozenset[str]
+
+    def read(self, x: Any) -> tuple[Floats, tuple[int, ...]]:
+        """A vector, or an array over (variable, row); and the shape that the answer must have."""
+        size = len(self.given)
+        if size > 1 and isinstance(x, pd.Series) and set(self.given) <= set(map(str, x.index)):
+            return self.read(x.to_frame().T)[0], ()
+        if (
+            has_names(x)
+            and (size > 1 or np.ndim(x) != 1)
+            and (size == 1 or np.ndim(x) != 1 or isinstance(x, list))
+        ):
+            frame = as_frame(x, "x")
+            if size == 1 and frame.shape[1] == 1:
+                frame = frame.set_axis(self.used, axis=1)
+            values = self._numbers(pick_columns(frame, self.used, "x"))
+            return values if size > 1 else values[0], (len(frame),)
+        array = np.asarray(x.array if isinstance(x, pd.Series) else x)
+        if size > 1 and array.shape[-1:] != (size,):
+            raise ValueError(
+                f"x has shape {array.shape}, but its last axis must hold the {size} variables: "
+                f"{quoted(self.given)}."
+            )
+        table = array.reshape(-1, size)
+        if array.dtype.kind in "fiu" and not self.times:
+            values = np.asarray(table.T, dtype=float)
+            values = values[[*map(self.given.index, self.used)]] if size > 1 else values
+        else:
+            values = self._numbers(pd.DataFrame(table, columns=self.given)[self.used])
+        return (values, array.shape[:-1]) if size > 1 else (values[0], array.shape)
+
+    def _numbers(self, frame: pd.DataFrame) -> Floats:
+        """Dates are days since 1970, and may be given as either."""
+        times = frozenset(name for name in self.times if frame[name].dtype.kind not in "fiu")
+        values = Variables.read_new(frame, {}, times).values
+        return np.reshape(values, (len(self.used), len(frame)))
+
+    def arranged(self, values: Floats, shape: tuple[int, ...]) -> Any:
+        """The other way: from the variables as they are used, to the user's array."""
+        if len(self.given) == 1:
+            return values.reshape(shape)[()]
+        return values[[*map(self.used.index, self.given)]].T.reshape(*shape, len(self.given))

@@ -1,0 +1,1 @@
+"""Fits of base densities, and of the expansions that tilt them."""

@@ -1,0 +1,1 @@
+"""The tables, estimates, bands and summary of a selection of densities."""
