@@ -19,7 +19,26 @@ earth_predictions <- function() {  # For the rows whose y is missing.
   fit <- earth::earth(table[known, -1], table$y[known], degree = 2, nk = 81, thresh = 0)
   predict(fit, table[!known, -1])
 }
+# Rows whose y is 0 are places, and each other y is a sample. A fit that fails gives zeros.
+densities <- function(at) {
+  parts <- lapply(split(table[2:(p - 1)], table$y), function(part) drop(as.matrix(part)))
+  unlist(lapply(parts[-1], function(x) {
+    tryCatch(at(x, parts[[1]]), error = function(e) numeric(NROW(parts[[1]])))
+  }))
+}
+logspline_at <- function(x, places) {
+  bounds <- Filter(Negate(is.na), list(lbound = table$low[1], ubound = table$high[1]))
+  capture.output(fit <- do.call(logspline::logspline, c(list(x), bounds)))
+  logspline::dlogspline(places, fit)
+}
+mclust_at <- function(x, places) {
+  suppressMessages(library(mclust))
+  predict(densityMclust(x, plot = FALSE, verbose = FALSE), places)
+}
 jobs <- list(
+  "logspline" = function() densities(logspline_at),
+  "mclust" = function() densities(mclust_at),
+  "ks" = function() densities(function(x, places) ks::kde(x, eval.points = places)$estimate),
   "BMS" = function() bms_inclusion(mcmc = "enumerate", g = n),
   "BMS:sample" = function() bms_inclusion(mcmc = "bd", g = p^2, iter = 1e6),
   "BAS" = function() {
@@ -48,4 +67,4 @@ timed <- function() {
 }
 seconds <- timed()  # With any repeats, this first call only warms up.
 if (arguments[3] != "0") seconds <- replicate(as.integer(arguments[3]), timed())
-cat(sprintf('{"seconds": %.6f, "answer": [%s]}', median(seconds), toString(sprintf("%.12f", answer))))
+cat(sprintf('{"seconds": %.6f, "answer": [%s]}', median(seconds), toString(sprintf("%.12g", answer))))

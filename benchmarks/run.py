@@ -1,10 +1,12 @@
 """Runs the benchmarks on fresh seeds, and writes their tables into docs/benchmarks.md."""
 
+import argparse
 import os
 import re
 import sys
 from pathlib import Path
 
+import densities
 import distortions
 import enumeration
 import numba
@@ -20,6 +22,7 @@ TABLES = {
     "Searches": searches.JOBS,
     "Other distortions": distortions.JOBS,
     "Series expansions": series.JOBS,
+    "Densities": densities.JOBS,
 }
 
 
@@ -34,8 +37,7 @@ def line(row):
     )
 
 
-def table(title, jobs, rng):
-    yield f"\n## {title}\n\n| Job | Result | Target | Measured |\n|---|---|---|---|"
+def rows(jobs, rng):
     for job in jobs:
         try:
             yield from map(line, job(rng))
@@ -44,20 +46,30 @@ def table(title, jobs, rng):
 
 
 def main():
-    seed = int(sys.argv[1]) if len(sys.argv) > 1 else int(np.random.default_rng().integers(10**6))
-    rng = np.random.default_rng(seed)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=int(np.random.default_rng().integers(10**6)))
+    parser.add_argument("--only", choices=TABLES, nargs="+", default=list(TABLES))
+    options = parser.parse_args()
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    lines = [
-        f"Seed {seed}, on {os.cpu_count()} cores ({processor[1] if processor else 'unnamed'}), "
-        f"with Python {sys.version.split()[0]}, NumPy {np.__version__} and "
-        f"Numba {numba.__version__}."
-    ]
-    for title, jobs in TABLES.items():
-        for text in table(title, jobs, rng):
+    setting = (
+        f"Seed {options.seed}, on {os.cpu_count()} cores "
+        f"({processor[1] if processor else 'unnamed'}), with Python {sys.version.split()[0]}, "
+        f"NumPy {np.__version__} and Numba {numba.__version__}."
+    )
+    for title in options.only:
+        lines = [f"{title}\n\n{setting}\n\n| Job | Result | Target | Measured |\n|---|---|---|---|"]
+        for text in rows(TABLES[title], np.random.default_rng(options.seed)):
             print(text, flush=True)
             lines.append(text)
-    head = PAGE.read_text(encoding="utf-8").split(MARK)[0]
-    PAGE.write_text(f"{head}{MARK}\n\n" + "\n".join(lines) + "\n", encoding="utf-8")
+        rewrite(title, "\n".join(lines))
+
+
+def rewrite(title, section):
+    head, tables = PAGE.read_text(encoding="utf-8").split(MARK)
+    sections = {text.split("\n")[0]: text.strip() for text in tables.split("\n## ")[1:]}
+    sections[title] = section
+    body = "".join(f"\n## {sections[name]}\n" for name in TABLES if name in sections)
+    PAGE.write_text(f"{head}{MARK}\n{body}", encoding="utf-8")
 
 
 if __name__ == "__main__":

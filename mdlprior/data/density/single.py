@@ -20,6 +20,7 @@ from mdlprior.runtime.arrays import Floats, Ints
 _FINE_CELLS, _COARSE_CELLS = 4096, 12  # The latter is times n^¼.
 _NARROW = 0.05  # An interval that is a smaller share of the scale counts as its midpoint,
 _LIGHT = 1 / 256  # unless it holds more than this share of the sample.
+_NOTABLE = 0.05  # Times √n: an expansion could take a larger tie at a point for a peak.
 _LARGEST = 1e150
 
 
@@ -43,6 +44,11 @@ class Variable(NamedTuple):
         return float(self.quartiles[1])
 
     @property
+    def edges(self) -> list[float]:
+        """Where a base may end."""
+        return [end for end in self.support if math.isfinite(end)] + [0.0] * abs(self.sign)
+
+    @property
     def scale(self) -> float:
         """The sd of a normal with these quartiles."""
         return float(self.quartiles[2] - self.quartiles[0]) / 1.349
@@ -59,9 +65,12 @@ class Summary(NamedTuple):
     @classmethod
     def of(cls, variable: Variable, whole: Observations, n_censored: float = 0.0) -> "Summary":
         fine = whole.condensed(_FINE_CELLS, variable.centre, variable.scale)
-        n_cells = round(_COARSE_CELLS * min(max(whole.n, 500), 1e8) ** 0.25)
+        n_cells = round(_COARSE_CELLS * min(max(whole.n, 500), 1e6) ** 0.25)
         return cls(
-            [variable], fine, fine.condensed(n_cells, variable.centre, variable.scale), n_censored
+            [variable],
+            fine,
+            _without_narrow(fine, variable).condensed(n_cells, variable.centre, variable.scale),
+            n_censored,
         )
 
     def tempered(self, lam: float) -> "Summary":
@@ -109,7 +118,7 @@ def _part_censored(
 
 def _describe(column: Column, step: float, distinct: Distinct, censored: Observations) -> Variable:
     values, counts = distinct
-    least, most = values.min(initial=np.inf), values.max(initial=-np.inf)
+    least, most = values[:1].min(initial=np.inf), values[-1:].max(initial=-np.inf)
     is_positive = least >= 0 and (censored.highs > 0).all()
     is_negative = most <= 0 and (censored.lows < 0).all()
     if len(censored.counts):
@@ -167,19 +176,40 @@ def _with_intervals(variable: Variable, distinct: Distinct, n: float) -> Observa
         widths = np.maximum(widths, 1e-4 * variable.scale * (low < centres) * (centres < high))
     lows, highs = np.maximum(centres - widths / 2, low), np.minimum(centres + widths / 2, high)
     constant = -float(held @ np.log(highs - lows))
-    return Observations(*_without(places, values, counts), lows, highs, held, constant)
+    return Observations(
+        *_without(places, values, np.require(counts, requirements="W")), lows, highs, held, constant
+    )
 
 
 def _interval_places(variable: Variable, distinct: Distinct, n: float) -> Ints:
     values, counts = distinct
     reach = variable.step / _NARROW
-    anchors = [end for end in variable.support if math.isfinite(end)] + [0.0] * abs(variable.sign)
-    anchors += [variable.centre] * (reach > variable.scale)
-    firsts = np.searchsorted(values, np.array(anchors) - reach)
-    lasts = np.searchsorted(values, np.array(anchors) + reach, "right")
-    heavy = np.flatnonzero(counts > max(_LIGHT * n, 1))
-    near = np.concatenate([heavy, *map(np.arange, firsts, lasts)])
-    return np.unique(near) if len(near) <= 2 * _FINE_CELLS else heavy
+    heavy = max(_LIGHT * n, 1)
+    places = np.flatnonzero(counts > min(2 + _NOTABLE * math.sqrt(n), heavy))
+    places = places if len(places) < _FINE_CELLS else places[counts[places] > heavy]
+    anchors = np.array(variable.edges + [variable.centre] * (reach > variable.scale))
+    firsts, lasts = (
+        np.searchsorted(values, anchors - reach),
+        np.searchsorted(values, anchors + reach, "right"),
+    )
+    near = np.concatenate([places, *map(np.arange, firsts, lasts)])
+    return np.unique(near) if len(near) <= 2 * _FINE_CELLS else places
+
+
+def _without_narrow(observations: Observations, variable: Variable) -> Observations:
+    """Light intervals that are narrow beside the scale and the nearest edge become points."""
+    points, weights, lows, highs, counts, constant = observations
+    room = np.full(len(lows), variable.scale)
+    for edge in variable.edges:
+        room = np.minimum(room, np.maximum(lows - edge, edge - highs))
+    is_narrow = (highs - lows < _NARROW * room) & (counts <= max(_LIGHT * observations.n, 1))
+    if not is_narrow.any():
+        return observations
+    points = np.append(points, (lows[is_narrow] + highs[is_narrow]) / 2)
+    order, rest = np.argsort(points), (each[~is_narrow] for each in (lows, highs, counts))
+    constant += counts[is_narrow] @ np.log((highs - lows)[is_narrow])
+    weights = np.append(weights, counts[is_narrow])[order]
+    return Observations(points[order], weights, *rest)._replace(constant=constant)  # type: ignore[arg-type]
 
 
 def _without(places: Ints, *arrays: Floats) -> tuple[Floats, Floats]:

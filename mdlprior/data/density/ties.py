@@ -10,6 +10,7 @@ from mdlprior.runtime.jit import kernel
 
 FEWEST_VALUES = 3
 
+_LARGE = 2**20  # So many counts of 1 are not worth their memory.
 _GAPS = 2048
 _MOST_DIVISOR = 24
 _CHANCE = 1e-4  # That unrounded values would fit a lattice as well.
@@ -25,7 +26,10 @@ class Distinct(NamedTuple):
     @classmethod
     def of(cls, values: Floats, weights: Floats | None) -> "Distinct":
         if weights is None:
-            values, counts = np.sort(values), np.ones(len(values))
+            values = np.sort(values)
+            if len(values) > _LARGE and not (values[1:] == values[:-1]).any():
+                return cls(values, np.broadcast_to(1.0, len(values)))
+            counts = np.ones(len(values))
         else:
             order = np.argsort(values)
             values, counts = values[order], weights[order]

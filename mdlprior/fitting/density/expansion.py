@@ -26,6 +26,7 @@ from mdlprior.runtime.arrays import PAD, Floats, Ints, log_sum, lookup, slices, 
 
 MOST_TERMS = 64
 _LEADERS = 256
+_MOST_GAIN = 1e5  # Orthonormalising multiplies the rounding in a Hessian by the square of this.
 _NARROW = 1e-4
 _BATCH_WORK = 2e7
 _FORMULA = PoissonFormula()
@@ -111,6 +112,7 @@ class Expansion(Weighable):
         """The modes, and what a finer quadrature would add to their losses."""
         models, catalogue = np.ascontiguousarray(models), self.bench.catalogue
         fits = new_fits(self.bench.reduction, models, step.STARTING)
+        fits.states[np.abs(fits.bases).max(axis=(1, 2), initial=0) > _MOST_GAIN] = step.DEPENDENT
         if catalogue.is_nested:
             fits.bases[:] *= lookup(catalogue.scales, models)[..., None]
         fits.values[:, step.BAR] = self.n + 1

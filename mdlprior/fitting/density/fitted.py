@@ -7,8 +7,11 @@ import numpy as np
 
 from mdlprior.codes.normal import NormalCode
 from mdlprior.models.density.base import Base
-from mdlprior.runtime.arrays import Floats
+from mdlprior.runtime.arrays import Floats, Ints
 
+FLOOR = 0.3
+"""Where a mixture's components can trade places, its likelihood is flat only to the fourth order.
+So each keeps this share of the information that the square root of its count of rows would give."""
 AnyBase = TypeVar("AnyBase", bound=Base, covariant=True)
 
 
@@ -40,3 +43,16 @@ def laplace(hessian: Floats, code: NormalCode) -> tuple[Floats, float, Floats]:
     log_volume = float(np.log(2 * math.pi * code.sds**2 / gains).sum()) / 2
     root = code.sds[:, None] * axes / np.sqrt(gains)
     return np.maximum(hessian.diagonal(), 0) + code.sds**-2, log_volume, root
+
+
+def log_copies(params: Floats, places: Ints, root: Floats) -> float:
+    """Relabelling a mixture gives new modes only as far as the posterior tells its parts apart.
+
+    `places` is over (kind of parameter, component).
+    """
+    gaps = params[places][:, None] - params[places][..., None]
+    products = root[places] @ root[places].swapaxes(1, 2)
+    own = np.diagonal(products, axis1=1, axis2=2)
+    variances = np.maximum(own[:, None] + own[..., None] - 2 * products, 1e-300)
+    overlaps = np.exp((gaps * gaps / variances).sum(axis=0) / -4)
+    return math.lgamma(places.shape[1] + 1) - float(np.log(np.tril(overlaps).sum(axis=1)).sum())

@@ -17,7 +17,7 @@ from mdlprior.models.density.tilt import Exponents, Tilt
 from mdlprior.runtime.arithmetic import LN2
 from mdlprior.runtime.arrays import Floats, Ints
 
-_DESCENDED_AXES = 32
+_DESCENDED_AXES, _SWEEPS = 32, 8
 _DIFFERENCED_AXES = 200
 _MOST_SUMMED_AXES = 6
 _STEP = 0.05
@@ -83,12 +83,14 @@ class DensityGrid:
     def best(self) -> Ints:
         """The mode's rounding, and in a small model any steps that improve on it."""
         point, moves = np.rint(self.mode).astype(int), np.eye(len(self.mode), dtype=int)
-        least, has_moved = self.bits(point)[0], len(point) <= _DESCENDED_AXES
-        while has_moved:
-            has_moved = False
+        least = self.bits(point)[0]
+        for _ in range(_SWEEPS * (len(point) <= _DESCENDED_AXES)):
+            before = least
             for move in [*moves, *-moves]:
                 if (bits := self.bits(point + move)[0]) < least - 1e-9:
-                    point, least, has_moved = point + move, bits, True
+                    point, least = point + move, bits
+            if least == before:
+                break
         return point
 
     @cached_property

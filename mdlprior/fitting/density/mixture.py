@@ -11,14 +11,14 @@ import numpy as np
 
 from mdlprior.data.density.observations import Observations
 from mdlprior.data.density.single import Summary, Variable
-from mdlprior.fitting.density.fitted import Fitted, laplace
+from mdlprior.fitting.density.fitted import FLOOR, Fitted, laplace, log_copies
 from mdlprior.fitting.marquardt import Curve, Mode, minimise
 from mdlprior.models.density.mixture import Mixture, mixture_nats
 from mdlprior.runtime.arithmetic import exp, log
 from mdlprior.runtime.arrays import Floats, Ints
 from mdlprior.runtime.vectors import LANES, load, new_array, store, total, where, whole_vectors
 
-_FLOOR = 0.3
+_MANY = 2e5  # Past so many observations, the tolerance is for each so many.
 MOST_COMPONENTS = 48
 _TOLERANCE, _MOST_STEPS = 0.02, 100
 _LEAST_COUNT = 0.5  # A component with fewer observations is dead, and earns no credit as a copy.
@@ -170,6 +170,7 @@ class MixtureFitter:
             start.code,
         )
         precisions = prior_share / code.sds**2
+        tolerance *= max(self.n / _MANY, 1)
         return minimise(loss, start.params, code.centres, precisions, tolerance, _MOST_STEPS)
 
     def fit(self, starts: list[Mixture]) -> Fitted[Mixture]:
@@ -178,12 +179,11 @@ class MixtureFitter:
         base = starts[0].at(params)
         code = base.code
         log_weights, _, log_sds = base.components()
-        # Where components can trade places, the likelihood is flat only to its fourth order.
         floors = np.sqrt(self.n * np.exp(log_weights)) * np.exp(np.outer([0, -2, 0], log_sds))
-        hessian += np.diag(np.bincount(base.places.ravel(), _FLOOR * floors.ravel()))
+        hessian += np.diag(np.bincount(base.places.ravel(), FLOOR * floors.ravel()))
         information, log_volume, root = laplace(hessian, code)
         is_live = log_weights.min() > math.log(_LEAST_COUNT / self.n)
-        log_volume += _log_copies(base, root) if is_live else -math.inf
+        log_volume += log_copies(base.params, base.places[1:], root) if is_live else -math.inf
         return Fitted(
             base, code, self.constant - loss, information, log_volume, mixture_nats(base.size)
         )
@@ -191,15 +191,6 @@ class MixtureFitter:
     def _room(self, size: int) -> tuple[Floats, Floats]:
         width = whole_vectors(len(self.weights))
         return new_array(5, size, width), new_array(3 * size + 1, width)
-
-
-def _log_copies(base: Mixture, root: Floats) -> float:
-    """Relabelling the components gives new modes only as far as the posterior tells them apart."""
-    places = base.places[1:]
-    gaps = base.params[places][:, None] - base.params[places][..., None]
-    variances = np.square(root[places][:, None] - root[places][:, :, None]).sum(axis=-1)
-    overlaps = np.exp((gaps * gaps / (variances + 1e-300)).sum(axis=0) / -4)
-    return math.lgamma(base.size + 1) - float(np.log(np.tril(overlaps).sum(axis=1)).sum())
 
 
 def likeliest_mixture(base: Mixture, summary: Summary) -> Mixture:

@@ -35,10 +35,11 @@ def _newton(
 ) -> tuple[Named, Floats]:
     """Also the loss's Hessian."""
     size, n = base.n_params, observations.n
-    (offsets, differences), prior = _stencil(size, base.shape.is_smooth), np.diag(precisions)
+    prior = np.diag(precisions)
     params = best = base.params
     units, hessian, least, is_safe = np.ones(size), np.full((size, size), np.nan), np.inf, False
     for _ in range(_MOST_STEPS if size else 0):
+        offsets, differences = _stencil(size, bool(params[-1] > base.shape.cusp_below))
         losses = -base.log_likelihoods(observations, params + offsets * units)
         height = losses[0] + precisions @ (params * params) / 2
         if not (height <= least and losses.max() < np.inf):

@@ -13,14 +13,16 @@ from mdlprior.runtime.jit import inlined, kernel, routine
 _ADDITIONS, _SWAPS, _PATH = 6, 2, 6
 _RESOLVED = 1e-9
 _SLACK = 5.0  # A change is weighed if it promises to lose fewer nats than this.
+_MOST_PROPOSALS = 14
 _OPTIMISM = 2.5
 _LEAST_PRICE = 1.5
 _SQUARES, _SPREADS, _SCORES, _GAINS, _AXES = range(5)  # The rows of the work array.
 
 
 class ExpansionScreen:
-    def __init__(self, problem: Expansion, bar: float) -> None:
-        """It proposes nothing once no model is likely to reach a log weight of `bar`."""
+    def __init__(self, problem: Expansion, bar: float, budget: float) -> None:
+        """It stops once no model is likely to reach a log weight of `bar`, or the work is spent."""
+        self.budget = budget
         self.problem, self.bar, space = problem, bar, problem.space
         price, is_coded = problem.criterion.price or _LEAST_PRICE, problem.criterion.is_coded
         self.prices = price + space.term_costs * is_coded
@@ -54,8 +56,11 @@ class ExpansionScreen:
         gains -= self.size_costs[sizes] - self.size_costs[size]
         best = gains.max()
         is_kept = (gains > (0 if size else best) - _SLACK) & (sizes > 0)
-        is_hopeful = height + _OPTIMISM * max(best + _SLACK / 2, 0) > self.bar
-        return tidy(models[is_kept & is_hopeful])
+        is_kept &= height + _OPTIMISM * max(best + _SLACK / 2, 0) > self.bar and self.budget > 0
+        order = np.argsort(-gains, kind="stable")
+        chosen = order[is_kept[order]][:_MOST_PROPOSALS]
+        self.budget -= len(chosen) * self.problem.work(size + 1)
+        return tidy(models[np.sort(chosen)])
 
 
 @routine

@@ -27,6 +27,7 @@ _FULL_DEGREE = (
     3  # Past this degree, the prior sd of a nested list's coefficients falls as 1/degree.
 )
 _MOST_TERMS = (2048, 1024, 512)
+_NUDGE = 1e-4
 _MOST_WAVES = 160
 _MOST_NESTED = 170
 _MOST_DEGREES = (64, 16, 8)
@@ -113,7 +114,7 @@ def catalogue(series: Series, n_variables: int, log_n: int) -> Catalogue:
         dictionary,
         terms,
         space,
-        np.minimum(_FULL_DEGREE / degrees, 1),
+        np.minimum(_FULL_DEGREE / degrees, 1) ** min(n_variables, 2),
         n_cells,
         order,
     )
@@ -170,6 +171,10 @@ def _subsets(dictionary: Dictionary, terms: Ints, is_whole: bool) -> Space:
     space = dictionary.space(terms, _inputs(dictionary, terms))
     size_costs = np.append(np.inf, space.size_costs[1:] - LN2)
     n_models = 2 ** len(terms) - 1
+    # Mirrored terms can span the same functions, and rounding must not be what parts them.
+    space = replace(
+        space, term_costs=space.term_costs + _NUDGE * np.random.default_rng(0).random(len(terms))
+    )
     return replace(
         space, size_costs=size_costs, n_models=n_models, is_whole=is_whole and len(terms) <= 100
     )

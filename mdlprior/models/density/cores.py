@@ -10,7 +10,7 @@ from scipy import special
 
 from mdlprior.codes.normal import NormalCode, stepped
 from mdlprior.models.density.mixture import LOG_SIGMA_SD, LOG_WEIGHT_SD, spread_of
-from mdlprior.runtime.arrays import Floats, log_sum, slices
+from mdlprior.runtime.arrays import Floats, Ints, log_sum, slices
 
 _TYPICAL_DF, _LOG_DF_SD = 5.0, 1.5
 _BLOCK_CELLS = 2**16
@@ -181,3 +181,25 @@ class Elliptical(Core):
             for each in (diagonal, pivots)
         )
         return first, second
+
+    @property
+    def places(self) -> Ints:
+        """Where each component's means, then its log sds, stand among the parameters."""
+        _, means, log_sds, *_ = self._split(np.arange(sum(self._counts)))
+        parts = np.broadcast_arrays(
+            *(each.reshape(-1, self.n_variables).T for each in (means, log_sds))
+        )
+        return np.vstack(parts)
+
+    def scores(self, ellipses: Ellipses, z: Floats) -> Floats:
+        """For a mixture, the derivatives of each row's log density, over (parameter, row)."""
+        inverses, (rows, columns) = np.linalg.inv(ellipses.factors), self._below
+        white = inverses @ (z - ellipses.means[..., None])
+        heights = (ellipses.log_weights - ellipses.log_sds.sum(axis=1))[:, None]
+        shares = special.softmax(heights - np.square(white).sum(axis=1) / 2, axis=0)
+        pulls = inverses.swapaxes(1, 2) @ white * shares[:, None]
+        by_log_sds = pulls * white * np.exp(ellipses.log_sds)[..., None] - shares[:, None]
+        spreads = by_log_sds, pulls[:, rows] * white[:, columns]
+        parts = [shares - np.exp(ellipses.log_weights)[:, None], pulls]
+        parts += [each.sum(axis=0) if self.is_pooled else each for each in spreads]
+        return np.vstack([part.reshape(-1, z.shape[1]) for part in parts])

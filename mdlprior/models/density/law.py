@@ -160,7 +160,7 @@ class LineLaw(Law):
     def _places(self, outwards: Floats, inwards: Floats, others: Floats) -> Floats:
         """Places in the support that spread out from the centre, and close in on each edge."""
         variable, (low, high) = self.variable, self.variable.support
-        edges = np.array([low, high, *[0.0] * abs(variable.sign)])
+        edges = np.array(variable.edges)
         with np.errstate(all="ignore"):
             near = edges[:, None] + variable.scale * np.concatenate([inwards, -inwards, [0]])
             places = np.concatenate(

@@ -28,7 +28,8 @@ class Shape(ABC):
     latitude: ClassVar[float] = 1.5
     """The centre of the third parameter's prior, and the sd of its log."""
     is_lopsided: ClassVar[bool] = False
-    is_smooth: ClassVar[bool] = True
+    cusp_below: ClassVar[float] = -math.inf
+    """The shape has a cusp at μ while its third parameter, as it is coded, is below this."""
 
     def third(self, param: Floats) -> Floats:
         return self.typical * np.exp(param)
@@ -97,7 +98,7 @@ class Student(Shape):
 class ExponentialPower(Shape):
     """exp(−|z|^power), which is Laplace's at power 1, normal at 2, and tends to a uniform."""
 
-    n_params, typical, latitude, is_smooth = 3, 1.3, 0.5, False
+    n_params, typical, latitude, cusp_below = 3, 1.3, 0.5, 0.5
 
     def third(self, param: Floats) -> Floats:
         """High powers come cheaply, since a sharp edge needs one near n."""

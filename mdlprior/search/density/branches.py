@@ -15,6 +15,7 @@ from mdlprior.search.greedy import climb
 
 KEPT = 100
 _RUNGS = 8
+_CLIMB_WORK = 1.5e7  # For one variable, in the nanoseconds of a typical core.
 _SPENT = 5.0
 _FEW_MODELS = 2**10
 
@@ -86,7 +87,9 @@ def _quickly(expansion: Expansion, bar: float, patience: int) -> Found:
     """Up a nested list until its weights fall away, or else a greedy climb."""
     listed, n_models = expansion.space.listed, expansion.space.n_models
     if listed is None:
-        kept, n_evaluated = climb(expansion, KEPT, patience, ExpansionScreen(expansion, bar))
+        budget = _CLIMB_WORK * patience * len(expansion.bench.catalogue.dictionary.axes) ** 4
+        screen = ExpansionScreen(expansion, bar, budget)
+        kept, n_evaluated = climb(expansion, KEPT, patience, screen)
         return Found.of_kept(kept, n_models, n_evaluated, False)
     kept, stride = (
         Scored(listed[:0, :0], np.empty(0)),

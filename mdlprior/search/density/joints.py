@@ -8,7 +8,7 @@ import numpy as np
 from mdlprior.codes.normal import NormalCode
 from mdlprior.data.density.single import Summary
 from mdlprior.fitting.density.ellipses import Cloud, fit_normals, fit_student, moments_of
-from mdlprior.fitting.density.fitted import Fitted
+from mdlprior.fitting.density.fitted import FLOOR, Fitted, laplace, log_copies
 from mdlprior.fitting.density.mixture import MOST_COMPONENTS
 from mdlprior.models.density.cores import Copula, Core, Ellipses, Elliptical
 from mdlprior.models.density.joint import Joint, Standardiser
@@ -16,6 +16,7 @@ from mdlprior.models.density.mixture import mixture_nats
 from mdlprior.search.density.ladder import climb_sizes
 
 _SPLITS, _RESTARTS = 3, 2
+_SCORED_PARAMS = 160  # Up to so many, the rows' scores give the information.
 _TRIAL_STEPS, _MOST_STEPS, _FINAL_STEPS = 15, 200, 12
 
 
@@ -87,6 +88,15 @@ class Joiner:
         code, fit = core.code(own), core.ellipses(own)
         diagonal, pivots = (each + code.sds**-2 for each in core.information(fit, self.n))
         log_volume = float(np.log(2 * math.pi / pivots).sum()) / 2 + math.lgamma(size + 1)
+        if isinstance(core, Elliptical) and size > 1 and len(own) <= _SCORED_PARAMS:
+            z, weights = self.coarse.rows
+            scores = core.scores(fit, z) * np.sqrt(weights)
+            floors = (
+                FLOOR
+                * core.information(fit._replace(log_weights=fit.log_weights / 2), self.n**0.5)[0]
+            )
+            _, log_volume, root = laplace(scores @ scores.T + np.diag(floors), code)
+            log_volume += log_copies(own, core.places, root)
         if fit.log_weights.min() < math.log(0.5 / self.n):
             log_volume = -math.inf
         (z, weights), parts = self.fine.rows, self.parts
