@@ -19,6 +19,16 @@ earth_predictions <- function() {  # For the rows whose y is missing.
   fit <- earth::earth(table[known, -1], table$y[known], degree = 2, nk = 81, thresh = 0)
   predict(fit, table[!known, -1])
 }
+nnet_predictions <- function() {  # Sizes 1 to 10, with three starts each, chosen by BIC.
+  known <- !is.na(table$y)
+  x <- scale(table[-1])
+  y <- scale(table$y[known])
+  fits <- lapply(rep(1:10, 3), function(size) {
+    nnet::nnet(x[known, ], y, size = size, linout = TRUE, maxit = 500, decay = 1e-4, trace = FALSE)
+  })
+  bics <- sapply(fits, function(fit) length(y) * log(mean(fit$residuals^2)) + length(fit$wts) * log(length(y)))
+  predict(fits[[which.min(bics)]], x[!known, ]) * attr(y, "scaled:scale") + attr(y, "scaled:center")
+}
 # Rows whose y is 0 are places, and each other y is a sample. A fit that fails gives zeros.
 densities <- function(at) {
   parts <- lapply(split(table[2:(p - 1)], table$y), function(part) drop(as.matrix(part)))
@@ -48,6 +58,7 @@ jobs <- list(
   "BAS:logistic" = function() bas_glm(binomial()),
   "BAS:poisson" = function() bas_glm(poisson()),
   "earth" = earth_predictions,
+  "nnet" = nnet_predictions,
   "leaps" = function() {
     fits <- summary(leaps::regsubsets(y ~ ., table, nvmax = p, really.big = TRUE))
     as.numeric(fits$which[which.min(fits$bic), -1])

@@ -9,6 +9,7 @@ from pathlib import Path
 import densities
 import distortions
 import enumeration
+import networks
 import numba
 import numpy as np
 import searches
@@ -22,6 +23,7 @@ TABLES = {
     "Searches": searches.JOBS,
     "Other distortions": distortions.JOBS,
     "Series expansions": series.JOBS,
+    "Networks": networks.JOBS,
     "Densities": densities.JOBS,
 }
 

@@ -15,9 +15,9 @@ import mdlprior as mp
 ALL = [mp.Linear(), mp.Polynomial(), mp.Spline(), mp.Trigonometric()]
 
 
-def friedman(rng, n):
-    """Ten uniform inputs, a response with unit noise, and its mean."""
-    X = rng.random((n, 10))
+def friedman(rng, n, p=10):
+    """Uniform inputs, a response with unit noise, and its mean."""
+    X = rng.random((n, p))
     mean = 10 * np.sin(np.pi * X[:, 0] * X[:, 1]) + 20 * (X[:, 2] - 0.5) ** 2 + X[:, 3:5] @ [10, 5]
     return X, mean + rng.standard_normal(n), mean
 
@@ -132,12 +132,12 @@ def coverage(rng):
     )
 
 
-def real_tables(rng):
+def prediction_score(rng, models, most):
     ratios, over_glm = {}, []
     for name, entry in json.loads((ROOT / "benchmarks/prediction.json").read_text()).items():
         frame = pd.read_csv(next(ROOT.glob(f"*/data/{name}.csv"))).dropna()
         y, folds = frame.pop(entry["response"]).to_numpy(), np.arange(len(frame)) % 5
-        predictions, options = np.empty(len(y)), {"models": ALL[::2], "seed": int(rng.integers(99))}
+        predictions, options = np.empty(len(y)), {"models": models, "seed": int(rng.integers(99))}
         for held in (folds == fold for fold in range(5)):
             predictions[held] = mp.select(frame[~held], y[~held], **options).predict(frame[held])
         if entry["distortion"] == "logistic":
@@ -148,13 +148,9 @@ def real_tables(rng):
         ratios[name] = loss / min(entry["loss"].values())
         over_glm.append(loss / entry["loss"]["glm"])
     detail = ", ".join(f"{name} {ratio:.2f}" for name, ratio in ratios.items())
-    yield Row(
-        "Prediction score of `[Linear(), Spline()]`",
-        detail,
-        np.exp(np.log([*ratios.values()]).mean()),
-        "",
-        most=1.05,
-    )
+    names = ", ".join(f"{type(each).__name__}()" for each in models)
+    score = np.exp(np.log([*ratios.values()]).mean())
+    yield Row(f"Prediction score of `[{names}]`", detail, score, "", most=most)
     yield Row("Its worst loss over `glm`'s", "The same seven tables", max(over_glm), "", most=1.15)
 
 
@@ -166,5 +162,5 @@ JOBS = [
     many_rows,
     linear_truth,
     coverage,
-    real_tables,
+    partial(prediction_score, models=ALL[::2], most=1.05),
 ]

@@ -12,6 +12,7 @@ from mdlprior.messages import (
 )
 from mdlprior.models.candidates import Candidates
 from mdlprior.models.linear import Linear
+from mdlprior.models.network import Network
 from mdlprior.models.polynomial import Polynomial
 from mdlprior.models.spline import Spline
 from mdlprior.models.trigonometric import Trigonometric
@@ -36,6 +37,7 @@ __all__ = [
     "Greedy",
     "Linear",
     "MDLWarning",
+    "Network",
     "PointMassWarning",
     "Polynomial",
     "Prior",

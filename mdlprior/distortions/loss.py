@@ -98,6 +98,11 @@ class Loss(ABC):
         return False
 
     @property
+    def has_scale(self) -> bool:
+        """Whether its likelihood, for BIC and AIC, has a parameter besides those of f."""
+        return self.has_sigma
+
+    @property
     def is_discrete(self) -> bool:
         """Whether the response takes only whole numbers."""
         return False

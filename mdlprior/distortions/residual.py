@@ -31,6 +31,7 @@ class ResidualLoss(Loss):
     """The mean loss that rounding alone leaves, which no fit counts as beating."""
 
     is_likelihood = False
+    has_scale = True
 
     def __post_init__(self) -> None:
         if self.bounds is None:

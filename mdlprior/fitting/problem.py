@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -37,6 +37,8 @@ class Line(NamedTuple):
     slopes: Floats
     level: float
     sigma: float | None
+    net: Any = None
+    """A network, which then is the whole function."""
 
 
 class Assessment(NamedTuple):
@@ -138,6 +140,11 @@ class Problem(Weighable):
         widest = np.sort(space.columns.lengths[space.free])[::-1]
         most = fewest + int(widest[: space.max_terms - space.smallest.shape[1]].sum())
         return range(fewest, min(most, self.max_columns, len(self.scales.means)) + 1)
+
+    @property
+    def doubt(self) -> float:
+        """What predictions divide its log weights' differences by, where those are rough."""
+        return 1.0
 
     def root_cost(self, model: Ints) -> float:
         """Under criterion [11], the code length of the model's point."""

@@ -69,10 +69,4 @@ class Candidates:
         """One term, and one model, for each function. BIC and AIC pass over the code lengths."""
         count = len(terms.names)
         bits = self.bits if self.bits is not None and is_coded else np.full(count, np.log2(count))
-        by_size = np.where(np.arange(count + 1) == 1, 0.0, np.inf)
-        free = np.ones(count, dtype=bool)
-        listed = np.arange(count)[:, None]
-        costs = np.array(bits) * LN2
-        return Space(
-            terms.columns, terms.parents, terms.inputs, ~free, free, by_size, costs, count, listed
-        )
+        return Space.of_singles(terms.columns, terms.inputs, np.array(bits) * LN2)

@@ -47,6 +47,27 @@ class Space:
     is_redundant: bool = False
     """Whether many terms can stand in for each other, as a series' do."""
 
+    @classmethod
+    def of_singles(
+        cls, columns: Ragged, inputs: Ragged, costs: Floats, is_whole: bool = True
+    ) -> "Space":
+        """Each term is a model by itself."""
+        count = len(costs)
+        by_size = np.where(np.arange(count + 1) == 1, 0.0, np.inf)
+        free, parents = np.ones(count, dtype=bool), Ragged.runs(np.zeros(count, dtype=int))
+        return cls(
+            columns,
+            parents,
+            inputs,
+            ~free,
+            free,
+            by_size,
+            costs,
+            count,
+            np.arange(count)[:, None],
+            is_whole,
+        )
+
     @property
     def n_terms(self) -> int:
         return len(self.free)

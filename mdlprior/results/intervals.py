@@ -8,6 +8,9 @@ from mdlprior.data.encoder import NewRows
 from mdlprior.distortions.gaussian import Gaussian
 from mdlprior.distortions.loss import Cdf, Loss
 from mdlprior.fitting.least_squares import INVERSES
+from mdlprior.fitting.network.problem import NetworkProblem
+from mdlprior.models.network import Network
+from mdlprior.results import networks
 from mdlprior.results.observations import observation_ends
 from mdlprior.results.student import Mixtures, stretch
 from mdlprior.results.union import Part
@@ -75,13 +78,51 @@ class _Forecast:
         return _Spread(means, variances, variances * self.batches[0].t_scale)
 
 
+class _NetworkForecast:
+    """The same for networks, each of which is taken as linear in its weights near its mode."""
+
+    def __init__(self, part: Part, share: float, kind: str, has_noise: bool) -> None:
+        assert isinstance(part.findings.problem, NetworkProblem)
+        self.units, self.problem = part.units, part.findings.problem
+        models, self.weights = networks.averaged(part.findings)
+        self.lines = [self.problem.line(model) for model in models]
+        self.fits = [self.problem.trained(int(model[0])) for model in models]
+        self.noises = [
+            (line.sigma or 0) * has_noise / self.units.scales.unit for line in self.lines
+        ]
+        sizes = np.array([len(line.net.kinds) for line in self.lines])
+        self.dofs = np.maximum(self.problem.n - sizes, 5) if has_noise else np.full(len(sizes), 1e9)
+        self.cells = 4 * int(sizes.max())
+
+    def at(self, rows: NewRows, block: slice, centre: float, unit: float) -> _Spread:
+        x, scales, parts = self.problem.data.inputs(rows.columns, block), self.units.scales, []
+        low, high = (np.array(self.units.band) - scales.centre) / scales.unit
+        for line, fit, noise in zip(self.lines, self.fits, self.noises, strict=True):
+            trace = line.net.trace(x)
+            slopes = line.net.jacobian(x, trace)
+            variances = np.einsum("wr,wr->r", fit.covariance @ slopes, slopes).clip(
+                1e-24, (high - low) ** 2
+            )
+            parts.append([trace.output.clip(low, high), variances + noise**2])
+        means, variances = np.array(parts).swapaxes(0, 1)[..., : block.stop - block.start]
+        factor = scales.unit / unit
+        return _Spread(
+            means * factor + (scales.centre - centre) / unit, *[variances * factor**2] * 2
+        )
+
+
 class Predictive:
     """The distribution of a new observation, or of its mean."""
 
     def __init__(self, parts: list[tuple[float, Part]], kind: str, loss: Loss, cdf: Cdf | None):
         """`cdf` is for observations under any distortion but the Gaussian."""
         has_noise = kind == "observation" and isinstance(loss, Gaussian)
-        self.forecasts = [_Forecast(part, share, kind, has_noise) for share, part in parts]
+        self.forecasts = [
+            (_NetworkForecast if part.family == Network.family else _Forecast)(
+                part, share, kind, has_noise
+            )
+            for share, part in parts
+        ]
         self.loss, self.cdf, self.scales = loss, cdf, parts[0][1].units.scales
         self.weights = np.concatenate(
             [share * each.weights for (share, _), each in zip(parts, self.forecasts, strict=True)]

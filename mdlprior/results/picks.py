@@ -17,10 +17,10 @@ from mdlprior.search.findings import Request
 
 def heaviest(union: Union, ranking: Ranking) -> Model:
     owner, model = int(ranking.owners[0]), ranking.models[0]
-    units, line = union.parts[owner].units, union.parts[owner].findings.problem.line(model)
-    coefficients, bits = units.coefficients(line), float(-ranking.log_masses[0] / LN2)
-    equation = units.equation(coefficients, line)
-    return Model(units.term_names(model), coefficients, bits, equation, line, owner)
+    part = union.parts[owner]
+    line, bits = part.findings.problem.line(model), float(-ranking.log_masses[0] / LN2)
+    coefficients, equation = points.described(part, line)
+    return Model(part.units.term_names(model), coefficients, bits, equation, line, owner)
 
 
 def best_point(union: Union, requests: list[Request]) -> GridPoint:
@@ -34,7 +34,7 @@ def best_point(union: Union, requests: list[Request]) -> GridPoint:
         model, is_proven = best_point_model(part.findings, requests[i])
         all_proven &= is_proven
         grid, names = part.findings.problem.grid(model), part.units.term_names(model)
-        found.append(points.best_point(grid, names, part.units, i, is_proven))
+        found.append(points.best_point(grid, names, part, i, is_proven))
     return replace(min(found, key=lambda point: point.bits), is_proven=all_proven)
 
 

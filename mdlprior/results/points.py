@@ -6,28 +6,43 @@ import numpy as np
 import xarray as xr
 
 from mdlprior.fitting.density.grid import DensityGrid
-from mdlprior.fitting.problem import Grid
+from mdlprior.fitting.network.problem import NetworkProblem
+from mdlprior.fitting.problem import Grid, Line
 from mdlprior.messages import check_integer, counted, quoted, suggestion
-from mdlprior.results.estimates import GridPoint, Units
+from mdlprior.results import networks
+from mdlprior.results.estimates import GridPoint
+from mdlprior.results.union import Part
 
 LOG_SIGMA = "log(sigma)"
 _REACH = 5
 
 
-def best_point(grid: Grid, terms: list[str], units: Units, part: int, is_proven: bool) -> GridPoint:
-    line, count = grid.decode(grid.best), len(grid.columns)
-    coefficients = units.coefficients(line)
+def described(part: Part, line: Line) -> tuple[xr.DataArray, str]:
+    """A function's coefficients and its equation."""
+    if isinstance(problem := part.findings.problem, NetworkProblem):
+        coefficients = networks.weights(line.net, problem, part.units)
+        return coefficients, networks.equation(line.net, coefficients)
+    coefficients = part.units.coefficients(line)
+    return coefficients, part.units.equation(coefficients, line)
+
+
+def best_point(grid: Grid, terms: list[str], part: Part, owner: int, is_proven: bool) -> GridPoint:
+    line = grid.decode(grid.best)
+    coefficients, equation = described(part, line)
+    count = len(grid.best) - len(grid.shared)
     shared = dict(zip(grid.shared, grid.best[count:].tolist(), strict=True))
-    indices = np.zeros(len(coefficients), dtype=int)
-    indices[: count + 1] = shared.get("level", 0), *grid.best[:count]
+    indices = (
+        grid.best[:count] if line.net else np.append(shared.get("level", 0), grid.best[:count])
+    )
+    indices = np.pad(indices, (0, len(coefficients) - len(indices)))
     bits, complexity_bits = grid.bits(grid.best)
     return GridPoint(
         terms,
         coefficients,
         float(bits),
-        units.equation(coefficients, line),
+        equation,
         line,
-        part,
+        owner,
         indices=coefficients.copy(data=indices).rename("index"),
         complexity_bits=float(complexity_bits),
         sigma_index=shared.get("sigma"),
@@ -36,8 +51,11 @@ def best_point(grid: Grid, terms: list[str], units: Units, part: int, is_proven:
     )
 
 
-def axis_names(grid: Grid, units: Units) -> list[str]:
-    intercept, *slopes = units.coefficient_names(grid.columns)
+def axis_names(grid: Grid, part: Part) -> list[str]:
+    if isinstance(problem := part.findings.problem, NetworkProblem):
+        names = networks.connection_names(grid.decode(grid.best).net, problem, part.units)
+        return names + [LOG_SIGMA] * len(grid.shared)
+    intercept, *slopes = part.units.coefficient_names(grid.columns)
     return [*slopes, *({"level": intercept, "sigma": LOG_SIGMA}[axis] for axis in grid.shared)]
 
 

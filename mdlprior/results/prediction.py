@@ -6,8 +6,10 @@ import numpy as np
 
 from mdlprior.data.encoder import NewRows
 from mdlprior.distortions.loss import Loss
+from mdlprior.fitting.network.problem import NetworkProblem
 from mdlprior.fitting.problem import Line
 from mdlprior.results.estimates import Units
+from mdlprior.results.networks import Nets
 from mdlprior.runtime.arrays import PAD, Floats, Ints, slices
 from mdlprior.runtime.workers import Workers
 from mdlprior.search.findings import Findings
@@ -72,3 +74,15 @@ class Lines(NamedTuple):
         )
         parts = workers.map(predictions, blocks, len(blocks), "Predicting")
         return rows.place(np.concatenate([np.empty(0), *parts]))
+
+
+def of_one(findings: Findings, line: Line) -> Lines | Nets:
+    if isinstance(findings.problem, NetworkProblem):
+        return Nets(findings.problem, [line.net], np.ones(1))
+    return Lines.of_one(line)
+
+
+def of_average(findings: Findings, loss: Loss) -> Lines | Nets:
+    if isinstance(findings.problem, NetworkProblem):
+        return Nets.of_average(findings)
+    return Lines.of_average(findings, loss)

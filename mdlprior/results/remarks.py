@@ -3,12 +3,15 @@
 import numpy as np
 
 from mdlprior.data.terms import Terms
-from mdlprior.distortions.loss import Loss
+from mdlprior.data.variables import Variables
+from mdlprior.distortions.gaussian import Gaussian
+from mdlprior.distortions.loss import Fitted, Loss
 from mdlprior.fitting.gaussian.problem import GaussianProblem
 from mdlprior.fitting.newton.problem import NewtonProblem
 from mdlprior.fitting.newton.rows import Rows
+from mdlprior.fitting.newton.setting import NO_COLUMNS
 from mdlprior.fitting.newton.sums import Objective
-from mdlprior.fitting.problem import Line
+from mdlprior.fitting.problem import Scales
 from mdlprior.messages import quoted
 from mdlprior.runtime.arrays import PAD, Ints
 from mdlprior.search.findings import Findings
@@ -26,11 +29,22 @@ def gaussian_quality(findings: Findings, model: Ints) -> str:
     return f", and R² = {1 - unexplained:.3f}."
 
 
-def quality(loss: Loss, rows: Rows, line: Line) -> str:
-    params = np.array([[[np.log(line.sigma or 1), line.level, *line.slopes]]])
-    total = Objective(rows, loss.point_formula).losses(line.columns[None], params)[0, 0]
-    mean = (total + loss.constant(rows.response)) / rows.weights.sum()
-    sigma = "" if line.sigma is None else f", with {loss.sigma_name} = {line.sigma:.3g}"
+def quality(loss: Loss, fit: Fitted) -> str:
+    response = fit.response
+    if isinstance(loss, Gaussian):
+        unexplained = response.mean(((response.values - fit.f) / response.moments()[1]) ** 2)
+        return f", and R² = {1 - unexplained:.3f}."
+    nothing = Variables([], [], len(fit.f))
+    rows = Rows.of(
+        nothing,
+        np.empty(0, dtype=bool),
+        Scales(np.empty(0), np.empty(0)),
+        response._replace(offset=fit.f),
+    )
+    params = np.array([[[np.log(fit.sigma or 1), 0]]])
+    total = Objective(rows, loss.point_formula).losses(NO_COLUMNS, params)[0, 0]
+    mean = (total + loss.constant(response)) / response.weights.sum()
+    sigma = "" if fit.sigma is None else f", with {loss.sigma_name} = {fit.sigma:.3g}"
     return f", and its {loss.mean_name} is {mean:.4g}{sigma}."
 
 

@@ -6,14 +6,16 @@ import xarray as xr
 
 from mdlprior.codes.prior import Prior
 from mdlprior.distortions.loss import Loss
+from mdlprior.fitting.network.problem import NetworkProblem
 from mdlprior.messages import counted, quoted
-from mdlprior.results import listings
+from mdlprior.models.network import Network
+from mdlprior.results import listings, networks
 from mdlprior.results.document import Document, Table
 from mdlprior.results.estimates import Model
 from mdlprior.results.union import Part, Union
 from mdlprior.search.findings import readable
 
-_MOST_NAMED = 6
+_MOST_NAMED, _MOST_WEIGHTS = 6, 40
 _NOTATION = {
     "·h(": "h(v) is v where that is positive, and else 0.",
     "ramp(": "ramp(x, a, b) rises in a line from 0 at a to 1 at b, and is flat on both sides.",
@@ -46,8 +48,8 @@ class Facts(NamedTuple):
         return {part.family for part in self.union.parts}
 
     @property
-    def has_series(self) -> bool:
-        return any(part.units.pool for part in self.union.parts)
+    def has_curves(self) -> bool:
+        return any(part.units.pool for part in self.union.parts) or Network.family in self.families
 
 
 class Tables(Protocol):
@@ -78,11 +80,12 @@ def summarise(facts: Facts, tables: Tables) -> Document:
         *_caution(facts),
         _best(facts, tables.models),
         *facts.remarks,
+        *_damping(facts),
     ]
     if len(parts) > 1:
         caption = "Families. A model that is in several counts under the simplest."
         blocks.append(listings.of_shares(caption, tables.families["weight"]))
-    if facts.has_series:
+    if facts.has_curves:
         caption = "Inputs. Inclusion is the weight of the models that use an input at all."
         blocks += [listings.of_shares(caption, tables.inputs["inclusion"]), *_equation(facts)]
     else:
@@ -112,7 +115,7 @@ def weight_of_best(label: str, weight: float) -> str:
 
 def _data(facts: Facts) -> str:
     text = rows_used(facts.n_obs, facts.union.parts[0].findings.problem.n, facts.n_dropped)
-    if facts.has_series:
+    if facts.has_curves:
         text += f" and {counted(len(facts.union.inputs.names), 'input')}."
     else:
         noun = "function" if facts.families == {"candidates"} else "candidate term"
@@ -124,11 +127,15 @@ def _data(facts: Facts) -> str:
 
 def _equation(facts: Facts) -> list[str]:
     text = facts.best.equation
+    if len(facts.best.coefficients) > _MOST_WEIGHTS and facts.best._line.net:
+        return ["The best network's weights are in .map.coefficients and .map.equation."]
     legend = " ".join([*notation(text), facts.loss.meaning]).strip()
     return [f"The best model is f = {text}", *filter(None, [legend])]
 
 
 def _search(part: Part) -> str:
+    if isinstance(part.findings.problem, NetworkProblem):
+        return networks.search_sentence(part.findings.problem)
     report, size = part.findings.report, readable(part.findings.report.n_models)
     if not part.findings.problem.space.is_whole:
         pool = f"A search gathered a pool of {counted(len(part.ranks), 'term')}"
@@ -156,7 +163,7 @@ def _search(part: Part) -> str:
 def _cap(facts: Facts) -> list[str]:
     if facts.size_cap is None:
         return []
-    advice = "" if facts.has_series else " Linear(max_terms=...) sets another cap."
+    advice = "" if facts.has_curves else " Linear(max_terms=...) sets another cap."
     return [
         f"{CRITERION_NAMES[facts.criterion]} breaks down as a fit nears interpolation, so models "
         f"were capped at {counted(facts.size_cap, 'column')}.{advice}"
@@ -184,10 +191,19 @@ def _caution(facts: Facts) -> list[str]:
     return [text]
 
 
+def _damping(facts: Facts) -> list[str]:
+    shares = [share for share, part in facts.union.weighty if part.findings.problem.doubt > 1]
+    if not 0.005 < sum(shares) < 0.995:
+        return []
+    return [
+        f"A network's weight is rough, so predictions hedge, and give networks {sum(shares):.0%}."
+    ]
+
+
 def _best(facts: Facts, models: xr.Dataset) -> str:
     weight = float(models["weight"][0])
     label = models["label"].values[0]
-    if facts.has_series and len(facts.best.terms) > _MOST_NAMED:
+    if facts.has_curves and len(facts.best.terms) > _MOST_NAMED:
         label = f"{len(facts.best.terms)} terms of the {models['family'].values[0]} family"
     advice = " No model dominates, so predict with the average." if weight < 0.5 else ""
     return weight_of_best(label, weight) + facts.quality + advice

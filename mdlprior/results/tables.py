@@ -3,7 +3,10 @@
 import numpy as np
 import xarray as xr
 
+from mdlprior.fitting.network.problem import NetworkProblem
 from mdlprior.fitting.penalties import penalty
+from mdlprior.models.network import Network
+from mdlprior.results import networks
 from mdlprior.results.coefficients import summarise
 from mdlprior.results.ranking import Ranking
 from mdlprior.results.union import Union
@@ -21,11 +24,15 @@ def models(union: Union, ranking: Ranking) -> xr.Dataset:
     owners, listed, log_masses, costs = ranking
     losses, log_likelihood = np.empty((2, len(listed)))
     n_params, families = np.empty((2, len(listed)), dtype=int)
-    shared = listed.copy()
+    shared, sizes = listed.copy(), np.zeros((3, len(listed)), dtype=int)
     for i in np.unique(owners):
         part, rows = union.parts[i], owners == i
         own = listed if rows.all() else tidy(listed[rows])
         n_params[rows], losses[rows], log_likelihood[rows] = part.findings.problem.assess(own)
+        if isinstance(problem := part.findings.problem, NetworkProblem):
+            sizes[:, rows] = networks.sizes(problem, own)
+        else:
+            sizes[2, rows] = (problem.space.model_columns(own) != PAD).sum(axis=1)
         families[rows] = union.families(part, own)
         shared[rows] = lookup(union.terms.places[i], listed[rows], PAD)
     n, names = union.parts[0].findings.problem.n, union.terms.names
@@ -34,6 +41,8 @@ def models(union: Union, ranking: Ranking) -> xr.Dataset:
         "family": np.array(union.family_names)[families],
         "label": np.array(labels, dtype=object),
     }
+    if Network.family in union.family_names:
+        text |= dict(zip(("layers", "units", "connections"), sizes, strict=True))
     numbers = losses, costs, n_params, log_likelihood, n
     return ranked(log_masses, union.log_mass, *numbers, text, indicators(shared, len(names)), names)
 
@@ -46,7 +55,7 @@ def ranked(
     n_params: Ints,
     log_likelihood: Floats,
     n: float,
-    text: dict[str, Floats],
+    own: dict[str, Floats],
     includes: Flags,
     names: list[str],
 ) -> xr.Dataset:
@@ -64,7 +73,7 @@ def ranked(
         "aic": n_params * penalty("aic", n) - 2 * log_likelihood,
     }
     return xr.Dataset(
-        {name: ("model", values) for name, values in (columns | text).items()}
+        {name: ("model", values) for name, values in (columns | own).items()}
         | {"includes": (("model", "term"), includes)},
         {"model": np.arange(len(bits)), "term": _names(names)},
     )

@@ -69,8 +69,13 @@ class Union:
 
     @property
     def weighty(self) -> list[tuple[float, Part]]:
-        """The parts that can move an average, with their shares."""
-        pairs = zip(self.shares.tolist(), self.parts, strict=True)
+        """The parts that can move a prediction, with their shares in it."""
+        masses = np.array([part.log_mass for part in self.parts])
+        doubts, shares = np.array([part.findings.problem.doubt for part in self.parts]), self.shares
+        if doubts.max() > 1:
+            masses = (masses - np.logaddexp.reduce(masses[doubts == 1])) / doubts
+            shares = np.exp(masses - np.logaddexp.reduce(masses))
+        pairs = zip(shares.tolist(), self.parts, strict=True)
         return [pair for pair in pairs if pair[0] > WEIGHTLESS]
 
     @property

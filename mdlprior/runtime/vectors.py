@@ -185,6 +185,12 @@ def load_four(rows: Floats, row: int) -> Vector:
     return rows[row].copy()
 
 
+@_compiles_to(_VectorType(types.float64, 8), _emit_load)
+def load_eight(rows: Floats, row: int) -> Vector:
+    """One run of eight numbers in a contiguous array: a single register."""
+    return rows.reshape(-1, 8)[row].copy()
+
+
 @_compiles_to(types.none, _emit_store)
 def store(rows: Floats, row: int, value: Vector) -> None:
     rows.reshape(-1, LANES)[row] = value

@@ -7,10 +7,11 @@ waits for one short chunk, so Ctrl-C stops a run promptly.
 
 import os
 import sys
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import TypeVar
@@ -22,6 +23,7 @@ Result = TypeVar("Result")
 
 _QUIET_SECONDS = 2.0
 _EXECUTOR_BACKLOG = 256
+_THREAD = threading.local()
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,13 @@ class Workers:
             if self.executor is not None:
                 results = _in_order(self.executor, work, chunks, _EXECUTOR_BACKLOG)
             elif threads > 1:
-                pool = cleanup.enter_context(ThreadPoolExecutor(threads))
+                halt = threading.Event()
+                pool = cleanup.enter_context(
+                    ThreadPoolExecutor(
+                        threads, initializer=setattr, initargs=(_THREAD, "halt", halt)
+                    )
+                )
+                cleanup.callback(halt.set)
                 results = _in_order(pool, work, chunks, 3 * threads)
             else:
                 results = (work(chunk) for chunk in chunks)
@@ -78,6 +86,12 @@ class Workers:
 
 
 QUIET = Workers(1, progress=False)
+
+
+def checkpoint() -> None:
+    """A long chunk calls this now and then, so that it ends soon after its caller has left."""
+    if hasattr(_THREAD, "halt") and _THREAD.halt.is_set():
+        raise CancelledError
 
 
 def _in_order(

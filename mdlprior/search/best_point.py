@@ -8,6 +8,7 @@ from mdlprior.fitting.fixed.problem import FixedProblem
 from mdlprior.fitting.gaussian.criteria import DescriptionLength
 from mdlprior.fitting.gaussian.grid import Grids
 from mdlprior.fitting.gaussian.problem import GaussianProblem
+from mdlprior.fitting.network.problem import NetworkProblem
 from mdlprior.fitting.newton.laplace import LaplaceProblem
 from mdlprior.runtime.arithmetic import LN2
 from mdlprior.runtime.arrays import PAD, Ints, slices, stack
@@ -29,6 +30,9 @@ def best_point_model(findings: Findings, request: Request) -> tuple[Ints, bool]:
         return _by_bounds(problem, findings, request)
     if isinstance(problem, LaplaceProblem):
         return _by_climbing(problem, findings), False
+    if isinstance(problem, NetworkProblem):
+        grids = map(problem.grid, findings.best.models)
+        return findings.best.models[np.argmin([grid.bits(grid.best)[0] for grid in grids])], False
     if isinstance(problem, FixedProblem):
         return problem.best_function, True
     return findings.best.models[0], False  # Under criterion [11], a model is its best point.

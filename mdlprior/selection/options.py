@@ -13,6 +13,9 @@ from mdlprior.fitting.fixed.losses import Fixed
 from mdlprior.fitting.fixed.problem import FixedProblem
 from mdlprior.fitting.gaussian.criteria import Criterion, DescriptionLength, PenalisedLikelihood
 from mdlprior.fitting.gaussian.problem import GaussianProblem
+from mdlprior.fitting.network.grid import Shared
+from mdlprior.fitting.network.pool import Networks
+from mdlprior.fitting.network.problem import NetworkProblem
 from mdlprior.fitting.newton.laplace import LaplaceProblem
 from mdlprior.fitting.newton.likelihood import LikelihoodProblem
 from mdlprior.fitting.newton.root import RootProblem
@@ -23,6 +26,8 @@ from mdlprior.fitting.reduction import Reduction
 from mdlprior.messages import check_between, check_integer, check_option, quoted
 from mdlprior.models.candidates import Candidates
 from mdlprior.models.linear import Linear
+from mdlprior.models.network import Network
+from mdlprior.models.network.code import architecture_nats
 from mdlprior.models.space import Space
 from mdlprior.search.findings import Request
 from mdlprior.search.growth import MOST_TERMS
@@ -73,6 +78,14 @@ class Options(Choices):
 
     def check(self) -> None:
         super().check()
+        name = getattr(self.search, "name", self.search)
+        if any(isinstance(each, Network) for each in self.lists) and (
+            name in ("exhaustive", "branch-and-bound") or self.integration == "grid"
+        ):
+            asked = "integration='grid'" if self.integration == "grid" else f"search={name!r}"
+            raise ValueError(
+                f"{asked} cannot cover a Network, whose list has no end. Use the default."
+            )
         is_fixed = all(isinstance(each, Candidates) for each in self.lists)
         if self.given_prior is not None and is_fixed:
             raise ValueError("prior does not apply to Candidates. Give their code lengths as bits.")
@@ -99,18 +112,40 @@ class Options(Choices):
         if not self.is_coded:  # Every model of the union counts alike.
             costs -= [math.log(space.n_models) for space in spaces]
         costs += np.logaddexp.reduce(-costs)
-        return [
-            self._problem(
-                design, replace(space, size_costs=space.size_costs + cost) if cost else space, lam
-            )
-            for design, space, cost in zip(training.designs, spaces, costs, strict=True)
-        ]
+        problems: list[Problem] = []
+        for design, space, cost in zip(training.designs, spaces, costs, strict=True):
+            space = replace(space, size_costs=space.size_costs + cost) if cost else space
+            if isinstance(design.data, Networks):
+                problems.append(self._networks(design.data, space, lam, problems))
+            else:
+                problems.append(self._problem(design, space, lam))
+        return problems
+
+    def _networks(
+        self, data: Networks, space: Space, lam: float, earlier: list[Problem]
+    ) -> Problem:
+        """They send their level and σ as the linear models do, so as to be on their scale."""
+        if self.criterion != "mdl":
+            return NetworkProblem(space, data, self.criterion, lam, None, None)
+        linear: Any = next(each for each in earlier if not isinstance(each, FixedProblem))
+        code = (
+            linear if isinstance(linear, LaplaceProblem | RootProblem) else linear.criterion
+        ).code
+        root = RootCriterion(linear.n, lam) if data.loss.uses_root else None
+        return NetworkProblem(space, data, self.criterion, lam, Shared(code), root)
 
     def _space(self, design: Design) -> Space:
         if isinstance(design.models, Linear):
             return design.models.space(design.terms, self.prior)
         if isinstance(design.models, Candidates):
             return design.models.space(design.terms, self.is_coded)
+        if isinstance(design.data, Networks):
+            fits = design.data.pool.networks
+            costs = np.array([architecture_nats(each.net) - each.log_copies for each in fits])
+            costs = costs if self.is_coded else np.full(len(fits), math.log(len(fits)))
+            return Space.of_singles(
+                design.terms.columns, design.terms.inputs, costs, is_whole=False
+            )
         assert design.grown is not None
         pool = design.grown.pool
         space = pool.dictionary.space(pool.terms, design.terms.inputs)
@@ -121,6 +156,7 @@ class Options(Choices):
 
     def _problem(self, design: Design, space: Space, lam: float) -> Problem:
         terms, data = design.terms, design.data
+        assert not isinstance(data, Networks)
         if isinstance(data, Fixed):
             is_root = data.loss.uses_root and self.criterion == "mdl"
             return FixedProblem(
@@ -185,4 +221,8 @@ def model_lists(models: Any) -> list[ModelList]:
             f"models must be a model list, such as mp.Linear() or mp.Spline(), or a Python list of "
             f"them, not {models!r}."
         )
-    return lists
+    networks = [each for each in lists if isinstance(each, Network)]
+    others = [each for each in lists if not isinstance(each, Network)]
+    # The networks without a hidden unit are the linear models.
+    is_lacking = bool(networks) and not any(isinstance(each, Linear) for each in others)
+    return [*[Linear()] * is_lacking, *others, *networks]

@@ -54,8 +54,8 @@ def select(
     data
         The table that a formula refers to.
     models
-        `Linear`, `Polynomial`, `Spline`, `Trigonometric` or `Candidates`, or a Python list of them
-        for their union. The default is `Linear()`, every subset of the terms.
+        `Linear`, `Polynomial`, `Spline`, `Trigonometric`, `Network` or `Candidates`, or a Python
+        list of them for their union. The default is `Linear()`, every subset of the terms.
     distortion
         The loss: `"gaussian"`, `"logistic"`, `"poisson"`, `"negative-binomial"`, `"squared"`,
         `"absolute"` or `"zero-one"`; or `Binomial(trials)`, `Squared(bounds)`, `Absolute(bounds)`

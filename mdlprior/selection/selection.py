@@ -1,6 +1,7 @@
 """The result of `select`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, partial, reduce
 from typing import Any
 
@@ -10,16 +11,17 @@ import xarray as xr
 from mdlprior import search as searches
 from mdlprior.distortions.gaussian import Gaussian
 from mdlprior.distortions.loss import Fitted
+from mdlprior.fitting.network.pool import Networks
 from mdlprior.fitting.newton.setting import Setting
 from mdlprior.fitting.problem import Line
 from mdlprior.fitting.reduction import Reduction
 from mdlprior.messages import check_between, check_option
 from mdlprior.models.linear import Linear
-from mdlprior.results import picks, points, remarks, tables
+from mdlprior.results import picks, points, prediction, remarks, tables
 from mdlprior.results.document import Document
 from mdlprior.results.estimates import GridPoint, Model, Units
 from mdlprior.results.intervals import PREDICTIVE_MODELS, Predictive
-from mdlprior.results.prediction import Lines
+from mdlprior.results.networks import Nets
 from mdlprior.results.ranking import Ranking, rank
 from mdlprior.results.summary import Facts, summarise
 from mdlprior.results.union import Part, Union
@@ -103,7 +105,7 @@ class Selection(Result):
         check_row(model, len(listed))
         part = self._under("mdl")._union.parts[owners[model]]
         grid = part.findings.problem.grid(listed[model])
-        return points.neighbourhood(grid, points.axis_names(grid, part.units), axes)
+        return points.neighbourhood(grid, points.axis_names(grid, part), axes)
 
     def predict(self, X: Any, use: str = "average", *, offset: Any = None) -> Floats:
         """E[Y | X] for each row, with NaN where an input is missing.
@@ -119,7 +121,8 @@ class Selection(Result):
             averages = self._averages
         else:
             owner, line = self._pick(use)
-            averages = [(1.0, self._union.parts[owner], Lines.of_one(line))]
+            part = self._union.parts[owner]
+            averages = [(1.0, part, prediction.of_one(part.findings, line))]
         loss, workers = self._training.loss, self._options.request.workers
         predictions = (
             share * lines.predict(part.encoder.read(X, offset), part.units, loss, workers)
@@ -174,14 +177,16 @@ class Selection(Result):
         return rank(self._union, self._options.request.top)
 
     @cached_property
-    def _averages(self) -> list[tuple[float, Part, Lines]]:
+    def _averages(self) -> list[tuple[float, Part, prediction.Lines | Nets]]:
         loss, parts = self._training.loss, self._union.weighty
-        return [(share, part, Lines.of_average(part.findings, loss)) for share, part in parts]
+        return [(share, part, prediction.of_average(part.findings, loss)) for share, part in parts]
 
     @property
     def _best_fit(self) -> Fitted:
         data, line = self._training.designs[self.map._part].data, self.map._line
         assert not isinstance(data, Reduction)
+        if isinstance(data, Networks):
+            return data.fitted(line.net, line.sigma)
         return data.rows.fitted(line, isinstance(data, Setting) * (len(line.columns) + 1))
 
     @cached_property
@@ -195,7 +200,7 @@ class Selection(Result):
             notes += remarks.separation(
                 findings, model, design.terms, self._options.criterion == "mdl"
             )
-        return remarks.quality(loss, design.data.rows, self.map._line), notes
+        return remarks.quality(loss, self._best_fit), notes
 
     def _pick(self, use: str) -> tuple[int, Line]:
         if use == "median":
@@ -206,6 +211,17 @@ class Selection(Result):
 def _part(design: Design, findings: Findings) -> Part:
     pool = design.grown and design.grown.pool
     units = Units(design.terms, findings.problem.scales, design.kept, pool, design.band)
+    if isinstance(design.data, Networks):  # Only their pool was enumerated.
+        report = replace(
+            findings.report,
+            method="greedy",
+            exact=False,
+            map_is_proven=False,
+            n_evaluated=design.data.pool.n_fits,
+        )
+        findings = replace(
+            findings, report=report, inclusion_error=findings.inclusion_error * np.nan
+        )
     plain = 1 if isinstance(design.models, Linear) else 3
     ranks = pool.ranks() if pool else np.full(len(design.terms.names), plain)
     return Part(findings, units, design.encoder, design.models.family, ranks)

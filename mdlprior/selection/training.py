@@ -1,5 +1,6 @@
 """From checked rows to what a result keeps of them, for each model list."""
 
+import math
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -15,6 +16,8 @@ from mdlprior.distortions.residual import ResidualLoss
 from mdlprior.fitting.fixed.losses import Fixed
 from mdlprior.fitting.gaussian.criteria import DescriptionLength
 from mdlprior.fitting.gaussian.problem import GaussianProblem
+from mdlprior.fitting.network.pool import Networks
+from mdlprior.fitting.network.task import Task
 from mdlprior.fitting.newton.rows import Rows
 from mdlprior.fitting.newton.setting import Setting, full_columns
 from mdlprior.fitting.problem import Scales
@@ -22,6 +25,9 @@ from mdlprior.fitting.reduction import Reduction, independent, informative_colum
 from mdlprior.messages import DroppedTermWarning, quoted, warn
 from mdlprior.models.candidates import Candidates
 from mdlprior.models.linear import Linear
+from mdlprior.models.network import Network
+from mdlprior.models.network.inputs import Inputs
+from mdlprior.models.network.terms import network_terms
 from mdlprior.models.series.axes import Axis
 from mdlprior.models.series.dictionary import Series
 from mdlprior.models.space import Space
@@ -29,8 +35,9 @@ from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints
 from mdlprior.search.findings import Request
 from mdlprior.search.greedy import climb
 from mdlprior.search.growth import Grown, grow
+from mdlprior.search.network.race import grow_networks
 
-ModelList = Linear | Series | Candidates
+ModelList = Linear | Series | Network | Candidates
 _MARGIN = 0.2
 
 
@@ -41,7 +48,7 @@ class Design(NamedTuple):
     terms: Terms
     kept: Flags
     """Which columns the models may use."""
-    data: Reduction | Setting | Fixed
+    data: Reduction | Setting | Fixed | Networks
     """Gaussian regression keeps only a reduction of the rows."""
     encoder: Encoder
     grown: Grown | None = None
@@ -81,6 +88,10 @@ def train(
             designs.append(_fixed(models, table, fitted))
         elif isinstance(models, Linear):
             designs.append(_linear(models, table, fitted, request))
+        elif isinstance(models, Network):
+            linear = next(each for each in designs if isinstance(each.models, Linear))
+            designs += _networks(models, table, linear, fitted, request, is_greedy)
+            continue
         else:
             axes = axes or _axes(table)
             designs.append(_series(models, table, axes, fitted, request, is_greedy))
@@ -128,6 +139,32 @@ def _linear(models: Linear, table: Table, loss: Loss, request: Request) -> Desig
     pilot = _best_columns(Linear().space(terms, Prior()), reduction) if full is None else full
     setting = Setting.of(table, kept, reduction, loss, pilot, is_narrow=full is not None)
     return Design(models, terms, kept, setting, table.encoder)
+
+
+def _networks(
+    models: Network, table: Table, linear: Design, loss: Loss, request: Request, is_greedy: bool
+) -> list[Design]:
+    """None, if no input varies or no network can be fitted."""
+    data, response = linear.data, Response.of(table)
+    reduction = data.reduction if isinstance(data, Setting) else data
+    assert isinstance(reduction, Reduction)
+    if not len(reduction.means):
+        return []
+    sds = reduction.norms / math.sqrt(reduction.n)
+    inputs = Inputs.of(table.columns, linear.kept, reduction.means, sds, response.weights)
+    pool = grow_networks(
+        models, Task.of(inputs(table.columns, slice(None)), response, loss), request, is_greedy
+    )
+    if not pool.networks:
+        return []
+    networks = Networks(loss, inputs, pool).piloted()
+    terms = network_terms([each.net for each in pool.networks], linear.terms, inputs)
+    band = (
+        _band(response.values - response.offset, 0)
+        if pool.task.is_scale
+        else _band(networks.values, 2 * pool.task.guess.unit)
+    )
+    return [Design(models, terms, linear.kept, networks, table.encoder, None, band)]
 
 
 def _axes(table: Table) -> list[Axis]:

@@ -11,6 +11,7 @@ from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.jit import inlined, kernel
 from mdlprior.runtime.triangles import factorise
 from mdlprior.runtime.vectors import LANES, load, new_array, store, total, where, whole_vectors
+from mdlprior.runtime.workers import checkpoint
 
 _TILE = 8
 _RIDGE = 1e-12
@@ -45,6 +46,7 @@ def fit_normals(
     work = new_array(count + 2 * size + 2, _TILE * LANES)
     stride = max(int(_CHUNK_WORK / (cloud.points.size * (size + 8) * count)), 2)
     for done in range(0, most_steps, stride):  # Ctrl-C waits for no more than one stride.
+        checkpoint()
         value, gain = _iterate(cloud, state, min(stride, most_steps - done), tolerance, sums, work)
         if not gain >= tolerance:
             break

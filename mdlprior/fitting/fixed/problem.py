@@ -10,7 +10,6 @@ import numpy as np
 from mdlprior.codes.integers import signed_integer_bits
 from mdlprior.codes.predictor import SigmaCode
 from mdlprior.distortions.loss import Loss
-from mdlprior.distortions.residual import ResidualLoss
 from mdlprior.fitting.fixed.losses import Fixed, least
 from mdlprior.fitting.least_squares import SLOPES
 from mdlprior.fitting.newton.posterior import NormalPosteriors
@@ -128,7 +127,7 @@ class FixedProblem(Problem):
 
     @property
     def _n_params(self) -> int:
-        return int(self.functions.loss.has_sigma or isinstance(self.functions.loss, ResidualLoss))
+        return int(self.functions.loss.has_scale)
 
     def assess(self, models: Ints) -> Assessment:
         which = models[:, 0]

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mdlprior.distortions.residual import ResidualLoss
 from mdlprior.fitting import least_squares
 from mdlprior.fitting.newton import step
 from mdlprior.fitting.newton.posterior import NormalPosteriors
@@ -95,8 +94,7 @@ class NewtonProblem(Problem):
 
     def n_params(self, columns: Ints) -> Ints:
         """With the level, and with any σ or scale that the likelihood has."""
-        loss = self.setting.loss
-        return (columns != PAD).sum(axis=1) + 1 + (loss.has_sigma or isinstance(loss, ResidualLoss))
+        return (columns != PAD).sum(axis=1) + 1 + self.setting.loss.has_scale
 
     def assess(self, models: Ints) -> Assessment:
         parts = []

@@ -98,8 +98,8 @@ class Pool:
         is_used = np.bincount(inputs.items, minlength=len(table.terms.input_names)) > 0
         nothing = Ragged.runs(np.zeros(len(names), dtype=int))
         terms = Terms(
-            _distinct(names),
-            _distinct(column_names),
+            distinct(names),
+            distinct(column_names),
             [name for name, stays in zip(table.terms.input_names, is_used, strict=True) if stays],
             Ragged.runs(np.ones(len(names), dtype=int)),
             nothing,
@@ -142,8 +142,8 @@ class Expanded(Variables):
         out -= (shift - self.pool.shifts)[:, None]
 
 
-def _distinct(names: list[str]) -> list[str]:
-    """Two knots may print alike."""
+def distinct(names: list[str]) -> list[str]:
+    """Two knots, or two networks, may print alike."""
     seen: dict[str, None] = {}
     for name in names:
         while name in seen:

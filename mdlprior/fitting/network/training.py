@@ -1,0 +1,195 @@
+"""A network at its mode, with the scales of its prior, and Laplace's sum over its weights."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import lapack
+
+from mdlprior.codes.normal import stepped
+from mdlprior.distortions.custom import Callback
+from mdlprior.distortions.gaussian import Gaussian
+from mdlprior.fitting.marquardt import Mode, minimise
+from mdlprior.fitting.network.descent import NetLoss
+from mdlprior.fitting.network.task import Task
+from mdlprior.models.network.code import architecture_nats
+from mdlprior.models.network.net import DIRECT, LEVEL, OUTWARD, Net
+from mdlprior.runtime.arithmetic import LN2
+from mdlprior.runtime.arrays import Floats
+from mdlprior.runtime.workers import checkpoint
+
+_TYPICAL_SDS = np.array([2.0, 2.0, 4.0, 2.0, 1.0])  # By kind. The last two are in units of noise.
+_LEVEL_SD = 1e3
+_LIVE = 4.0  # A unit is live if its best connection's squared score, beside its siblings', is this.
+_CALL_WORK = 4e9  # In multiplications. Ctrl-C waits for no more.
+_SHARPEST = 12.0  # σ is at least e^−12 of its guess, so that an exact fit stays well conditioned.
+_WORKING_STEPS = 12
+
+
+@dataclass(frozen=True)
+class Trained:
+    net: Net
+    log_sigma: float
+    sds: Floats
+    """The prior's, for each kind of connection."""
+    loss: float = math.inf
+    hessian: Floats | None = None
+    """Gauss and Newton's, with the prior's precisions."""
+    covariance: Floats | None = None
+    log_evidence: float = -math.inf
+    """The sum over the weights, where the level and ln σ have unit density."""
+    scale_nats: float = 0.0
+
+    @classmethod
+    def start(cls, task: Task, is_polynomial: bool) -> "Trained":
+        sds = np.append(
+            _TYPICAL_SDS * [1, 0.3, 0.3, 0.5, 1] if is_polynomial else _TYPICAL_SDS, _LEVEL_SD
+        )
+        return cls(Net.constant(len(task.x) - 1, is_polynomial), task.guess.log_sigma, sds)
+
+    @property
+    def fair_loss(self) -> float:
+        """With half a nat for each weight, which is what one gains by fitting noise."""
+        return self.loss + len(self.net.kinds) / 2
+
+    @cached_property
+    def scores(self) -> Floats:
+        """For each unit, about twice the loss that doing without it would add."""
+        assert self.hessian is not None
+        net, scores = self.net, np.zeros(self.net.links.shape[1])
+        starts, sources, weights = net.wiring.starts, net.edges[1], net.weights
+        for row in range(int(np.searchsorted(net.layers, 2)), net.n_units + 1):
+            own = slice(starts[row], starts[row + 1])
+            found = weights[own] ** 2 / np.linalg.inv(self.hessian[own, own]).diagonal()
+            scores[sources[own]] = np.maximum(scores[sources[own]], found)
+        return scores[net.first_unit :]
+
+    @cached_property
+    def log_copies(self) -> float:
+        """Live units can be reordered within their layers, and logistic ones can change sign."""
+        if self.hessian is None:
+            return 0.0
+        counts = np.bincount(self.net.layers[self.scores > _LIVE])
+        flips = counts.sum() * LN2 * (not self.net.is_polynomial)
+        return sum(math.lgamma(count + 1) for count in counts.tolist()) + flips
+
+    @cached_property
+    def log_mass(self) -> float:
+        if self.log_evidence == -math.inf:
+            return -math.inf
+        return self.log_evidence + self.log_copies - architecture_nats(self.net)
+
+
+def train(
+    task: Task, net: Net, last: Trained, n_steps: int, tolerance: float, noise: float | None = None
+) -> Trained:
+    """From these weights, under the last fit's σ and prior, which are then brought up to date.
+
+    `noise` is the scale of the output's priors, by default σ or else the guess's unit.
+    """
+    precisions = last.sds[net.kinds] ** -2
+    mode = _descend(task, net, last.log_sigma, precisions, n_steps, tolerance)
+    net, data = net.at(mode.params), mode.hessian + np.tril(mode.hessian, -1).T
+    covariance = _inverse(data + np.diag(precisions))[0]
+    if covariance is None or not mode.loss < math.inf:
+        return Trained(net, last.log_sigma, last.sds)
+    loss, log_sigma, log_width = mode.loss, last.log_sigma, 0.0
+    variances = covariance.diagonal()
+    if task.has_sigma:
+        n_free = task.is_scale * min(
+            len(variances) - precisions @ variances, 0.9 * task.n / task.lam
+        )
+        log_sigma, loss, bend = best_sigma(task, task.predictor(net), log_sigma, n_free)
+        data *= math.exp(2 * task.is_scale * (last.log_sigma - log_sigma))
+        log_width = math.log(2 * math.pi / max(bend, 0.04)) / 2
+    noise = math.exp(log_sigma) if task.is_scale else noise or task.guess.unit
+    sds, scale_nats = _prior_sds(net, variances, last.sds, noise / task.guess.unit)
+    own = sds[net.kinds]
+    hessian = data + np.diag(own**-2)
+    covariance, log_root = _inverse(hessian)
+    log_prior = -np.square(mode.params / own).sum() / 2 - np.log(own).sum() - scale_nats
+    level = math.log(_LEVEL_SD * task.guess.unit * math.sqrt(2 * math.pi))
+    log_evidence = log_prior - loss - log_root + log_width + level
+    return Trained(net, log_sigma, sds, loss, hessian, covariance, float(log_evidence), scale_nats)
+
+
+def _descend(
+    task: Task, net: Net, log_sigma: float, precisions: Floats, n_steps: int, tolerance: float
+) -> Mode:
+    centres, params = np.zeros(len(precisions)), net.weights
+    if isinstance(task.formula, Callback):
+        return _descend_by_squares(task, net, log_sigma, precisions, n_steps, tolerance)
+    loss = NetLoss.of(net, task.formula, log_sigma, task.guess.unit, task.x, task.arrays)
+    stride, height = max(int(_CALL_WORK / (task.x.shape[1] * (len(params) + 10) ** 2)), 8), math.inf
+    for done in range(0, n_steps, stride):
+        checkpoint()
+        mode = minimise(loss, params, centres, precisions, tolerance, min(stride, n_steps - done))
+        if not mode.height < height - 4 * tolerance:
+            break
+        params, height = mode.params, mode.height
+    return mode
+
+
+def _descend_by_squares(
+    task: Task, net: Net, log_sigma: float, precisions: Floats, n_steps: int, tolerance: float
+) -> Mode:
+    """A user's own loss is in Python, so the kernel fits its quadratic, again and again."""
+    best, params, (_, weights, offset) = None, net.weights, task.arrays
+    for _ in range(-(-n_steps // 4)):
+        checkpoint()
+        f = task.predictor(net.at(params))
+        value = task.loss(f, log_sigma, task.formula)
+        height = value + precisions @ params**2 / 2
+        if best is not None and not height < best.height:
+            params = (params + best.params) / 2
+            continue
+        slopes, bends = task.derivatives(f, log_sigma)
+        bends = np.maximum(bends, 0.2 * np.abs(bends).mean() + 1e-300)
+        rows = f - slopes / bends, weights * bends, offset
+        working = NetLoss.of(net, Gaussian.formula, 0.0, task.guess.unit, task.x, rows)
+        mode = minimise(working, params, 0 * params, precisions, tolerance, _WORKING_STEPS)
+        gain = best.height - height if best else math.inf
+        best, params = Mode(params, value, height, mode.hessian), mode.params
+        if gain < tolerance:
+            break
+    assert best is not None
+    return best
+
+
+def _inverse(matrix: Floats) -> tuple[Floats | None, float]:
+    """Also ln of the root of the determinant."""
+    factor, fault = lapack.dpotrf(matrix, lower=True)
+    if fault or not np.isfinite(factor[-1, -1]):
+        return None, math.inf
+    root = lapack.dtrtri(factor, lower=True)[0]
+    return root.T @ root, float(np.log(factor.diagonal()).sum())
+
+
+def best_sigma(
+    task: Task, f: Floats, log_sigma: float, n_free: float
+) -> tuple[float, float, float]:
+    """ln σ, with the loss and its curvature there."""
+    low, high = task.guess.log_sigma - _SHARPEST, task.guess.log_sigma + _SHARPEST
+    for _ in range(30):
+        loss, slope, bend = task.by_sigma(f, log_sigma)
+        step = min(
+            max((n_free - slope) / max(abs(bend), 1e-9), -1, low - log_sigma), 1, high - log_sigma
+        )
+        if not abs(step) > 0.02:
+            break
+        log_sigma += step
+    return log_sigma + step, loss + step * (slope + step * bend / 2), bend
+
+
+def _prior_sds(net: Net, variances: Floats, last: Floats, noise: float) -> tuple[Floats, float]:
+    """Each is a power of 2 times its typical value; and the nats that send those powers."""
+    counts = np.bincount(net.kinds, minlength=LEVEL + 1).tolist()
+    squares = np.bincount(net.kinds, net.weights**2 + variances, LEVEL + 1).tolist()
+    sds, nats = last.copy(), 0.0
+    for kind in filter(counts.__getitem__, range(LEVEL)):
+        typical = _TYPICAL_SDS[kind] * (noise if kind in (OUTWARD, DIRECT) else 1)
+        ratio = math.log(squares[kind] / counts[kind] / typical**2) / 2
+        exponent, cost = stepped(ratio * counts[kind] / (counts[kind] + 0.5), LN2)
+        sds[kind], nats = typical * math.exp(exponent), nats + cost
+    return sds, nats

@@ -1,0 +1,89 @@
+"""The design's columns in standard units, as a network takes them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mdlprior.data.variables import Variables
+from mdlprior.runtime.arrays import Flags, Floats, Ints, slices
+from mdlprior.runtime.vectors import new_array, whole_vectors
+
+MOST_COLUMNS, MOST_CELLS = 2000, 3 * 10**8
+_HEAVY_KURTOSIS = 6.0
+_GRAIN = 2.0**-22
+_SAMPLE = 2**14
+
+
+def snapped(values: Floats, grain: float) -> Floats:
+    """Training magnifies rounding, so it must see the same numbers whatever the user's units."""
+    return np.rint(values / grain) * grain
+
+
+class Inputs(NamedTuple):
+    """Each column is an input. One with a heavy tail also gives asinh((x − middle)/width)."""
+
+    kept: Flags
+    means: Floats
+    sds: Floats
+    squashed: Ints
+    squashes: Floats
+    """The middles and widths, in standard units, then the means and sds of the results."""
+
+    @classmethod
+    def of(
+        cls, design: Variables, kept: Flags, means: Floats, sds: Floats, weights: Floats
+    ) -> "Inputs":
+        if len(means) > MOST_COLUMNS or len(means) * design.n_rows > MOST_CELLS:
+            raise ValueError(
+                f"The design has {design.n_rows:,} rows and {len(means):,} columns. For a Network "
+                f"the limits are {MOST_COLUMNS:,} columns, and {MOST_CELLS:,} for their product."
+            )
+        plain = cls(kept, means, sds, np.empty(0, dtype=int), np.empty((4, 0, 1)))
+        rows = slice(0, design.n_rows, -(-design.n_rows // _SAMPLE))
+        shares = weights[rows] / weights[rows].sum()
+        x = plain(design, rows)[1:, : len(shares)]
+        heavy = [
+            j
+            for j in np.flatnonzero(np.square(x * x) @ shares > _HEAVY_KURTOSIS)
+            if len(np.unique(x[j])) > 8
+        ]
+        squashes = np.empty((4, len(heavy), 1))
+        for place, j in enumerate(heavy):
+            middle = np.quantile(x[j], 0.5, weights=shares, method="inverted_cdf")
+            gaps = np.abs(x[j] - middle)
+            width = np.quantile(gaps, 0.4, weights=shares * (gaps > 1e-12), method="inverted_cdf")
+            values = np.arcsinh((x[j] - middle) / width)
+            squashes[:, place, 0] = (
+                middle,
+                width,
+                shares @ values,
+                np.sqrt(np.cov(values, aweights=shares, bias=True)),
+            )
+        return plain._replace(squashed=np.array(heavy, dtype=int), squashes=squashes)
+
+    @property
+    def columns(self) -> Ints:
+        """The kept column that each input comes from."""
+        return np.append(np.arange(len(self.means)), self.squashed)
+
+    def __call__(self, design: Variables, rows: slice) -> Floats:
+        """Over (input, row), led by a constant and padded to whole vectors."""
+        numbers, size, shift = range(design.n_rows)[rows], len(self.means), np.zeros(len(self.kept))
+        x, shift[self.kept] = (
+            new_array(1 + len(self.columns), whole_vectors(len(numbers)), zeroed=True),
+            self.means,
+        )
+        for block in slices(len(numbers), max(2**17 // len(shift), 64)):
+            some = numbers[block]
+            x[1 : 1 + size, block] = (
+                design.matrix(slice(some.start, some.stop, some.step), shift)[self.kept]
+                / self.sds[:, None]
+            )
+        for row in x[1 : 1 + size]:
+            row[:] = snapped(row, _GRAIN)
+        middles, widths, means, sds = self.squashes
+        x[0], x[1 + size :] = (
+            1,
+            snapped((np.arcsinh((x[1 + self.squashed] - middles) / widths) - means) / sds, _GRAIN),
+        )
+        return x

@@ -1,0 +1,1 @@
+"""Grows and prunes networks from several starts, and pools the architectures that they meet."""
