@@ -12,6 +12,7 @@ import enumeration
 import networks
 import numba
 import numpy as np
+import risk
 import searches
 import series
 from measure import ROOT, MissingPeerError
@@ -25,6 +26,7 @@ TABLES = {
     "Series expansions": series.JOBS,
     "Networks": networks.JOBS,
     "Densities": densities.JOBS,
+    "Risk": risk.JOBS,
 }
 
 

@@ -16,11 +16,13 @@ from mdlprior.models.network import Network
 from mdlprior.models.polynomial import Polynomial
 from mdlprior.models.spline import Spline
 from mdlprior.models.trigonometric import Trigonometric
+from mdlprior.plots.study import plot_study
 from mdlprior.search import BranchAndBound, Exhaustive, Greedy, Sampling
 from mdlprior.selection.density_selection import DensitySelection
 from mdlprior.selection.select import select
 from mdlprior.selection.select_density import select_density
 from mdlprior.selection.selection import Selection
+from mdlprior.selection.study import resolvability, risk_study
 
 __version__ = "0.1.0"
 
@@ -48,6 +50,9 @@ __all__ = [
     "Squared",
     "Trigonometric",
     "codes",
+    "plot_study",
+    "resolvability",
+    "risk_study",
     "select",
     "select_density",
 ]

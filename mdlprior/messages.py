@@ -4,7 +4,11 @@ import difflib
 import inspect
 import numbers
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+_IS_MUTED = ContextVar("is_muted", default=False)
 
 
 class MDLWarning(UserWarning):
@@ -27,8 +31,20 @@ class SearchWarning(MDLWarning):
     """A search's budget ended before it reached its goal."""
 
 
+@contextmanager
+def muted() -> Iterator[None]:
+    """For refits, which would repeat the fit's own warnings. It holds in this thread alone."""
+    token = _IS_MUTED.set(True)
+    try:
+        yield
+    finally:
+        _IS_MUTED.reset(token)
+
+
 def warn(message: str, category: type[MDLWarning]) -> None:
     """Warn, pointing at the user's own line."""
+    if _IS_MUTED.get():
+        return
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").startswith(("mdlprior.", "functools")):
         frame, level = frame.f_back, level + 1

@@ -18,6 +18,8 @@ LAYERS = [
     "fitting",
     "search",
     "results",
+    "risk",
+    "plots",
     "selection",
     "__init__",
 ]

@@ -33,6 +33,10 @@ class Table:
     offset: Floats | None
     n_dropped: int
     encoder: Encoder
+    inputs: Variables
+    """Before any formula or function has made the columns from them."""
+    array_dimensions: int | None
+    """Those of X, if its columns had no names."""
     classes: Levels | None = None
     """What the response's codes stand for, if it does not hold numbers."""
     trials: Floats | None = None
@@ -96,10 +100,9 @@ def read_table(sources: Sources, takes_classes: bool, functions: Functions | Non
     extra = dict(zip(extras.names, extras.take(used).values, strict=True))
     weights = None if weights is None else weights[used]
     expansion: Expansion | Functions | None = None
+    dimensions = None if has_names(source) else np.ndim(source)
     if functions is not None:
-        expansion = replace(
-            functions, array_dimensions=None if has_names(source) else np.ndim(source)
-        )
+        expansion = replace(functions, array_dimensions=dimensions)
         columns = expansion.of_training(input_frame[used])
         terms = Terms.one_per_function(columns)
     else:
@@ -127,6 +130,8 @@ def read_table(sources: Sources, takes_classes: bool, functions: Functions | Non
             offset is not None,
             offset if isinstance(offset, str) else None,
         ),
+        inputs,
+        dimensions,
         None if formula.response else outputs.levels.get(formula.response_name),
         extra.get("trials"),
     )

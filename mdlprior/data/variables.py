@@ -87,13 +87,14 @@ class Variables:
         counts = (int(np.isnan(column).sum()) for column in self.values)
         return {name: count for name, count in zip(self.names, counts, strict=True) if count}
 
-    def take(self, rows: Flags | slice) -> "Variables":
-        n_rows = len(np.empty(self.n_rows, dtype=bool)[rows])
-        if n_rows == self.n_rows:
-            return self
+    def at(self, rows: Ints) -> "Variables":
         if isinstance(self.values, np.ndarray):
-            return replace(self, values=self.values[:, rows], n_rows=n_rows)
-        return replace(self, values=[column[rows] for column in self.values], n_rows=n_rows)
+            return replace(self, values=self.values[:, rows], n_rows=len(rows))
+        return replace(self, values=[column[rows] for column in self.values], n_rows=len(rows))
+
+    def take(self, rows: Flags | slice) -> "Variables":
+        places = np.arange(self.n_rows)[rows] if isinstance(rows, slice) or not rows.all() else None
+        return self if places is None or len(places) == self.n_rows else self.at(places)
 
     def without_unused_levels(self) -> "Variables":
         if not self.levels:

@@ -69,6 +69,12 @@ class Posteriors(ABC):
     def at(self, points: Floats) -> tuple[Floats, Floats]:
         """The means and variances of f over (model, point), for x over (column, point)."""
 
+    @abstractmethod
+    def draw(
+        self, rows: Ints, n: float, rng: np.random.Generator
+    ) -> tuple[Floats, Floats, Floats | None]:
+        """The slopes, the level and any σ, once for each of these rows of the batch."""
+
     def average(self, weights: Floats) -> Moments:
         """The moments of the mixture with weights in these proportions."""
         places, size, weights = self.places, self.places[0, -1] + 1, weights / weights.sum()

@@ -20,14 +20,19 @@ _BLOCK_ROWS = 2**13
 _MOST_AVERAGED = 12
 
 
-def connection_names(net: Net, problem: NetworkProblem, units: Units) -> list[str]:
+def node_names(net: Net, problem: NetworkProblem, units: Units) -> list[str]:
     inputs, columns = problem.data.inputs, units.terms.column_names
     hidden = [
         f"h{layer}.{unit - np.searchsorted(net.layers, layer) + 1}"
         for unit, layer in enumerate(net.layers)
     ]
-    sources = ["bias", *columns, *(f"asinh({columns[j]})" for j in inputs.squashed), *hidden]
-    return [f"{sources[s]} → {[*hidden, 'f'][t]}" for t, s in zip(*net.edges, strict=True)]
+    return ["bias", *columns, *(f"asinh({columns[j]})" for j in inputs.squashed), *hidden]
+
+
+def connection_names(net: Net, problem: NetworkProblem, units: Units) -> list[str]:
+    sources = node_names(net, problem, units)
+    targets = [*sources[net.first_unit :], "f"]
+    return [f"{sources[s]} → {targets[t]}" for t, s in zip(*net.edges, strict=True)]
 
 
 def weights(net: Net, problem: NetworkProblem, units: Units) -> xr.DataArray:

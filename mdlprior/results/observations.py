@@ -20,11 +20,11 @@ def observation_ends(loss: Loss, cdf: Cdf, f: Floats, sds: Floats, chances: list
         with np.errstate(all="ignore"):
             return cdf(y[:, None], nodes[rows]) @ _NODE_WEIGHTS
 
-    ends = [_quantiles(below, chance, loss.mean(f), loss.is_discrete) for chance in chances]
+    ends = [quantiles(below, chance, loss.mean(f), loss.is_discrete) for chance in chances]
     return np.clip(ends, *loss.ends)
 
 
-def _quantiles(
+def quantiles(
     below: Callable[[Floats, Floats], Floats], chance: float, start: Floats, is_discrete: bool
 ) -> Floats:
     """For each row, the least y that has this chance at or below it. Brackets grow, then halve."""

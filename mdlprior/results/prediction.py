@@ -1,15 +1,17 @@
 """Predictions of one function, or of a weighted average of them."""
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mdlprior.data.encoder import NewRows
 from mdlprior.distortions.loss import Loss
+from mdlprior.fitting.gaussian.problem import GaussianProblem
 from mdlprior.fitting.network.problem import NetworkProblem
 from mdlprior.fitting.problem import Line
 from mdlprior.results.estimates import Units
-from mdlprior.results.networks import Nets
+from mdlprior.results.networks import Nets, averaged
 from mdlprior.runtime.arrays import PAD, Floats, Ints, slices
 from mdlprior.runtime.workers import Workers
 from mdlprior.search.findings import Findings
@@ -86,3 +88,15 @@ def of_average(findings: Findings, loss: Loss) -> Lines | Nets:
     if isinstance(findings.problem, NetworkProblem):
         return Nets.of_average(findings)
     return Lines.of_average(findings, loss)
+
+
+def mean_sigma(findings: Findings) -> float:
+    """In Gaussian regression it is the root of the mean variance."""
+    problem = findings.problem
+    if isinstance(problem, NetworkProblem):
+        models, weights = averaged(findings)
+        return float(weights @ [problem.line(model).sigma for model in models])
+    if isinstance(problem, GaussianProblem):
+        return math.sqrt(findings.moments.noise / problem.criterion.lam) * problem.scales.unit
+    batches: Any = findings.posteriors
+    return sum(findings.ensemble.weights[rows] @ batch.sigmas for rows, batch in batches)

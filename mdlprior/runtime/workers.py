@@ -5,16 +5,23 @@ come back in order, so they do not depend on the number of workers. The calling 
 waits for one short chunk, so Ctrl-C stops a run promptly.
 """
 
+import multiprocessing
 import os
 import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import (
+    CancelledError,
+    Executor,
+    Future,
+    ProcessPoolExecutor,
+    ThreadPoolExecutor,
+)
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from mdlprior.messages import check_integer
 
@@ -65,8 +72,32 @@ class Workers:
                 results = _in_order(pool, work, chunks, 3 * threads)
             else:
                 results = (work(chunk) for chunk in chunks)
-            cleanup.enter_context(closing(results))  # type: ignore[type-var]
+            cleanup.enter_context(closing(results))
             yield from self.track(results, total, label)
+
+    def forked(
+        self, work: Callable[[Chunk], Result], chunks: Sequence[Chunk], label: str
+    ) -> Iterator[Result]:
+        """Like `map`, for work that spends its time in Python, which threads cannot share.
+
+        The first chunk runs here, so that the forks inherit compiled kernels, and `work` itself.
+        """
+        count = min(self._threads(), len(chunks) - 1)
+        if (
+            self.executor
+            or count < 2
+            or sys.platform != "linux"
+            or multiprocessing.current_process().daemon
+        ):
+            yield from self.map(work, chunks, len(chunks), label)
+            return
+        yield work(chunks[0])
+        context = multiprocessing.get_context("fork")
+        with (
+            ProcessPoolExecutor(count, context, _inherit, (work,)) as pool,
+            closing(_in_order(pool, _inherited, chunks[1:], 4 * count)) as results,
+        ):
+            yield from self.track(results, len(chunks) - 1, label)
 
     def track(self, steps: Iterator[Result], total: int | None, label: str) -> Iterator[Result]:
         """Pass steps on, under a bar once one is due."""
@@ -88,6 +119,18 @@ class Workers:
 QUIET = Workers(1, progress=False)
 
 
+def _inherit(work: Callable) -> None:
+    """The forks already fill the cores, so their linear algebra keeps to one thread each."""
+    from threadpoolctl import threadpool_limits
+
+    threadpool_limits(1)
+    _THREAD.work = work
+
+
+def _inherited(chunk: Any) -> Any:
+    return _THREAD.work(chunk)
+
+
 def checkpoint() -> None:
     """A long chunk calls this now and then, so that it ends soon after its caller has left."""
     if hasattr(_THREAD, "halt") and _THREAD.halt.is_set():
@@ -96,7 +139,7 @@ def checkpoint() -> None:
 
 def _in_order(
     executor: Executor, work: Callable[[Chunk], Result], chunks: Iterable[Chunk], backlog: int
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """Like `Executor.map`, but with a bounded number of chunks submitted at a time."""
     pending: deque[Future[Result]] = deque()
     try:

@@ -9,16 +9,24 @@ import xarray as xr
 from scipy import special
 
 from mdlprior.data.density.places import Places
+from mdlprior.data.density.sample import Sample
 from mdlprior.data.density.single import Summary
+from mdlprior.distortions.gaussian import Gaussian
 from mdlprior.messages import check_between, check_option
 from mdlprior.models.density.law import Law, LineLaw
+from mdlprior.plots.density import DensityPlots
+from mdlprior.results.datatree import Groups
 from mdlprior.results.density import estimates, spread, tables
 from mdlprior.results.density.estimates import DensityModel, DensityPoint
 from mdlprior.results.density.members import Member, Members
 from mdlprior.results.density.summary import Facts, summarise
 from mdlprior.results.document import Document
+from mdlprior.risk.distances import NAMES
+from mdlprior.risk.replications import labelled
 from mdlprior.search.findings import SearchReport
+from mdlprior.selection import density_risk
 from mdlprior.selection.density_options import DensityOptions
+from mdlprior.selection.groups import of_density
 from mdlprior.selection.result import Result, check_row
 
 
@@ -30,6 +38,10 @@ class Rows(NamedTuple):
     n_dropped: int
     found_steps: list[str]
     times: frozenset[str]
+    origins: dict[str, float]
+    """A value of each variable, which places its lattice."""
+    sample: Sample | None
+    """The rows as they came, unless they are many."""
 
 
 class DensitySelection(Result):
@@ -39,6 +51,7 @@ class DensitySelection(Result):
     """
 
     _options: DensityOptions
+    _loss = Gaussian()  # Any likelihood has the same measures and bounds.
 
     def __init__(self, training: Rows, options: DensityOptions) -> None:
         forest = options.forest(training.summary)
@@ -177,9 +190,17 @@ class DensitySelection(Result):
             {"lower": ("x", lower), "upper": ("x", upper)}, {"x": values}, {"level": level}
         )
 
+    def distance(self, truth: Any) -> xr.Dataset:
+        """From a frozen SciPy distribution to each estimator; by sampling, in several variables."""
+        return labelled(density_risk.distances(self, truth), NAMES, ["estimator"])
+
+    @property
+    def plot(self) -> DensityPlots:
+        return DensityPlots(self)
+
     def summary(self) -> Document:
         """The summary that the result shows, as text or as HTML."""
-        summary, names, n_obs, n_dropped, found_steps, _ = self._training
+        summary, names, n_obs, n_dropped, found_steps, *_ = self._training
         criterion = self._options.criterion
         facts = Facts(
             summary,
@@ -193,6 +214,16 @@ class DensitySelection(Result):
             self.map,
         )
         return summarise(facts, self._members, self.bases, self.families)
+
+    @property
+    def _n(self) -> float:
+        return self._training.summary.fine.n
+
+    def _simulation(self, truth: Any = None) -> density_risk.Simulation:
+        return density_risk.Simulation(self, truth)
+
+    def _fill(self, groups: Groups, pointwise: bool | str, rng: np.random.Generator) -> None:
+        of_density(self, groups, pointwise, rng)
 
     @cached_property
     def _listed(self) -> list[Member]:

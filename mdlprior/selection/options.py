@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -29,6 +29,7 @@ from mdlprior.models.linear import Linear
 from mdlprior.models.network import Network
 from mdlprior.models.network.code import architecture_nats
 from mdlprior.models.space import Space
+from mdlprior.runtime.workers import QUIET
 from mdlprior.search.findings import Request
 from mdlprior.search.growth import MOST_TERMS
 from mdlprior.selection.training import Design, ModelList, Training
@@ -66,6 +67,10 @@ class Choices:
     @property
     def prior(self) -> Prior:
         return self.given_prior or Prior("sparse" if self.criterion == "mdl" else "uniform")
+
+    def quiet(self) -> Self:
+        """For a refit that is itself one of many run side by side."""
+        return replace(self, request=self.request._replace(workers=QUIET))
 
     @property
     def is_coded(self) -> bool:

@@ -1,20 +1,28 @@
 """What the results of `select` and `select_density` share."""
 
 from abc import ABC, abstractmethod
+from concurrent.futures import Executor
 from dataclasses import replace
 from typing import Any, Self
 
+import numpy as np
 import xarray as xr
 
 from mdlprior.fitting.penalties import CRITERIA
-from mdlprior.messages import check_integer
+from mdlprior.messages import check_flag, check_integer, muted
 from mdlprior.results import tables
+from mdlprior.results.datatree import Groups, for_arviz
 from mdlprior.results.document import Document
+from mdlprior.risk import bounds
+from mdlprior.risk.replications import labelled, replicate, summarised
+from mdlprior.risk.truths import measures
 
 
 class Result(ABC):
     models: Any
     terms: Any
+    lam: Any
+    _loss: Any
 
     def __init__(self, training: Any, options: Any) -> None:
         # An executor may be shut down by the time that a result needs more work.
@@ -36,6 +44,67 @@ class Result(ABC):
         """The pick and the inclusion probabilities under each of MDL, BIC and AIC."""
         fits = {criterion: self._under(criterion) for criterion in CRITERIA}
         return tables.comparison({name: (fit.models, fit.terms) for name, fit in fits.items()})
+
+    def risk(self, replications: int = 200, *, executor: Executor | None = None) -> xr.Dataset:
+        """The expected distance to the truth, if that were this fit: simulate, and select again.
+
+        `bound` is for the grid estimator, where a theorem applies. If none does, the attribute
+        `no_bound` says why.
+        """
+        simulation = self._simulation()
+        trials, index = self._trials(simulation, replications, executor), self._index(simulation)
+        lam = self._under("mdl").lam
+        return summarised(trials, index, bounds.bound(self._loss, lam, self._n, index))
+
+    def to_datatree(
+        self,
+        draws: int = 1000,
+        chains: int = 4,
+        replications: int = 0,
+        *,
+        pointwise: bool | str = "auto",
+    ) -> xr.DataTree:
+        """Independent draws from the weights over the whole list, in ArviZ's groups.
+
+        `spread` holds each draw's distance from the estimate. With `replications`, `risk` holds
+        that of each refit. `pointwise` says whether to give the groups with a value for each draw
+        and row. By default they are left out, with a warning, past 25 million values.
+        """
+        groups = Groups(draws, chains)
+        check_integer("replications", replications, 0)
+        if pointwise != "auto":
+            check_flag("pointwise", pointwise)
+        self._fill(groups, pointwise, np.random.default_rng(self._options.request.seed))
+        if replications:
+            groups.add_risk(self._trials(self._simulation(), replications, None))
+        return groups.tree(self.models)
+
+    def to_arviz(self, *arguments: Any, **options: Any) -> Any:
+        """`to_datatree`, as the type that the installed ArviZ takes."""
+        return for_arviz(self.to_datatree(*arguments, **options))
+
+    @property
+    @abstractmethod
+    def _n(self) -> float: ...
+
+    @abstractmethod
+    def _simulation(self, truth: Any = None) -> Any: ...
+
+    @abstractmethod
+    def _fill(self, groups: Groups, pointwise: bool | str, rng: np.random.Generator) -> None: ...
+
+    def _trials(self, simulation: Any, count: int, executor: Executor | None) -> xr.Dataset:
+        request = self._options.request
+        values = replicate(
+            simulation, count, [request.seed, 1], replace(request.workers, executor=executor)
+        )
+        return labelled(values, measures(self._loss), ("estimator", "replication"))
+
+    def _index(self, simulation: Any) -> float:
+        with muted():
+            return bounds.resolvability(
+                self._loss, self._under("mdl").lam, self._n, *simulation.ideal()
+            )
 
     @abstractmethod
     def summary(self) -> Document: ...

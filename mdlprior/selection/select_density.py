@@ -2,17 +2,22 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
+from copy import deepcopy
 from typing import Any
 
+import numpy as np
+
 from mdlprior.codes.prior import Prior
-from mdlprior.data.density import several, single
 from mdlprior.data.density.sample import read_sample
 from mdlprior.models.series.dictionary import Series
 from mdlprior.runtime.workers import Workers
 from mdlprior.search import Search
 from mdlprior.search.findings import Request
 from mdlprior.selection.density_options import DensityOptions, base_names, series_lists
+from mdlprior.selection.density_risk import summarise
 from mdlprior.selection.density_selection import DensitySelection, Rows
+
+_KEPT_CELLS = 2**19
 
 
 def select_density(
@@ -64,11 +69,12 @@ def select_density(
     options.check()
     sample = read_sample(x, support, resolution, upper, sample_weight)
     columns = sample.columns
-    if len(columns) == 1:
-        summary = single.summarise(columns[0], sample.upper, sample.weights)
-    else:
-        summary = several.summarise(sample, seed)
+    summary = summarise(sample, seed)
     found_steps = [column.name for column in columns if column.resolution is None]
     counts = len(columns[0].values), sample.n_dropped
-    rows = Rows(summary, [column.name for column in columns], *counts, found_steps, sample.times)
+    origins = {
+        each.name: float(np.nan_to_num(each.values[0], posinf=0, neginf=0)) for each in columns
+    }
+    kept = deepcopy(sample) if counts[0] * len(columns) <= _KEPT_CELLS else None
+    rows = Rows(summary, list(origins), *counts, found_steps, sample.times, origins, kept)
     return DensitySelection(rows, options)

@@ -1,6 +1,6 @@
 """The result of `select`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial, reduce
 from typing import Any
@@ -9,15 +9,18 @@ import numpy as np
 import xarray as xr
 
 from mdlprior import search as searches
+from mdlprior.data.encoder import NewRows
 from mdlprior.distortions.gaussian import Gaussian
-from mdlprior.distortions.loss import Fitted
+from mdlprior.distortions.loss import Fitted, Loss, Response
 from mdlprior.fitting.network.pool import Networks
 from mdlprior.fitting.newton.setting import Setting
 from mdlprior.fitting.problem import Line
 from mdlprior.fitting.reduction import Reduction
 from mdlprior.messages import check_between, check_option
 from mdlprior.models.linear import Linear
+from mdlprior.plots.regression import RegressionPlots
 from mdlprior.results import picks, points, prediction, remarks, tables
+from mdlprior.results.datatree import Groups
 from mdlprior.results.document import Document
 from mdlprior.results.estimates import GridPoint, Model, Units
 from mdlprior.results.intervals import PREDICTIVE_MODELS, Predictive
@@ -25,8 +28,13 @@ from mdlprior.results.networks import Nets
 from mdlprior.results.ranking import Ranking, rank
 from mdlprior.results.summary import Facts, summarise
 from mdlprior.results.union import Part, Union
+from mdlprior.risk.certificate import Certificate
+from mdlprior.risk.replications import labelled
+from mdlprior.risk.truths import measures
 from mdlprior.runtime.arrays import Floats, slices
 from mdlprior.search.findings import Findings, SearchReport
+from mdlprior.selection import regression_risk
+from mdlprior.selection.groups import of_regression
 from mdlprior.selection.options import Options
 from mdlprior.selection.result import Result, check_row
 from mdlprior.selection.training import Design, Training
@@ -117,19 +125,7 @@ class Selection(Result):
         `"quantized"`. Columns are matched by name, or by position if they have none.
         """
         check_option("use", use, ["average", "map", "median", "quantized"])
-        if use == "average":
-            averages = self._averages
-        else:
-            owner, line = self._pick(use)
-            part = self._union.parts[owner]
-            averages = [(1.0, part, prediction.of_one(part.findings, line))]
-        loss, workers = self._training.loss, self._options.request.workers
-        predictions = (
-            share * lines.predict(part.encoder.read(X, offset), part.units, loss, workers)
-            for share, part, lines in averages
-        )
-        values = reduce(np.add, predictions)
-        return values if loss.is_linear else values.clip(*loss.ends)  # Sums may round past an end.
+        return self._predict(lambda part: part.encoder.read(X, offset), use, self._loss)
 
     def predict_interval(
         self, X: Any, level: float = 0.95, kind: str = "observation", *, offset: Any = None
@@ -152,6 +148,36 @@ class Selection(Result):
         columns = {"lower": ("row", lower), "upper": ("row", upper)}
         return xr.Dataset(columns, attrs={"level": level, "kind": kind})
 
+    def distance(self, truth: Any, X: Any = None, *, offset: Any = None) -> xr.Dataset:
+        """From a known truth to each estimator, as a mean over X or else the training rows.
+
+        `truth` maps the inputs to a frozen SciPy distribution. For a loss that is not a
+        likelihood, the distance is `regret`.
+        """
+        return labelled(
+            regression_risk.distances_at(self, truth, X, offset),
+            measures(self._loss),
+            ["estimator"],
+        )
+
+    def certificate(self, delta: float = 0.05) -> Certificate:
+        """For a bounded loss, a bound on the quantized estimator's expected loss on new data."""
+        check_between("delta", delta, 0, 1)
+        return regression_risk.certificate(self, delta)
+
+    @cached_property
+    def sigma(self) -> float | None:
+        """The distortion's own parameter, such as the noise's sd, averaged over the models."""
+        if not self._loss.has_sigma:
+            return None
+        return float(
+            sum(share * prediction.mean_sigma(part.findings) for share, part in self._union.weighty)
+        )
+
+    @property
+    def plot(self) -> RegressionPlots:
+        return RegressionPlots(self)
+
     def summary(self) -> Document:
         """The summary that the result shows, as text or as HTML."""
         training, options = self._training, self._options
@@ -172,6 +198,37 @@ class Selection(Result):
         )
         return summarise(facts, self)
 
+    @property
+    def _loss(self) -> Loss:
+        return self._training.loss
+
+    @property
+    def _n(self) -> float:
+        return self._union.parts[0].findings.problem.n
+
+    def _simulation(self, truth: Any = None) -> regression_risk.Simulation:
+        return regression_risk.Simulation(self, truth)
+
+    def _fill(self, groups: Groups, pointwise: bool | str, rng: np.random.Generator) -> None:
+        of_regression(self, groups, pointwise, rng)
+
+    def _predict(self, read: Callable[[Part], NewRows], use: str, loss: Loss) -> Floats:
+        if use == "average":
+            averages = self._averages
+        else:
+            owner, line = self._pick(use)
+            part = self._union.parts[owner]
+            averages = [(1.0, part, prediction.of_one(part.findings, line))]
+        workers = self._options.request.workers
+        values = reduce(
+            np.add,
+            (
+                share * lines.predict(read(part), part.units, loss, workers)
+                for share, part, lines in averages
+            ),
+        )
+        return values if loss.is_linear else values.clip(*loss.ends)  # Sums may round past an end.
+
     @cached_property
     def _ranking(self) -> Ranking:
         return rank(self._union, self._options.request.top)
@@ -184,7 +241,10 @@ class Selection(Result):
     @property
     def _best_fit(self) -> Fitted:
         data, line = self._training.designs[self.map._part].data, self.map._line
-        assert not isinstance(data, Reduction)
+        if isinstance(data, Reduction):
+            observed = self._training.observed
+            f = self._predict(regression_risk.reader(observed), "map", self._loss)
+            return Fitted(Response.of(observed.table), f, line.sigma, len(line.columns) + 1)
         if isinstance(data, Networks):
             return data.fitted(line.net, line.sigma)
         return data.rows.fitted(line, isinstance(data, Setting) * (len(line.columns) + 1))

@@ -8,6 +8,7 @@ import numpy as np
 
 from mdlprior.codes.prior import Prior
 from mdlprior.data.encoder import Encoder
+from mdlprior.data.observed import Observed
 from mdlprior.data.table import Table
 from mdlprior.data.terms import Terms
 from mdlprior.distortions.gaussian import Gaussian
@@ -69,6 +70,9 @@ class Training(NamedTuple):
     left_out: list[str]
     n_obs: int
     n_dropped: int
+    observed: Observed
+    given_loss: Loss
+    """Before any pilot fit has set its λ."""
 
 
 def train(
@@ -81,9 +85,9 @@ def train(
         and np.ptp(first.response - (0 if first.offset is None else first.offset)) == 0
     ):
         raise _constant(first)
-    designs, axes, input_names = [], None, []
+    designs, axes, input_names, given = [], None, [], fitted
+    tables = [replace(table, response=first.response) for table in tables]
     for models, table in zip(lists, tables, strict=True):
-        table = replace(table, response=first.response)
         if isinstance(models, Candidates):
             designs.append(_fixed(models, table, fitted))
         elif isinstance(models, Linear):
@@ -106,7 +110,17 @@ def train(
     inputs = [name for name in dict.fromkeys(input_names) if name not in left_out]
     event = first.classes[-1] if first.classes else None
     counts = (first.columns.n_rows, first.n_dropped)
-    return Training(designs, fitted, first.response_name, event, inputs, left_out, *counts)
+    return Training(
+        designs,
+        fitted,
+        first.response_name,
+        event,
+        inputs,
+        left_out,
+        *counts,
+        Observed.of(tables),
+        given,
+    )
 
 
 def _constant(table: Table) -> ValueError:

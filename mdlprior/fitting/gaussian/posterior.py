@@ -46,6 +46,18 @@ class StudentPosteriors(Posteriors):
         fitted = (self.fits.projections[:, None, :] @ rotated)[:, 0]
         return self._shrink(fitted, np.einsum("kbp,kbp->kp", rotated, rotated))
 
+    def draw(self, rows: Ints, n: float, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
+        count, width = len(rows), self.fits.inverses.shape[1]
+        widening = np.sqrt(self.t_scale * self.dof[rows] / rng.chisquare(self.dof[rows]))
+        kept = self.kept[rows] + np.sqrt(self.kept_variance[rows]) * rng.standard_normal(count)
+        noise = (rng.standard_normal((count, 1, width)) @ self.fits.inverses[rows])[:, 0]
+        slopes = (
+            kept[:, None] * self.fits.slopes[rows, :-1]
+            + (np.sqrt(self.slope_noise[rows]) * widening)[:, None] * noise
+        )
+        levels = np.sqrt(self.noise[rows] / n) * widening * rng.standard_normal(count)
+        return slopes, levels, self.sigmas[rows] * widening
+
     def _shrink(self, fitted: Floats, leverages: Floats) -> tuple[Floats, Floats]:
         variances = self.slope_noise[:, None] * leverages + self.kept_variance[:, None] * fitted**2
         return self.kept[:, None] * fitted, variances

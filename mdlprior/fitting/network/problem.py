@@ -21,7 +21,7 @@ from mdlprior.models.space import Space
 from mdlprior.runtime.arrays import Floats, Ints
 
 _STEPS, _TOLERANCE = 15, 0.01
-_DOUBT = 4.0
+_DOUBT = 6.0
 _LOOSENING = 10.0  # A likelihood's nearest peak is sought under a prior so many times as wide.
 _COARSENESSES, _ROOT_COARSENESSES = (1, 0, -1, -2, -4), (5, 4, 3, 2, 1, 0, -1)
 

@@ -60,3 +60,14 @@ class NormalPosteriors(Posteriors):
         means = (self.params[:, None, SLOPES:] @ x)[:, 0] + self.levels[:, None]
         rotated = self.roots[..., SLOPES:] @ x + self.roots[..., LEVEL, None]
         return means, np.einsum("kbp,kbp->kp", rotated, rotated)
+
+    def draw(
+        self, rows: Ints, n: float, rng: np.random.Generator
+    ) -> tuple[Floats, Floats, Floats | None]:
+        noise = rng.standard_normal((len(rows), 1, self.roots.shape[1]))
+        params = self.params[rows] + (noise @ self.roots[rows])[:, 0]
+        return (
+            params[:, SLOPES:],
+            params[:, LEVEL],
+            np.exp(params[:, LOG_SIGMA]) if self.has_sigma else None,
+        )

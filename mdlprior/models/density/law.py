@@ -47,6 +47,14 @@ class Law(ABC):
             values[is_inside] = log_sum(np.fmax(logs, -np.inf))
         return values
 
+    def inside(self, x: Floats) -> Floats:
+        """With each value on a bound moved a little in."""
+        x = x.copy()
+        for values, variable in zip(np.atleast_2d(x), self.variables, strict=True):
+            for place, low, high in variable.rims:
+                values[values == place] = (low + high) / 2 or high * variable.sign / 2
+        return x
+
     @abstractmethod
     def log_heights(self, x: Floats) -> Floats:
         """`logpdf` as users get it: for any number of points, and finite on a bound."""
@@ -194,11 +202,7 @@ class LineLaw(Law):
 
 class JointLaw(Law):
     def log_heights(self, x: Floats) -> Floats:
-        """A value on a bound is moved a little in."""
-        x = x.copy()
-        for values, variable in zip(x, self.variables, strict=True):
-            for place, low, high in variable.rims:
-                values[values == place] = (low + high) / 2 or high * variable.sign / 2
+        x = self.inside(x)
         return np.concatenate(
             [x[0, :0], *(self.logpdf(x[:, rows]) for rows in slices(x.shape[1], 2**14))]
         )

@@ -114,6 +114,12 @@ class Pool:
             encoder=replace(table.encoder, basis=self),
         )
 
+    def n_constants(self, terms: Ints) -> int:
+        """How many numbers define these terms, at most."""
+        factors = self.dictionary.factors[np.unique(self.terms[terms][self.terms[terms] != PAD])]
+        gaps = sum(self.dictionary.axes[j].gaps.size + 1 for j in np.unique(factors["axis"]))
+        return 5 * len(factors) + 3 * len(terms) + gaps
+
     def ranks(self) -> Ints:
         """For each term, the simplest family that has it: 1 linear, 2 polynomial, 3 any other."""
         kind = self.dictionary.field("kind", self.terms, kinds.LINEAR)

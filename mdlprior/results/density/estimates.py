@@ -31,6 +31,11 @@ class DensityModel:
     _law: Law = field(repr=False)
 
     @property
+    def is_cut(self) -> bool:
+        """Whether its base would reach past a bound."""
+        return getattr(self._law.parts[0][0], "is_cut", False)
+
+    @property
     def equation(self) -> str:
         names, values = self.coefficients["coefficient"].values, self.coefficients.values
         pairs, count = list(zip(names, values, strict=True)), len(names) - len(self.terms)

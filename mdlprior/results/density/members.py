@@ -112,12 +112,17 @@ class Members:
     @cached_property
     def spread(self) -> list[tuple[float, Member, DensityGrid]]:
         """A few models with their weights, for the uncertainty of the average."""
-        members = [
+        return [
+            (weight, each, each.grid(self.summary))
+            for weight, each in self.standing_for_all(_SPREAD)
+        ]
+
+    def standing_for_all(self, count: int) -> list[tuple[float, Member]]:
+        return [
             (weight, _member(branch, model, np.nan))
-            for branch, ensemble in self.thinned(_SPREAD)
+            for branch, ensemble in self.thinned(count)
             for model, weight in zip(*ensemble, strict=True)
         ]
-        return [(weight, member, member.grid(self.summary)) for weight, member in members]
 
 
 def _member(branch: Branch, model: Ints, log_mass: float) -> Member:

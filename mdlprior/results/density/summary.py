@@ -46,7 +46,7 @@ def summarise(facts: Facts, members: Members, bases: xr.Dataset, families: xr.Da
         f"{weight_of_best(best.label, weight)}.{advice}",
     ]
     if len(best.terms) <= _MOST_TERMS:
-        blocks.append(f"Its density is {best.equation}.")
+        blocks.append(f"Its density is {best.equation}{', cut off at the support' * best.is_cut}.")
     if best.terms and len(best.terms) <= _MOST_TERMS:
         place = (
             "u is the base's cdf at x"

@@ -20,7 +20,7 @@ from mdlprior.search.network.restart import Restart
 MOST_UNITS = 64
 _MORE_WAVES, _FINALISTS = 2, 2
 _AGREEMENT = 25.0  # Unless two restarts end within so many nats of the best, more are started.
-_ROWS_FOR_DEPTH = 150
+_ROWS_FOR_DEPTH, _FEW_ROWS = 150, 500
 _HOPELESS = 60.0
 _FIRST_ROWS, _GROWTH = 5000, 5
 _KEPT, _KEPT_CELLS = 40, 10**6
@@ -46,7 +46,10 @@ def grow_networks(models: Network, task: Task, request: Request, is_greedy: bool
             )
         _race(restarts, stage, request.workers)
 
-    race([(start.net, 1), (start.net, layers)] * (1 if is_greedy else 2))
+    race(
+        [(start.net, 1), (start.net, layers)]
+        * (1 if is_greedy else 2 if stage.n_rows > _FEW_ROWS else 4)
+    )
     if has_room:
         race(
             [(starts.bowl(start.net, stage), layers)], max(restarts, key=_height).current.fair_loss

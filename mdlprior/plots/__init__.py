@@ -1,0 +1,1 @@
+"""Matplotlib figures of results. Matplotlib is imported on first use."""

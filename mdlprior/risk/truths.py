@@ -1,0 +1,172 @@
+"""A true distribution for each row, and how far a regression's estimates are from it."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from mdlprior.distortions.absolute import Absolute
+from mdlprior.distortions.loss import Cdf, Loss
+from mdlprior.distortions.outcomes import Outcomes
+from mdlprior.distortions.zero_one import ZeroOne
+from mdlprior.results.observations import quantiles
+from mdlprior.risk import distances
+from mdlprior.runtime.arrays import Floats
+
+_CELLS, _FEWEST_NODES, _MOST_NODES = 2**22, 65, 2001
+_TAIL = 1e-13
+_EVEN_NODES = 128
+
+
+def measures(loss: Loss) -> tuple[str, ...]:
+    return distances.NAMES if loss.is_likelihood else ("regret",)
+
+
+@dataclass(frozen=True)
+class Nodes:
+    """Values of y over (node, row), their masses, and the log density there."""
+
+    values: Floats
+    masses: Floats
+    logs: Floats
+    is_whole: bool = True
+
+    @classmethod
+    def of_cdf(cls, cdf: Cdf, f: Floats, outcomes: Outcomes) -> "Nodes":
+        """Equally likely ones, for a fit whose distortion has no distribution in SciPy."""
+        loss = outcomes.loss
+        if isinstance(loss, ZeroOne):
+            first = cdf(np.zeros(len(f)), f)
+            return cls(np.outer([0, 1], np.ones(len(f))), np.array([first, 1 - first]), np.empty(0))
+        chances = (np.arange(_EVEN_NODES) + 0.5) / _EVEN_NODES
+        values = np.clip(
+            [quantiles(lambda y, rows: cdf(y, f[rows]), q, loss.mean(f), False) for q in chances],
+            *loss.ends,
+        )
+        logs = outcomes.logpdf(values) if loss.is_likelihood else np.empty(0)
+        return cls(values, np.full(values.shape, 1 / _EVEN_NODES), logs, False)
+
+    def draw(self, rng: np.random.Generator) -> Floats:
+        picks = (np.cumsum(self.masses, axis=0)[:-1] < rng.random(self.values.shape[1])).sum(axis=0)
+        return self.values[picks, np.arange(len(picks))]
+
+    def few(self, count: int) -> tuple[Floats, Floats]:
+        """At most so many values and masses that stand for all."""
+        if len(self.values) <= count:
+            return self.values, self.masses
+        below = np.cumsum(self.masses, axis=0)
+        picks = np.array([(below[:-1] < (k + 0.5) / count).sum(axis=0) for k in range(count)])
+        return np.take_along_axis(self.values, picks, axis=0), np.full(picks.shape, 1 / count)
+
+
+@dataclass(frozen=True)
+class Truth:
+    """It is a frozen SciPy distribution whose parameters run over the rows, or else just nodes."""
+
+    frozen: Any
+    n_rows: int
+    given: Nodes | None = None
+
+    @classmethod
+    def of(cls, frozen: Any, n_rows: int) -> "Truth":
+        if not hasattr(frozen, "ppf"):
+            raise TypeError(
+                "truth must map the inputs to a frozen SciPy distribution, as in "
+                f"lambda X: stats.norm(X @ beta, 1), but it gave {type(frozen).__name__}."
+            )
+        if (shape := np.shape(frozen.ppf(0.5))) not in ((), (1,), (n_rows,)):
+            raise ValueError(f"truth gave parameters of shape {shape} for {n_rows:,} rows.")
+        return cls(frozen, n_rows)
+
+    @property
+    def is_discrete(self) -> bool:
+        return hasattr(self.frozen, "pmf")
+
+    @cached_property
+    def normal(self) -> tuple[Floats, Floats] | None:
+        if getattr(getattr(self.frozen, "dist", None), "name", "") != "norm":
+            return None
+        return self._each(self.frozen.mean()), self._each(self.frozen.std())
+
+    @cached_property
+    def nodes(self) -> Nodes:
+        if self.given:
+            return self.given
+        frozen, room = self.frozen, int(np.clip(_CELLS / self.n_rows, _FEWEST_NODES, _MOST_NODES))
+        logpdf = frozen.logpmf if self.is_discrete else frozen.logpdf
+        if self.is_discrete:
+            low, high = self._each(frozen.ppf(_TAIL)), self._each(frozen.isf(_TAIL))
+            if (count := (high - low).max() + 1) <= 8 * room:
+                values = low + np.arange(count)[:, None]
+                return Nodes(values, np.exp(logs := logpdf(values)), logs)
+        odds = np.linspace(-25, 25, room)[:, None]
+        chances = special.expit(-np.abs(odds))
+        values = np.where(odds < 0, frozen.ppf(chances), frozen.isf(chances)) + np.zeros(
+            self.n_rows
+        )
+        masses = np.broadcast_to(
+            chances * (1 - chances) / (chances * (1 - chances)).sum(), values.shape
+        )
+        return Nodes(values, masses, logpdf(values), not self.is_discrete)
+
+    def _each(self, values: Any) -> Floats:
+        return np.broadcast_to(values, self.n_rows).astype(float)
+
+    def draw(self, rng: np.random.Generator) -> Floats:
+        if self.given:
+            return self.given.draw(rng)
+        return self.frozen.rvs(size=self.n_rows, random_state=rng).astype(float)
+
+    def few(self, loss: Loss) -> tuple[Floats, Floats]:
+        """Values and masses on which a fit has about its expected loss."""
+        if self.normal and loss.is_linear and not isinstance(loss, Absolute):
+            mean, sd = self.normal
+            return np.array([mean - sd, mean + sd]), np.full((2, self.n_rows), 0.5)
+        values, masses = self.nodes.few(16)
+        return values.clip(*loss.ends), masses
+
+    def distances(self, estimate: Outcomes) -> Floats:
+        """Over (measure, …, row), for centres over (…, row)."""
+        loss, centres = estimate.loss, estimate.centres
+        if not loss.is_likelihood:
+            return self._regret(loss, centres)[None]
+        if self.normal and estimate.is_normal:
+            return distances.of_normals(*self.normal, centres, estimate.sigma)
+        if (
+            self.frozen is not None
+            and self.is_discrete != loss.is_discrete
+            and loss.name != "custom"
+        ):
+            raise ValueError(
+                f"The truth is {'discrete' if self.is_discrete else 'continuous'}, and a "
+                f"{loss.name} fit is not, so their distance is the greatest possible."
+            )
+        nodes, spare = self.nodes, (slice(None),) + (None,) * (centres.ndim - 1)
+        with np.errstate(invalid="ignore"):
+            ratios = estimate.logpdf(nodes.values[spare]) - nodes.logs[spare]
+        return distances.of_masses(nodes.masses[spare], ratios, nodes.is_whole)
+
+    def _regret(self, loss: Loss, centres: Floats) -> Floats:
+        """Expected loss, over the least that any function has. A vote counts by its majority."""
+        if isinstance(loss, Absolute):
+            values, masses = self.nodes.values, self.nodes.masses
+            least = np.abs(values - self.nodes.few(1)[0])
+            return np.maximum(
+                sum(
+                    m * (np.abs(v - centres) - gap)
+                    for v, m, gap in zip(values, masses, least, strict=True)
+                ),
+                0,
+            )
+        mean = (
+            self._each(self.frozen.mean())
+            if not self.given
+            else (self.given.values * self.given.masses).sum(axis=0)
+        )
+        if isinstance(loss, ZeroOne):
+            wrong = np.where(centres == 0.5, 0.5, (centres > 0.5) != (mean > 0.5))
+            return np.abs(2 * mean - 1) * wrong
+        return np.square(centres - mean) if np.isfinite(mean).all() else centres * math.nan

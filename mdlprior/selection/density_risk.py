@@ -1,0 +1,116 @@
+"""A density beside a truth: its distances, and its refits on simulated samples."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import special
+
+from mdlprior.data.density import several, single
+from mdlprior.data.density.sample import Column, Sample
+from mdlprior.risk.distances import Cells, Cloud, log_odds
+from mdlprior.risk.replications import ESTIMATORS
+from mdlprior.runtime.arithmetic import LN2
+from mdlprior.runtime.arrays import Floats
+
+if TYPE_CHECKING:
+    from mdlprior.selection.density_selection import DensitySelection
+
+_FINE_CELLS, _QUICK_CELLS, _QUICK_DRAWS = 12_001, 601, 2**12
+_MOST_ROWS, _IDEAL_ROWS = 10**7, 2**16
+
+
+def distances(fit: "DensitySelection", truth: Any, uses: tuple[str, ...] = ESTIMATORS) -> Floats:
+    """Over (measure, estimator)."""
+    is_joint = len(fit._training.names) > 1
+    needed = ("logpdf", "rvs") if is_joint else ("pdf", "ppf", "isf", "cdf", "sf")
+    if not all(hasattr(truth, name) for name in needed):
+        raise TypeError(f"truth must be a frozen, continuous SciPy distribution, not {truth!r}.")
+    if is_joint:
+        return _by_draws(fit, truth, Cloud.of(truth), uses)
+    own = fit.ppf(special.expit(log_odds(_QUICK_CELLS)))
+    own = np.linspace(own[:-1], own[1:], 8).ravel()
+    return _by_cells(fit, Cells.of(truth, _FINE_CELLS, own), uses)
+
+
+def _by_cells(fit: "DensitySelection", cells: Cells, uses: tuple[str, ...]) -> Floats:
+    odds = (fit._line(use).log_odds(cells.edges) for use in uses)
+    return np.array(
+        [cells.distances(special.log_expit(each), special.log_expit(-each)) for each in odds]
+    ).T
+
+
+def _by_draws(fit: "DensitySelection", truth: Any, cloud: Cloud, uses: tuple[str, ...]) -> Floats:
+    found = []
+    for use in uses:
+        own = fit.rvs(len(cloud.logs), 1, use)
+        found.append(
+            cloud.distances(fit.logpdf(cloud.points, use), fit.logpdf(own, use) - truth.logpdf(own))
+        )
+    return np.array(found).T
+
+
+class Simulation:
+    """New samples of the same size, rounded alike, and the whole selection on them."""
+
+    def __init__(self, fit: "DensitySelection", truth: Any = None) -> None:
+        """The truth is by default the fit's own."""
+        self.truth, self.rows = fit if truth is None else truth, fit._training
+        self.options, self.kind, self.n = (
+            fit._options.quiet(),
+            type(fit),
+            round(self.rows.summary.fine.n),
+        )
+        if self.rows.summary.n_censored:
+            raise ValueError(
+                "Censored data cannot be simulated, since what censored them is not known."
+            )
+        if self.n > _MOST_ROWS:
+            raise ValueError(
+                f"The sample stands for {self.n:,} rows, and a simulation takes {_MOST_ROWS:,}."
+            )
+        self.is_joint = len(self.rows.names) > 1
+        self.places = (
+            Cloud.of(self.truth, _QUICK_DRAWS)
+            if self.is_joint
+            else Cells.of(self.truth, _QUICK_CELLS)
+        )
+
+    def __call__(self, rng: np.random.Generator) -> Floats:
+        fit = self._select(self.truth.rvs(size=self.n, random_state=rng), None, self.options)
+        return self.distances(fit, ESTIMATORS)
+
+    def ideal(self) -> tuple[float, float]:
+        """The regret and the code length of the grid point that a sample without noise selects."""
+        if self.is_joint:
+            count = max(min(20 * self.n, _IDEAL_ROWS), self.n)
+            x = self.truth.rvs(size=count, random_state=np.random.default_rng(0))
+        else:
+            count = self.n
+            x = self.truth.ppf((np.arange(count) + 0.5) / count)
+        weights = None if count == self.n else np.full(count, self.n / count)
+        fit = self._select(x, weights, replace(self.options, criterion="mdl"))
+        return float(
+            self.distances(fit, ("quantized",))[-1, 0]
+        ), fit.quantized.complexity_bits * LN2
+
+    def _select(self, x: Floats, weights: Floats | None, options: Any) -> "DensitySelection":
+        variables, columns = {each.name: each for each in self.rows.summary.variables}, []
+        for name, values in zip(self.rows.names, x.reshape(len(x), -1).T, strict=True):
+            support, step = variables[name].support, variables[name].step
+            origin = self.rows.origins[name]
+            values = origin + np.rint((values - origin) / step) * step if step else values
+            columns.append(Column(name, values.clip(*support), support, step))
+        summary = summarise(Sample(columns, None, weights, 0, frozenset()), options.request.seed)
+        return self.kind(self.rows._replace(summary=summary, sample=None), options)
+
+    def distances(self, fit: "DensitySelection", uses: tuple[str, ...]) -> Floats:
+        if isinstance(self.places, Cloud):
+            return _by_draws(fit, self.truth, self.places, uses)
+        return _by_cells(fit, self.places, uses)
+
+
+def summarise(sample: Sample, seed: int) -> single.Summary:
+    if len(sample.columns) > 1:
+        return several.summarise(sample, seed)
+    return single.summarise(sample.columns[0], sample.upper, sample.weights)

@@ -1,0 +1,121 @@
+"""Simulations from a known truth: `risk_study` and `resolvability`."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from mdlprior.fitting.penalties import CRITERIA
+from mdlprior.messages import check_integer, check_option, muted
+from mdlprior.risk import bounds
+from mdlprior.risk.replications import ESTIMATORS, labelled, replicate
+from mdlprior.risk.truths import Truth, measures
+from mdlprior.runtime.arrays import Floats
+from mdlprior.runtime.workers import Workers
+from mdlprior.selection.result import Result
+from mdlprior.selection.select import select
+from mdlprior.selection.select_density import select_density
+
+Inputs = Callable[[int, np.random.Generator], Any]
+_DESIGNS = 3  # The index is a mean over so many draws of X.
+
+
+@dataclass(frozen=True)
+class _Setting:
+    truth: Any
+    inputs: Inputs | None
+    options: dict[str, Any]
+
+    def fit(self, n: int, rng: np.random.Generator) -> Result:
+        options: dict[str, Any] = self.options | {"n_jobs": 1, "progress": False}
+        if self.inputs is None:
+            if not hasattr(self.truth, "rvs"):
+                raise TypeError("Without inputs, truth must be a frozen SciPy distribution.")
+            return select_density(self.truth.rvs(size=n, random_state=rng), **options)
+        X = self.inputs(n, rng)
+        return select(X, Truth.of(self.truth(X), n).draw(rng), **options)
+
+    def trial(self, n: int, criteria: Sequence[str], rng: np.random.Generator) -> Floats:
+        """Over (measure, criterion, estimator). The grid estimator is the same under each."""
+        fit = self.fit(n, rng)
+        measure = fit._simulation(self.truth).distances
+        point = measure(fit, ESTIMATORS[2:])
+        return np.stack(
+            [np.hstack([measure(fit._under(each), ESTIMATORS[:2]), point]) for each in criteria],
+            axis=1,
+        )
+
+    def index(self, n: int, seed: int) -> tuple[Result, float, float]:
+        """A fit, and the means of the index and of λ."""
+        rng, pairs = np.random.default_rng([seed, n]), []
+        with muted():
+            for _ in range(_DESIGNS if self.inputs else 1):
+                fit = self.fit(n, rng)
+                pairs.append((fit._index(fit._simulation(self.truth)), fit.lam))
+        index, lam = np.mean(pairs, axis=0).tolist()
+        return fit, index, lam
+
+
+def resolvability(truth: Any, n: int, inputs: Inputs | None = None, **options: Any) -> float:
+    """The index of resolvability: the least, over the list, of regret plus λ·C/n or λ·√(C/n).
+
+    It is found by selecting on a sample without noise, so it can only err upwards. The arguments
+    are those of `risk_study`.
+    """
+    check_integer("n", n, 1)
+    return _Setting(truth, inputs, options).index(n, options.get("seed", 0))[1]
+
+
+def risk_study(
+    truth: Any,
+    sizes: Iterable[int],
+    inputs: Inputs | None = None,
+    replications: int = 100,
+    *,
+    criteria: Sequence[str] = CRITERIA,
+    **options: Any,
+) -> xr.Dataset:
+    """Simulate, select and score, under each criterion on the same samples.
+
+    Parameters
+    ----------
+    truth
+        A frozen SciPy distribution for a density; or a function from X to one.
+    sizes
+        The sample sizes.
+    inputs
+        `inputs(n, rng)` draws X, over whose rows distances are averaged. None for a density.
+    options
+        For `select` or `select_density`. `n_jobs`, `executor` and `progress` run the replications.
+    """
+    sizes, criteria = list(sizes), [criteria] if isinstance(criteria, str) else list(criteria)
+    seed = options.get("seed", 0)
+    for n in sizes:
+        check_integer("Each of sizes", n, 1)
+    for each in criteria:
+        check_option("criteria", each, CRITERIA)
+    if "criterion" in options or not sizes or not criteria:
+        raise ValueError("A study needs some sizes, and compares criteria=: leave out criterion.")
+    workers = Workers(
+        *(
+            options.pop(*pair)
+            for pair in (("n_jobs", None), ("executor", None), ("progress", "auto"))
+        )
+    )
+    setting, indices, limits, trials = _Setting(truth, inputs, options), [], [], []
+    for n in sizes:
+        fit, index, lam = setting.index(n, seed)
+        indices.append(index)
+        limits.append(bounds.bound(fit._loss, lam, n, index))
+        trials.append(
+            replicate(partial(setting.trial, n, criteria), replications, [seed, n, 1], workers)
+        )
+    dims = "criterion", "n", "estimator", "replication"
+    study = labelled(
+        np.stack(trials, axis=2), measures(fit._loss), dims, criterion=criteria, n=sizes
+    )
+    study = study.assign(resolvability=("n", indices), bound=("n", [each.value for each in limits]))
+    return study.assign_attrs({"no_bound": limits[0].reason} if limits[0].reason else {})
