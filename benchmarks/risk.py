@@ -26,7 +26,9 @@ def closeness(rng):
             lambda n, rng: rng.uniform(-2, 2, (n, 1)),
             {"models": mp.Spline()},
         ),
-        "density": (stats.exponnorm(2), None, {}),
+        "a named density": (stats.t(4), None, {}),
+        "a density with two modes": (stats.dweibull(2), None, {}),
+        "a density that a Gumbel nearly fits": (stats.exponnorm(2), None, {}),
     }
     for name, (truth, inputs, options) in cases.items():
         study = mp.risk_study(
@@ -52,7 +54,7 @@ def certificates(rng):
     for turn in range(100):
         X = rng.standard_normal((5100, 40 if turn % 2 else 6))
         y = rng.random(len(X)) < (0.5 if turn % 2 else special.expit(4 * X[:, 0]))
-        fit = mp.select(X[:100], y[:100], distortion="zero-one", lam=0.1)
+        fit = mp.select(X[:100], y[:100], distortion="zero-one", lam=0.25)
         fails.append(error(fit, X[100:], y[100:]) > fit.certificate().bound)
     detail = "100 samples of 100, with a lax λ; half have noise labels and 40 predictors"
     yield Row("Certificates that fail, at δ = 0.05", detail, 100 * np.mean(fails), "%", most=5)

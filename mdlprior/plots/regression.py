@@ -58,11 +58,13 @@ class RegressionPlots(Plots):
             raise ValueError(
                 f"inputs names {name!r}, which is not an input. {suggestion(name, frame.columns)}"
             )
+        if not names:
+            raise ValueError("There are no inputs to plot.")
         if ax is None:
             from matplotlib import pyplot
 
-            width = min(len(names), 3) or 1
-            height = math.ceil(len(names) / width) or 1
+            width = min(len(names), 3)
+            height = math.ceil(len(names) / width)
             grid = pyplot.subplots(
                 height,
                 width,

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from mdlprior.selection.density_selection import DensitySelection
 
 _FINE_CELLS, _QUICK_CELLS, _QUICK_DRAWS = 12_001, 601, 2**12
+_KEENNESS = 0.45
 _MOST_ROWS, _IDEAL_ROWS = 10**7, 2**16
 
 
@@ -54,8 +55,8 @@ class Simulation:
     """New samples of the same size, rounded alike, and the whole selection on them."""
 
     def __init__(self, fit: "DensitySelection", truth: Any = None) -> None:
-        """The truth is by default the fit's own."""
-        self.truth, self.rows = fit if truth is None else truth, fit._training
+        """The truth is by default a keener fit, which shows what this one is near to missing."""
+        self.rows = fit._training
         self.options, self.kind, self.n = (
             fit._options.quiet(),
             type(fit),
@@ -69,6 +70,8 @@ class Simulation:
             raise ValueError(
                 f"The sample stands for {self.n:,} rows, and a simulation takes {_MOST_ROWS:,}."
             )
+        keener = replace(self.options, given_lam=_KEENNESS * fit.lam)
+        self.truth = self.kind(self.rows, keener) if truth is None else truth
         self.is_joint = len(self.rows.names) > 1
         self.places = (
             Cloud.of(self.truth, _QUICK_DRAWS)
