@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from measure import MissingPeerError, Row, as_frame, peak_megabytes, r_peer, seconds, show
 from scipy.special import expit
-from series import error, friedman, prediction_score
+from series import accuracy, friedman, prediction_score
 
 import mdlprior as mp
 
@@ -37,24 +37,6 @@ def mlp_grid(X, y):
 def timed(call, *arguments):
     start = time.perf_counter()
     return call(*arguments), time.perf_counter() - start
-
-
-def accuracy(rng):
-    for n, most in ((200, 0.28), (1000, 0.065)):
-        fits = [network(*friedman(rng, n)[:2]) for _ in range(20)]
-        errors = [error(fit.predict, rng) for fit in fits]
-        yield Row(
-            f"Friedman, n = {n:,}: error",
-            f"Worst of 20: {max(errors):.2g}",
-            np.mean(errors),
-            "",
-            most=most,
-        )
-        idle = [fit.inputs["inclusion"].values[5:].max() for fit in fits]
-        detail = f"Over 0.1 in {np.sum(np.array(idle) > 0.1)} of 20"
-        yield Row(
-            f"Friedman, n = {n:,}: the likeliest idle input", detail, np.median(idle), "", most=0.1
-        )
 
 
 def speed(rng):
@@ -149,7 +131,7 @@ def classes(rng):
 
 
 JOBS = [
-    accuracy,
+    partial(accuracy, fit=network, targets=((200, 0.28), (1000, 0.065)), count=20),
     speed,
     many_rows,
     units,

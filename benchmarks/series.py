@@ -33,20 +33,20 @@ def error(predict, rng):
     return np.mean((predict(X) - mean) ** 2)
 
 
-def accuracy(rng):
-    for n, most in ((1000, 0.07), (10_000, 0.009)):
-        fits = [spline(*friedman(rng, n)[:2]) for _ in range(10)]
-        errors = [error(fit.predict, rng) for fit in fits]
+def accuracy(rng, fit=spline, targets=((1000, 0.07), (10_000, 0.009)), count=10):
+    for n, most in targets:
+        fits = [fit(*friedman(rng, n)[:2]) for _ in range(count)]
+        errors = [error(each.predict, rng) for each in fits]
         yield Row(
             f"Friedman, n = {n:,}: error",
-            f"Worst of 10: {max(errors):.2g}",
+            f"Worst of {count}: {max(errors):.2g}",
             np.mean(errors),
             "",
             most=most,
         )
-        idle = [fit.inputs["inclusion"].values[5:].max() for fit in fits]
+        idle = [each.inputs["inclusion"].values[5:].max() for each in fits]
         job = f"Friedman, n = {n:,}: the likeliest idle input"
-        yield Row(job, f"Worst of 10: {max(idle):.2g}", np.median(idle), "", most=0.1)
+        yield Row(job, f"Worst of {count}: {max(idle):.2g}", np.median(idle), "", most=0.1)
 
 
 def against_pybass(rng):

@@ -129,7 +129,8 @@ def test_krafts_inequality_for_a_networks_integers_and_laplaces_sum():
     problem, trained = findings.problem, findings.problem.trained(int(findings.best.models[0, 0]))
     proposal = stats.multivariate_t(
         np.append(trained.net.weights, trained.log_sigma),
-        np.pad(trained.covariance, (0, 1)) + np.diag([0] * len(trained.net.kinds) + [1 / 800]),
+        np.pad(trained.root.T @ trained.root, (0, 1))
+        + np.diag([0] * len(trained.net.kinds) + [1 / 800]),
         df=5,
     )
     draws, task, is_coded = proposal.rvs(4000, rng), problem.task, trained.net.kinds < 5
@@ -314,3 +315,16 @@ def test_refusals_and_tiny_tables():
         mp.Network(max_layers=0)
     assert np.isfinite(mp.select(X[:5], y[:5], models=mp.Network()).predict(X)).all()
     assert mp.select(X, y, models=mp.Network(max_units=2), search="greedy").models.units.max() <= 2
+
+
+@pytest.mark.parametrize("activation", ["logistic", "polynomial"])
+@pytest.mark.parametrize("distortion", ["gaussian", "absolute", "zero-one"])
+def test_an_exact_fit_with_huge_weights_has_every_result(distortion, activation):
+    u = np.random.default_rng(0).normal(size=200)
+    y = np.exp(u) > 3 if distortion == "zero-one" else np.exp(u)
+    fit = mp.select(
+        np.c_[u, np.exp(4 * u)], y, distortion=distortion, models=mp.Network(4, 2, activation)
+    )
+    assert np.mean(abs(fit.predict(np.c_[u, np.exp(4 * u)]) - y)) < 0.05
+    assert np.isfinite(fit.quantized.bits)
+    assert np.isfinite(fit.to_datatree(5, 1)["posterior"]["coefficients"]).all()

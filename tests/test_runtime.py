@@ -118,7 +118,24 @@ print(*mp.select("y ~ .", data=frame, models=lists).predict(frame))
 """
 
 
-@pytest.mark.parametrize("code", [SMALL_SEARCHES, SMALL_DISTORTIONS], ids=["searches", "losses"])
+SMALL_DENSITIES = """
+import mdlprior as mp, numpy as np
+x = np.random.default_rng(0).gamma(2, size=(2, 60))
+lists = [mp.Polynomial(2), mp.Trigonometric(1, period=20)]
+bases = ["gamma", "normal-mixture"]
+fit = mp.select_density(x[0].round(), support=(0, 20), bases=bases, models=lists)
+print(*fit.models["bits"].values[:4], *fit.logpdf(np.linspace(1, 9, 2**14))[::4000])
+print(*mp.select_density(x.T, bases="normal-mixture", models=[]).models["bits"].values[:2])
+fit = mp.select(x[0], np.tanh(3 * x[0] - 6) + x[1] / 9, models=mp.Network(1), search="greedy")
+print(fit.map.bits, *fit.predict(x[0, :3]))
+"""
+
+
+@pytest.mark.parametrize(
+    "code",
+    [SMALL_SEARCHES, SMALL_DISTORTIONS, SMALL_DENSITIES],
+    ids=["searches", "losses", "densities and networks"],
+)
 def test_the_kernels_agree_with_the_jit_off(code):
     runs = run_python(code), run_python(code, NUMBA_DISABLE_JIT="1")
     np.testing.assert_allclose(*(np.array(run.stdout.split(), float) for run in runs), rtol=1e-6)

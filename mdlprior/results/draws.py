@@ -140,13 +140,9 @@ def _of_networks(part: Part, places: Ints, rng: np.random.Generator) -> list[_Ba
     picks = rng.choice(len(weights), len(places), p=weights)
     for i in np.unique(picks):
         line, own = problem.line(models[i]), places[picks == i]
-        net, covariance = line.net, problem.trained(int(models[i, 0])).covariance
-        assert covariance is not None
-        steps = (
-            rng.standard_normal((len(own), len(net.kinds)))
-            @ np.linalg.cholesky(covariance).T
-            * (not problem.root)
-        )
+        net, root = line.net, problem.trained(int(models[i, 0])).root
+        assert root is not None
+        steps = rng.standard_normal((len(own), len(root))) @ root * (not problem.root)
         direct = np.flatnonzero(
             (net.edges[0] == net.n_units) & (net.edges[1] <= problem.max_columns)
         )

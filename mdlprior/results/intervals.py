@@ -100,9 +100,7 @@ class _NetworkForecast:
         for line, fit, noise in zip(self.lines, self.fits, self.noises, strict=True):
             trace = line.net.trace(x)
             slopes = line.net.jacobian(x, trace)
-            variances = np.einsum("wr,wr->r", fit.covariance @ slopes, slopes).clip(
-                1e-24, (high - low) ** 2
-            )
+            variances = np.square(fit.root @ slopes).sum(axis=0).clip(1e-24, (high - low) ** 2)
             parts.append([trace.output.clip(low, high), variances + noise**2])
         means, variances = np.array(parts).swapaxes(0, 1)[..., : block.stop - block.start]
         factor = scales.unit / unit

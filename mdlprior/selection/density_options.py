@@ -19,7 +19,7 @@ from mdlprior.models.spline import Spline
 from mdlprior.models.trigonometric import Trigonometric
 from mdlprior.search.density.forest import Forest
 from mdlprior.search.density.roots import BASES, Roots
-from mdlprior.selection.options import LEAST_LAM, Choices
+from mdlprior.selection.choices import LEAST_LAM, Choices
 
 _DEFAULT_LISTS = [Spline(), Polynomial(), Trigonometric()]
 

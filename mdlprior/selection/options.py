@@ -2,12 +2,11 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from mdlprior import search as searches
-from mdlprior.codes.prior import Prior
 from mdlprior.distortions.residual import ResidualLoss
 from mdlprior.fitting.fixed.losses import Fixed
 from mdlprior.fitting.fixed.problem import FixedProblem
@@ -20,61 +19,21 @@ from mdlprior.fitting.newton.laplace import LaplaceProblem
 from mdlprior.fitting.newton.likelihood import LikelihoodProblem
 from mdlprior.fitting.newton.root import RootProblem
 from mdlprior.fitting.newton.setting import Setting
-from mdlprior.fitting.penalties import CRITERIA, RootCriterion, size_cap
+from mdlprior.fitting.penalties import RootCriterion, size_cap
 from mdlprior.fitting.problem import Problem
 from mdlprior.fitting.reduction import Reduction
-from mdlprior.messages import check_between, check_integer, check_option, quoted
+from mdlprior.messages import check_between, quoted
 from mdlprior.models.candidates import Candidates
 from mdlprior.models.linear import Linear
 from mdlprior.models.network import Network
 from mdlprior.models.network.code import architecture_nats
 from mdlprior.models.space import Space
-from mdlprior.runtime.workers import QUIET
 from mdlprior.search.findings import Request
 from mdlprior.search.growth import MOST_TERMS
+from mdlprior.selection.choices import LEAST_LAM, Choices
 from mdlprior.selection.training import Design, ModelList, Training
 
 MOST_TOP_CELLS = 10**9
-LEAST_LAM = 1e-6  # For a likelihood. Other losses have the response's units.
-
-
-@dataclass(frozen=True)
-class Choices:
-    """Those that regression and densities share."""
-
-    criterion: str
-    given_prior: Prior | None
-    given_lam: float | None
-    integration: str
-    search: str | searches.Search
-    request: Request
-
-    def check(self) -> None:
-        check_option("criterion", self.criterion, CRITERIA)
-        check_option("integration", self.integration, ["auto", "grid"])
-        searches.check(self.search)
-        if self.given_lam is not None:
-            check_between("lam", self.given_lam, 0, math.inf)
-        check_integer("top", self.request.top, 1)
-        check_integer("seed", self.request.seed, 0)
-        if not isinstance(self.given_prior, Prior | None):
-            raise TypeError(f"prior must be a Prior, as in Prior('uniform'): {self.given_prior!r}.")
-        has_lam = self.given_lam not in (None, 1)
-        if self.criterion != "mdl" and (has_lam or self.integration != "auto"):
-            argument = "lam" if has_lam else "integration"
-            raise ValueError(f"{argument} applies to criterion='mdl', not to {self.criterion!r}.")
-
-    @property
-    def prior(self) -> Prior:
-        return self.given_prior or Prior("sparse" if self.criterion == "mdl" else "uniform")
-
-    def quiet(self) -> Self:
-        """For a refit that is itself one of many run side by side."""
-        return replace(self, request=self.request._replace(workers=QUIET))
-
-    @property
-    def is_coded(self) -> bool:
-        return self.criterion == "mdl" or self.prior.models != "uniform"
 
 
 @dataclass(frozen=True)
@@ -83,7 +42,7 @@ class Options(Choices):
 
     def check(self) -> None:
         super().check()
-        name = getattr(self.search, "name", self.search)
+        name = self.search_name
         if any(isinstance(each, Network) for each in self.lists) and (
             name in ("exhaustive", "branch-and-bound") or self.integration == "grid"
         ):
@@ -97,7 +56,7 @@ class Options(Choices):
 
     @property
     def is_greedy(self) -> bool:
-        return getattr(self.search, "name", self.search) == searches.Greedy.name
+        return self.search_name == searches.Greedy.name
 
     def lam(self, training: Training) -> float:
         loss = training.loss

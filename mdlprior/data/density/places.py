@@ -22,11 +22,7 @@ class Places(NamedTuple):
         size = len(self.given)
         if size > 1 and isinstance(x, pd.Series) and set(self.given) <= set(map(str, x.index)):
             return self.read(x.to_frame().T)[0], ()
-        if (
-            has_names(x)
-            and (size > 1 or np.ndim(x) != 1)
-            and (size == 1 or np.ndim(x) != 1 or isinstance(x, list))
-        ):
+        if has_names(x) and (np.ndim(x) != 1 or isinstance(x, list)):
             frame = as_frame(x, "x")
             if size == 1 and frame.shape[1] == 1:
                 frame = frame.set_axis(self.used, axis=1)

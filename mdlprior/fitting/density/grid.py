@@ -20,7 +20,7 @@ from mdlprior.runtime.arrays import Floats, Ints
 _DESCENDED_AXES, _SWEEPS = 32, 8
 _DIFFERENCED_AXES = 200
 _MOST_SUMMED_AXES = 6
-_STEP = 0.05
+_STEP, _MOST_SCORE = 0.05, 1e3
 
 
 class DensityGrid:
@@ -111,6 +111,7 @@ class DensityGrid:
         scores = np.nan_to_num(
             (np.reshape(moved, (-1, len(here))) - here) / _STEP, posinf=0, neginf=0
         )
+        scores = scores.clip(-_MOST_SCORE, _MOST_SCORE)
         information = (scores * np.append(observations.weights, observations.counts)) @ scores.T
         slopes = np.full(size, self.spacing**2 / self.g)
         prior = np.append(slopes, (self.spacings / fitted.code.sds) ** 2 + own / observations.n)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdlprior.codes.grids import GaussianCode, grid_bits
+from mdlprior.codes.grids import INTERCEPT_REACH, GaussianCode, grid_bits
 from mdlprior.codes.integers import integer_bits
 from mdlprior.codes.predictor import PredictorCode
 from mdlprior.distortions.loss import Loss
@@ -34,6 +34,13 @@ class Shared(NamedTuple):
         if isinstance(self.code, GaussianCode):
             return self.code.header.centre, float(self.code.level_step(math.exp(log_sigma)))
         return self.code.centre, self.code.level_step
+
+    def most_level(self, log_sigma: float) -> int:
+        if isinstance(self.code, PredictorCode):
+            return self.code.most_level
+        return math.floor(
+            INTERCEPT_REACH * self.code.header.scale / self.level_axis(log_sigma)[1] - 0.5
+        )
 
     def sigma_index(self, log_sigma: float) -> int:
         return (
@@ -96,11 +103,12 @@ class NetGrid:
     def _rounded(self) -> Ints:
         """From the last weight to the first. Each makes up for the rounding of those after it."""
         sigma_index = self.code.sigma_index(self.trained.log_sigma)
-        (origins, steps, _), weights = self._axes(sigma_index), self.net.weights
+        (origins, steps, log_sigma), weights = self._axes(sigma_index), self.net.weights
         indices, errors = np.zeros(len(weights), dtype=int), np.zeros(len(weights))
+        most = np.where(self.net.kinds == LEVEL, self.code.most_level(log_sigma), 2**62)
         for i in reversed(range(len(weights))):
             wanted = weights[i] - self.factor[i] @ errors / self.factor[i, i]
-            indices[i] = round((wanted - origins[i]) / steps[i])
+            indices[i] = min(max(round((wanted - origins[i]) / steps[i]), -most[i]), most[i])
             errors[i] = origins[i] + indices[i] * steps[i] - weights[i]
         return np.append(indices, [sigma_index] * len(self.shared)).astype(int)
 

@@ -192,10 +192,10 @@ class NetworkProblem(Problem):
         """Those of the level and the direct path."""
         for row, model in enumerate(models):
             net: Net = self.line(model).net
-            covariance = self.trained(int(model[0])).covariance
-            assert covariance is not None
+            root = self.trained(int(model[0])).root
+            assert root is not None
             own = np.flatnonzero((net.edges[0] == net.n_units) & (net.edges[1] <= self.max_columns))
-            roots = np.pad(np.linalg.cholesky(covariance[np.ix_(own, own)]).T, [(0, 0), (1, 0)])
+            roots = np.pad(root[:, own], [(0, 0), (1, 0)])
             params, columns = np.append(0, net.weights[own]), net.edges[1][own[1:]] - 1
             yield (
                 np.array([row]),

@@ -36,7 +36,8 @@ class Trained:
     loss: float = math.inf
     hessian: Floats | None = None
     """Gauss and Newton's, with the prior's precisions."""
-    covariance: Floats | None = None
+    root: Floats | None = None
+    """R, where RᵀR is the covariance of the weights."""
     log_evidence: float = -math.inf
     """The sum over the weights, where the level and ln σ have unit density."""
     scale_nats: float = 0.0
@@ -91,11 +92,11 @@ def train(
     precisions = last.sds[net.kinds] ** -2
     mode = _descend(task, net, last.log_sigma, precisions, n_steps, tolerance)
     net, data = net.at(mode.params), mode.hessian + np.tril(mode.hessian, -1).T
-    covariance = _inverse(data + np.diag(precisions))[0]
-    if covariance is None or not mode.loss < math.inf:
+    root = _inverse_root(data + np.diag(precisions))
+    if root is None or not mode.loss < math.inf:
         return Trained(net, last.log_sigma, last.sds)
     loss, log_sigma, log_width = mode.loss, last.log_sigma, 0.0
-    variances = covariance.diagonal()
+    variances = np.square(root).sum(axis=0)
     if task.has_sigma:
         n_free = task.is_scale * min(
             len(variances) - precisions @ variances, 0.9 * task.n / task.lam
@@ -107,11 +108,12 @@ def train(
     sds, scale_nats = _prior_sds(net, variances, last.sds, noise / task.guess.unit)
     own = sds[net.kinds]
     hessian = data + np.diag(own**-2)
-    covariance, log_root = _inverse(hessian)
+    if (root := _inverse_root(hessian)) is None:
+        return Trained(net, last.log_sigma, last.sds)
     log_prior = -np.square(mode.params / own).sum() / 2 - np.log(own).sum() - scale_nats
     level = math.log(_LEVEL_SD * task.guess.unit * math.sqrt(2 * math.pi))
-    log_evidence = log_prior - loss - log_root + log_width + level
-    return Trained(net, log_sigma, sds, loss, hessian, covariance, float(log_evidence), scale_nats)
+    log_evidence = log_prior - loss + np.log(root.diagonal()).sum() + log_width + level
+    return Trained(net, log_sigma, sds, loss, hessian, root, float(log_evidence), scale_nats)
 
 
 def _descend(
@@ -157,13 +159,11 @@ def _descend_by_squares(
     return best
 
 
-def _inverse(matrix: Floats) -> tuple[Floats | None, float]:
-    """Also ln of the root of the determinant."""
+def _inverse_root(matrix: Floats) -> Floats | None:
     factor, fault = lapack.dpotrf(matrix, lower=True)
-    if fault or not np.isfinite(factor[-1, -1]):
-        return None, math.inf
-    root = lapack.dtrtri(factor, lower=True)[0]
-    return root.T @ root, float(np.log(factor.diagonal()).sum())
+    return (
+        None if fault or not np.isfinite(factor[-1, -1]) else lapack.dtrtri(factor, lower=True)[0]
+    )
 
 
 def best_sigma(

@@ -25,7 +25,10 @@ class Proposals:
         )
         self.pulls, bends = -slopes * task.guess.unit, np.maximum(bends, 0) * task.guess.unit**2
         x = task.x[:, :_BLOCK]
-        trace, bends = self.net.trace(x), bends[:_BLOCK] * (bends.sum() / bends[:_BLOCK].sum())
+        trace, bends = (
+            self.net.trace(x),
+            bends[:_BLOCK] * (bends.sum() / (bends[:_BLOCK].sum() or 1)),
+        )
         self.nodes, self.deltas, self.roots = (
             np.vstack([x, trace.units]),
             trace.deltas,

@@ -14,8 +14,8 @@ def pruned(trained: Trained, most: int) -> tuple[Net, int]:
 
     As each goes, the other weights move to make up for it, as the loss's quadratic says.
     """
-    assert trained.covariance is not None
-    net, covariance = trained.net, trained.covariance.copy()
+    assert trained.root is not None
+    net, covariance = trained.net, trained.root.T @ trained.root
     (targets, sources), weights, sds = net.edges, net.weights, trained.sds[net.kinds]
     sizes, counts = (each.tolist() for each in choices(net))
     uses = np.bincount(sources, minlength=net.links.shape[1])

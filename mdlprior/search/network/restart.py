@@ -56,6 +56,7 @@ class Restart:
         start = Trained(self.current.net, self.current.log_sigma, self.current.sds)
         return Restart(self.rng, self.most_units, self.most_layers, start, patience=2)
 
+    @np.errstate(all="ignore")  # A trial unit may overflow, and is then passed over.
     def advance(self, task: Task) -> "Restart":
         if self.current.hessian is None and self.current.net.n_units:
             return self._settled(task)
