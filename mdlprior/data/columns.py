@@ -42,9 +42,11 @@ def read_numbers(column: pd.Series, name: str) -> Floats:
         column = column.astype(object)
     numbers = _as_numbers(column, name)
     if numbers is None:
+        values = _distinct_values(column, name)
+        values.sort(key=lambda value: bool(_WRITTEN_NUMBER.fullmatch(str(value))))
         raise ValueError(
-            f"{name!r} must hold numbers, but it holds text: "
-            f"{quoted(_distinct_values(column, name), 3)}. Convert it with pd.to_numeric."
+            f"{name!r} must hold numbers, but it holds text: {quoted(values, 3)}. "
+            "Convert it with pd.to_numeric."
         )
     return numbers
 

@@ -70,11 +70,11 @@ class NetGrid:
         coarseness: int,
     ) -> None:
         """`cost` is the architecture's code. Steps are 2^coarseness times their usual size."""
-        assert trained.hessian is not None
+        assert trained.root is not None
         self.task, self.loss, self.trained, self.code, self.root = task, loss, trained, shared, root
         self.shared = ("sigma",) * bool(shared.sigma_axis)
         self.net, kinds = trained.net, trained.net.kinds
-        self.factor = np.linalg.cholesky(trained.hessian).T
+        self.factor = np.linalg.inv(trained.root).T
         counts = np.bincount(kinds, minlength=LEVEL + 1)[:LEVEL]
         sharpness = np.bincount(kinds, self.factor.diagonal() ** 2, LEVEL + 1)[:LEVEL] / np.maximum(
             counts, 1
