@@ -15,6 +15,7 @@ import numpy as np
 import risk
 import searches
 import series
+import workflows
 from measure import ROOT, MissingPeerError
 
 PAGE = ROOT / "docs/benchmarks.md"
@@ -27,6 +28,7 @@ TABLES = {
     "Networks": networks.JOBS,
     "Densities": densities.JOBS,
     "Risk": risk.JOBS,
+    "Workflows": workflows.JOBS,
 }
 
 

@@ -19,6 +19,7 @@ from mdlprior.models.trigonometric import Trigonometric
 from mdlprior.plots.study import plot_study
 from mdlprior.search import BranchAndBound, Exhaustive, Greedy, Sampling
 from mdlprior.selection.density_selection import DensitySelection
+from mdlprior.selection.saved.load import load
 from mdlprior.selection.select import select
 from mdlprior.selection.select_density import select_density
 from mdlprior.selection.selection import Selection
@@ -50,6 +51,7 @@ __all__ = [
     "Squared",
     "Trigonometric",
     "codes",
+    "load",
     "plot_study",
     "resolvability",
     "risk_study",

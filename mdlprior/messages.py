@@ -5,10 +5,11 @@ import inspect
 import numbers
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
 _IS_MUTED = ContextVar("is_muted", default=False)
+_RAISED: ContextVar[type | None] = ContextVar("raised", default=None)
 
 
 class MDLWarning(UserWarning):
@@ -31,18 +32,30 @@ class SearchWarning(MDLWarning):
     """A search's budget ended before it reached its goal."""
 
 
+def muted() -> AbstractContextManager[None]:
+    """For refits, which would repeat the fit's own warnings."""
+    return _setting(_IS_MUTED, True)
+
+
+def raising(category: type[MDLWarning]) -> AbstractContextManager[None]:
+    """For callers to whom this warning is an error."""
+    return _setting(_RAISED, category)
+
+
 @contextmanager
-def muted() -> Iterator[None]:
-    """For refits, which would repeat the fit's own warnings. It holds in this thread alone."""
-    token = _IS_MUTED.set(True)
+def _setting(variable: ContextVar, value: object) -> Iterator[None]:
+    """Unlike a warnings filter, it holds in this thread alone."""
+    token = variable.set(value)
     try:
         yield
     finally:
-        _IS_MUTED.reset(token)
+        variable.reset(token)
 
 
 def warn(message: str, category: type[MDLWarning]) -> None:
     """Warn, pointing at the user's own line."""
+    if category is _RAISED.get():
+        raise category(message)
     if _IS_MUTED.get():
         return
     frame, level = inspect.currentframe(), 1

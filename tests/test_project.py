@@ -20,7 +20,9 @@ LAYERS = [
     "results",
     "risk",
     "plots",
+    "storage",
     "selection",
+    "sklearn",
     "__init__",
 ]
 

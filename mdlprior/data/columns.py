@@ -75,7 +75,7 @@ def level_codes(column: pd.Series, name: str, levels: Levels) -> Floats:
     return np.array([*(position.get(value, np.nan) for value in values), np.nan])[codes]
 
 
-def check_level_count(name: str, levels: Levels, n_rows: int, n: float, declared: bool) -> None:
+def check_level_count(name: str, levels: Levels, n_rows: float, n: float, declared: bool) -> None:
     """Refuse a factor that names the rows more than it groups them."""
     if len(levels) > max(n - 2 if declared else min(n - 2, max(n_rows / 2, 10)), 2):
         raise ValueError(

@@ -52,13 +52,25 @@ class Encoder:
     """A last step, from the columns to the terms of a series expansion."""
 
     def read(self, X: Any, offset: Any) -> NewRows:
+        if offset is None and self._takes_as_it_is(X):  # A frame takes long to build.
+            return self._expanded(Variables(self.inputs, X.T, len(X)), None, None)
         frame = self._frame(X)
         inputs = pick_columns(frame, self.inputs, "X")
         variables = Variables.read_new(inputs, self.levels, self.times)
+        return self._expanded(variables, self._offsets(offset, X, frame), inputs)
+
+    def _takes_as_it_is(self, X: Any) -> bool:
+        is_matrix = (
+            type(X) is np.ndarray and X.dtype == float and X.shape[1:] == (len(self.inputs),)
+        )
+        needs_care = self.levels or self.times or self.has_offset or not self.is_in_order
+        return is_matrix and not needs_care and not isinstance(self.expansion, Functions)
+
+    def _expanded(self, variables: Variables, offsets: Floats | None, inputs: Any) -> NewRows:
+        """`inputs` is the same rows as a frame, which only the user's own functions need."""
         complete = variables.complete_rows()
-        offsets = self._offsets(offset, X, frame)
         if offsets is not None:
-            complete &= Variables(["offset"], [offsets], len(frame)).complete_rows()
+            complete &= Variables(["offset"], [offsets], len(offsets)).complete_rows()
         columns = variables.take(complete)
         if self.expansion is not None and columns.n_rows:
             expand = self.expansion

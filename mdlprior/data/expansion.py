@@ -29,8 +29,31 @@ class Expansion:
 
     spec: Any
     scope: Scope
+    inputs: Variables
+    """A copy of the training rows, from which a saved formula learns its state again."""
     row_dependent: tuple[str, ...] = ()
     """Columns such as I(x - x.mean()), which would mean something else on other rows."""
+
+    @classmethod
+    def of_factors(
+        cls, terms: list[list[list[str]]], scope: Scope, inputs: Variables, row_dependent: Any
+    ) -> "Expansion":
+        from formulaic.parser.types import Factor, Term
+
+        parsed = [Term([Factor(code, eval_method=way) for code, way in term]) for term in terms]
+        return cls(_evaluate(parsed, inputs, scope).model_spec, scope, inputs, row_dependent)
+
+    @property
+    def factors(self) -> list[list[list[str]]]:
+        """For each factor of each term, its code and the way to evaluate it."""
+        terms = list(self.spec.formula)[1:]
+        return [[[part.expr, part.eval_method.value] for part in term.factors] for term in terms]
+
+    @property
+    def learners(self) -> list[str]:
+        """The transforms, such as center(x), that have learnt from the training rows."""
+        states = self.spec.transform_state.items()
+        return [self.scope.readable(code) for code, state in states if state]
 
     def __call__(self, variables: Variables) -> Variables:
         if self.row_dependent:
@@ -40,6 +63,10 @@ class Expansion:
             )
         return _as_variables(_materialise(self.spec, variables, self.scope), self.scope)
 
+    def defined_on(self, variables: Variables) -> Variables:
+        """For more training rows, where no value may be missing."""
+        return _defined(self(variables))
+
 
 def expand_terms(formula: Formula, variables: Variables) -> tuple[Variables, Terms, Expansion]:
     """The design columns of the training rows, their terms, and the way to do the same again."""
@@ -48,7 +75,7 @@ def expand_terms(formula: Formula, variables: Variables) -> tuple[Variables, Ter
     if shared := _shared_margins(formula.terms, categorical):
         matrix = _evaluate([*formula.terms, *shared], variables, formula.scope)
     columns = _defined(_as_variables(matrix, formula.scope))
-    expansion = Expansion(matrix.model_spec, formula.scope)
+    expansion = Expansion(matrix.model_spec, formula.scope, variables.copy())
     terms = _describe(formula, matrix.model_spec, categorical, columns.names)
     unstable = _row_dependent(expansion, variables, columns)
     return columns, terms, replace(expansion, row_dependent=unstable)

@@ -4,8 +4,11 @@ formulaic sees each column under a plain alias, so that no name can be mistaken 
 a part of the formula.
 """
 
+import ast
+import importlib
+import inspect
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -22,7 +25,7 @@ _TOKEN = re.compile(
 )
 _ALIAS = re.compile(r"\b_column(\d+)_")
 _R_SPELLINGS = {"factor": "C", "as.factor": "C", "TRUE": "True", "FALSE": "False"}
-_R_FUNCTIONS = {"pmin": np.minimum, "pmax": np.maximum} | {
+R_FUNCTIONS = {"pmin": np.minimum, "pmax": np.maximum} | {
     name: getattr(np, name) for name in ("sqrt", "log1p", "sin", "cos", "tan", "floor")
 }
 
@@ -36,11 +39,25 @@ class Scope:
     context: Mapping[str, Any] = field(default_factory=dict)
     """Functions and constants, among them the caller's own."""
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A module cannot be pickled, so its name is."""
+        modules = {
+            key: each.__name__ for key, each in self.context.items() if inspect.ismodule(each)
+        }
+        others = {key: each for key, each in self.context.items() if key not in modules}
+        return _imported, (self.aliases, others, modules)
+
     def readable(self, text: object) -> str:
         return _ALIAS.sub(lambda alias: self.aliases.get(alias[0], alias[0]), str(text))
 
     def columns_in(self, code: str) -> list[str]:
         return list(dict.fromkeys(self.aliases[alias[0]] for alias in _ALIAS.finditer(code)))
+
+
+def _imported(aliases: Mapping[str, str], others: dict[str, Any], modules: dict[str, str]) -> Scope:
+    return Scope(
+        aliases, others | {key: importlib.import_module(at) for key, at in modules.items()}
+    )
 
 
 @dataclass(frozen=True)
@@ -69,7 +86,7 @@ def parse(
 
     alias_of = {name: f"_column{j}_" for j, name in enumerate(columns)}
     code = _TOKEN.sub(lambda token: _aliased(token, alias_of), text)
-    scope = Scope({alias: name for name, alias in alias_of.items()}, _context(code, namespace))
+    scope = Scope({alias: name for name, alias in alias_of.items()})
     taken = {*scope.columns_in(code.partition("~")[0]), *reserved}
     response, terms = _parse_sides(
         text, code, scope, [alias_of[c] for c in columns if c not in taken]
@@ -93,7 +110,7 @@ def parse(
         response=None if _ALIAS.fullmatch(response.expr) else response,
         terms=None if is_plain else terms,
         factors=_declared_factors(parts, scope),
-        scope=scope,
+        scope=Scope(scope.aliases, context_of([response.expr, *parts], namespace)),
         is_in_order=inputs == [c for c in columns if c in used]
         and (len(written) < len(inputs) or written == inputs),
     )
@@ -154,11 +171,11 @@ def _declared_factors(parts: list[str], scope: Scope) -> frozenset[str]:
     return frozenset(wrapped - other)
 
 
-def _context(code: str, namespace: Mapping[str, Any]) -> dict[str, Any]:
+def context_of(parts: Iterable[str], namespace: Mapping[str, Any]) -> dict[str, Any]:
+    """What the names in these factors stand for, other than columns and formulaic's transforms."""
     from formulaic.transforms import TRANSFORMS
 
-    names = {token["bare"].split(".")[0] for token in _TOKEN.finditer(code) if token["bare"]}
-    known = (
-        name for name in names - TRANSFORMS.keys() if name in namespace or name in _R_FUNCTIONS
-    )
-    return {name: _R_FUNCTIONS.get(name) or namespace[name] for name in known}
+    nodes = (node for part in parts for node in ast.walk(ast.parse(part)))
+    names = sorted({node.id for node in nodes if isinstance(node, ast.Name)} - TRANSFORMS.keys())
+    known = (name for name in names if name in namespace or name in R_FUNCTIONS)
+    return {name: R_FUNCTIONS.get(name) or namespace[name] for name in known}

@@ -41,6 +41,10 @@ def has_names(table: Any) -> bool:
     return hasattr(table, "columns") or isinstance(table, Mapping) or bool(_name_of(table))
 
 
+def is_dask(table: Any) -> bool:
+    return type(table).__module__.startswith("dask")
+
+
 def row_labels(table: Any, row_dim: object = None) -> pd.Index | None:
     """The labels of the rows, where the table has any."""
     if isinstance(table, pd.DataFrame | pd.Series):
@@ -75,6 +79,11 @@ def _convert(table: Any, argument: str, row_dim: object) -> pd.DataFrame:
         return table
     if isinstance(table, xr.Dataset | xr.DataArray):
         return _from_xarray(table, argument, row_dim)
+    if is_dask(table):
+        raise TypeError(
+            f"{argument} is on Dask, and only select's Gaussian Linear regression reads such a "
+            f"table. Pass {argument}.compute(), or map this call over its partitions."
+        )
     if type(table).__module__.startswith("polars"):
         return _from_polars(table, argument)
     if isinstance(table, pd.Series | pd.Index | pd.Categorical):

@@ -19,12 +19,15 @@ class Functions:
     """Each function gets the inputs as they came in training: a frame, or an unnamed array."""
 
     by_name: Mapping[str, Callable[[Any], Any]]
-    to_predictor: Callable[[Floats], Floats]
+    are_votes: bool
+    """Whether only the sign of a value counts, with 0 as negative."""
     array_dimensions: int | None = None
 
     def __call__(self, inputs: pd.DataFrame) -> Variables:
         values = np.stack([self._evaluate(name, inputs) for name in self.by_name])
-        return Variables(list(self.by_name), self.to_predictor(values), len(inputs))
+        if self.are_votes:
+            values = np.where(values > 0, 1.0, np.where(np.isnan(values), np.nan, -1.0))
+        return Variables(list(self.by_name), values, len(inputs))
 
     def of_training(self, inputs: pd.DataFrame) -> Variables:
         columns = self(inputs)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mdlprior.data.encoder import Encoder, NewRows
+from mdlprior.data.expansion import Expansion
 from mdlprior.data.table import Table
 from mdlprior.data.variables import Variables
 from mdlprior.runtime.arrays import Floats, Ints
@@ -19,22 +20,23 @@ _PROBES = 61
 @dataclass(frozen=True)
 class Observed:
     _tables: list[Table]
-    """One for each list."""
+    """One for each list, or none if the rows were never in memory."""
     _mark: bytes
 
     @classmethod
+    def sharing(cls, tables: list[Table]) -> "Observed":
+        return cls(tables, _mark(tables[0]) if tables else b"")
+
+    @classmethod
     def of(cls, tables: list[Table]) -> "Observed":
-        copies: dict[int, Variables] = {}
+        owners = (each for each in tables if isinstance(each.encoder.expansion, Expansion))
+        copies = {id(each.inputs): each.inputs for each in owners}
 
         def kept(variables: Variables) -> Variables:
-            if variables.n_rows * len(variables.names) > _COPIED_CELLS:
-                return variables
-            if id(variables) not in copies:
-                values = np.array(variables.values).reshape(len(variables.names), variables.n_rows)
-                copies[id(variables)] = replace(
-                    variables, values=list(values) if variables.levels else values
-                )
-            return copies[id(variables)]
+            is_small = variables.n_rows * len(variables.names) <= _COPIED_CELLS
+            if is_small and id(variables) not in copies:
+                copies[id(variables)] = variables.copy()
+            return copies.get(id(variables), variables)
 
         def own(vector: Any) -> Any:
             return vector if vector is None or len(vector) > _COPIED_CELLS else vector.copy()
@@ -49,11 +51,20 @@ class Observed:
             )
             for each in tables
         ]
-        return cls(tables, _mark(tables[0]))
+        return cls.sharing(tables)
+
+    @property
+    def is_held(self) -> bool:
+        return bool(self._tables) and _mark(self._tables[0]) == self._mark
 
     @property
     def tables(self) -> list[Table]:
-        if _mark(self._tables[0]) != self._mark:
+        if not self._tables:
+            raise ValueError(
+                "That needs the training rows, which this result does not hold: they were on Dask, "
+                "or had changed by the time it was saved."
+            )
+        if not self.is_held:
             raise ValueError(
                 "The training table has changed since the fit, and was too large to copy. Fit "
                 "again, or pass select a copy."
@@ -116,7 +127,7 @@ class Observed:
             )
             for each in self.tables
         ]
-        return Observed(tables, _mark(tables[0]))
+        return Observed.sharing(tables)
 
     def repeated(self) -> "Observed":
         """A row for each observation that a weight or a number of trials stands for."""

@@ -87,6 +87,10 @@ class Variables:
         counts = (int(np.isnan(column).sum()) for column in self.values)
         return {name: count for name, count in zip(self.names, counts, strict=True) if count}
 
+    def copy(self) -> "Variables":
+        values = np.array(self.values).reshape(len(self.names), self.n_rows)
+        return replace(self, values=list(values) if self.levels else values)
+
     def at(self, rows: Ints) -> "Variables":
         if isinstance(self.values, np.ndarray):
             return replace(self, values=self.values[:, rows], n_rows=len(rows))
@@ -106,6 +110,15 @@ class Variables:
                 used = np.bincount(codes) > 0
                 values[j] = (np.cumsum(used) - 1.0)[codes]
                 levels[name] = [self.levels[name][i] for i in np.flatnonzero(used)]
+        return replace(self, values=values, levels=levels)
+
+    def with_levels(self, levels: dict[str, Levels]) -> "Variables":
+        """Coded by these levels, which include its own."""
+        values = list(self.values) if self.levels else self.values
+        for name, own in self.levels.items():
+            j = self.names.index(name)
+            codes = level_codes(pd.Series(own, dtype=object), name, levels[name])
+            values[j] = codes[values[j].astype(int)]
         return replace(self, values=values, levels=levels)
 
     def to_frame(self) -> pd.DataFrame:

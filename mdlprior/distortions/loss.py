@@ -168,10 +168,6 @@ class Loss(ABC):
         """The prediction."""
         return f
 
-    def decisive(self, values: Floats) -> Floats:
-        """The f that a value of a user's own function stands for."""
-        return values
-
     def distribution(self, fit: Fitted) -> Cdf:
         """How new observations scatter. By default it is as the fit's residuals do."""
         response = fit.response

@@ -49,9 +49,6 @@ class ZeroOne(Logistic):
     summed_formula = ZeroOneFormula()
     robust_formula = NoisyFormula()
 
-    def decisive(self, values: Floats) -> Floats:
-        return np.where(values > 0, 1.0, np.where(np.isnan(values), np.nan, -1.0))
-
     def mean(self, f: Floats) -> Floats:
         """The vote for the second class."""
         return (np.sign(f) * (np.abs(f) > _TIE) + 1) / 2

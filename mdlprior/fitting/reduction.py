@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import lapack
@@ -85,19 +85,27 @@ class Reduction:
 def reduce_table(table: Table, workers: Workers) -> Reduction:
     n_rows, n_columns = table.columns.n_rows, len(table.terms.column_names)
     is_tall = n_rows > (n_columns + 2 if n_columns < 500 else 2 * n_columns)
-    if n_columns * (n_columns if is_tall else n_rows) > MOST_CELLS:
+    check_size(n_columns, n_columns if is_tall else n_rows)
+    rows = Blocks(table, centre_of(table))
+    if is_tall:
+        return of_triangle(rows.triangle(workers), rows.shift, table.n)
+    with np.errstate(all="ignore"):
+        block = rows.block(slice(0, rows.count))
+    return _standardised(block[1:], block[0], rows.shift, table.n, is_triangular=False)
+
+
+def check_size(n_columns: int, n_dimensions: int) -> None:
+    if n_columns * n_dimensions > MOST_CELLS:
         raise ValueError(
-            f"The design has {n_rows:,} rows and {n_columns:,} columns, and the limit is "
+            f"The design has {n_columns:,} columns, which is too many: the limit is "
             f"{MOST_CELLS:,} for columns × min(rows, columns). Use fewer terms."
         )
-    rows = _Rows(table)
-    with np.errstate(all="ignore"):
-        vectors, means, norms = _triangle(rows, workers) if is_tall else _centred(rows)
-    if not np.isfinite(norms).all():
-        raise ValueError("The data hold numbers too large to add up. Rescale them.")
-    return Reduction(
-        vectors[:-1], vectors[-1], means[:-1], norms[:-1], means[-1], norms[-1], table.n, is_tall
-    )
+
+
+def of_triangle(factor: Floats, shift: Floats, n: float) -> Reduction:
+    """From the upper factor of `Blocks`' rows."""
+    vectors = np.ascontiguousarray(factor[:, 1:].T)
+    return _standardised(vectors, factor[:, 0].copy(), shift, n, is_triangular=True)
 
 
 def informative_columns(reduction: Reduction, terms: Terms, with_parents: bool) -> Flags:
@@ -131,24 +139,25 @@ def independent(vectors: Floats) -> Flags:
     return flags
 
 
-class _Rows:
+def centre_of(table: Table) -> Floats:
+    """Values from the columns and the response. Shifting by them turns a constant into zeros."""
+    spread = slice(0, None, max(table.columns.n_rows // 3, 1))
+    probes = table.columns.matrix(spread, np.zeros(len(table.terms.column_names)))
+    response = table.response[spread] - (0 if table.offset is None else table.offset[spread])
+    first, second, third = np.vstack([probes, response]).T[[0, len(response) // 2, -1]]
+    return np.clip(first, np.minimum(second, third), np.maximum(second, third))
+
+
+class Blocks:
     """Blocks of [1, columns, response], shifted to near their centre and weighted."""
 
-    def __init__(self, table: Table) -> None:
-        self.table, self.n = table, table.n
-        self.count = table.columns.n_rows
+    def __init__(self, table: Table, shift: Floats) -> None:
+        self.table, self.shift = table, shift
+        self.count, self.width = table.columns.n_rows, len(shift) + 1
         self.response = table.response if table.offset is None else table.response - table.offset
-        self.width = len(table.terms.column_names) + 2
-        # Shifting by values from the data turns a constant column into exact zeros.
-        spread = slice(0, None, max(self.count // 3, 1))
-        probes = table.columns.matrix(spread, np.zeros(self.width - 2))
-        first, second, third = np.vstack([probes, self.response[spread]]).T[
-            [0, len(probes.T) // 2, -1]
-        ]
-        self.shift = np.clip(first, np.minimum(second, third), np.maximum(second, third))
 
-    def block(self, rows: slice, order: str = "C") -> Floats:
-        block = np.empty((self.width, rows.stop - rows.start), order=order)  # type: ignore
+    def block(self, rows: slice) -> Floats:
+        block = np.empty((self.width, rows.stop - rows.start))
         block[0] = 1
         self.table.columns.subtract(rows, self.shift[:-1], block[1:-1])
         np.subtract(self.response[rows], self.shift[-1], out=block[-1])
@@ -156,41 +165,33 @@ class _Rows:
             block *= np.sqrt(self.table.weights[rows])
         return block
 
-    def pieces(self, rows: slice, cells: int) -> list[slice]:
+    @np.errstate(all="ignore")
+    def triangle(self, workers: Workers) -> Floats:
+        """The upper factor of all the rows."""
+        everything, factor = slice(0, self.count), None
+        if self.count * self.width > _BLOCK_CELLS:
+            chunks = self._pieces(everything, _CHUNK_CELLS)
+            grams = workers.local().map(self._gram, chunks, len(chunks), "Reading rows")
+            factor = _cholesky(sum(grams, np.zeros((self.width, self.width))))
+        if factor is None:
+            factor = np.zeros((self.width, self.width), order="F")
+            blocks = self._pieces(everything, _BLOCK_CELLS)
+            panel = min(self.width, max(4, self.width // 16), 64)
+            for piece in workers.track(iter(blocks), len(blocks), "Reading rows"):
+                factor = lapack.dtpqrt(0, panel, factor, self.block(piece).T, 1, 1)[0]
+        return factor
+
+    def _pieces(self, rows: slice, cells: int) -> list[slice]:
         parts = slices(rows.stop - rows.start, max(cells // self.width, 512))
         return [slice(rows.start + part.start, rows.start + part.stop) for part in parts]
 
-
-def _centred(rows: _Rows) -> tuple[Floats, Floats, Floats]:
-    """The centred vectors at length 1, their means, and their former lengths."""
-    block = rows.block(slice(0, rows.count))
-    return _standardise(block[1:], block[0], rows)
-
-
-def _triangle(rows: _Rows, workers: Workers) -> tuple[Floats, Floats, Floats]:
-    """The same, with a triangular factor in place of the vectors."""
-    everything = slice(0, rows.count)
-    factor = None
-    if rows.count * rows.width > _BLOCK_CELLS:
-        chunks = rows.pieces(everything, _CHUNK_CELLS)
-        grams = workers.local().map(partial(_gram, rows), chunks, len(chunks), "Reading rows")
-        factor = _cholesky(sum(grams, np.zeros((rows.width, rows.width))))
-    if factor is None:
-        factor = np.zeros((rows.width, rows.width), order="F")
-        blocks = rows.pieces(everything, _BLOCK_CELLS)
-        panel = min(rows.width, max(4, rows.width // 16), 64)
-        for piece in workers.track(iter(blocks), len(blocks), "Reading rows"):
-            factor = lapack.dtpqrt(0, panel, factor, rows.block(piece).T, 1, 1)[0]
-    return _standardise(np.ascontiguousarray(factor[:, 1:].T), factor[:, 0].copy(), rows, skip=1)
-
-
-def _gram(rows: _Rows, chunk: slice) -> Floats:
-    gram = np.zeros((rows.width, rows.width))
-    with np.errstate(all="ignore"):
-        for piece in rows.pieces(chunk, _BLOCK_CELLS):
-            block = rows.block(piece)
-            gram += block @ block.T
-    return gram
+    def _gram(self, chunk: slice) -> Floats:
+        gram = np.zeros((self.width, self.width))
+        with np.errstate(all="ignore"):
+            for piece in self._pieces(chunk, _BLOCK_CELLS):
+                block = self.block(piece)
+                gram += block @ block.T
+        return gram
 
 
 def _cholesky(gram: Floats) -> Floats | None:
@@ -205,13 +206,19 @@ def _cholesky(gram: Floats) -> Floats | None:
     return factor * scales
 
 
-def _standardise(
-    vectors: Floats, ones: Floats, rows: _Rows, skip: int = 0
-) -> tuple[Floats, Floats, Floats]:
+def _standardised(
+    vectors: Floats, ones: Floats, shift: Floats, n: float, is_triangular: bool
+) -> Reduction:
     """Centre and scale in place, given the vector that stands for the constant 1."""
-    means, lengths = rows.shift.copy(), np.empty(len(vectors))
-    _centre_and_scale(vectors, ones, rows.n, means, lengths)
-    return np.ascontiguousarray(vectors[:, skip:]), means, lengths
+    means, norms = shift.copy(), np.empty(len(vectors))
+    with np.errstate(all="ignore"):
+        _centre_and_scale(vectors, ones, n, means, norms)
+    if not np.isfinite(norms).all():
+        raise ValueError("The data hold numbers too large to add up. Rescale them.")
+    vectors = np.ascontiguousarray(vectors[:, int(is_triangular) :])
+    return Reduction(
+        vectors[:-1], vectors[-1], means[:-1], norms[:-1], means[-1], norms[-1], n, is_triangular
+    )
 
 
 @kernel

@@ -21,6 +21,8 @@ from concurrent.futures import (
 )
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from typing import Any, TypeVar
 
 from mdlprior.messages import check_integer
@@ -30,6 +32,7 @@ Result = TypeVar("Result")
 
 _QUIET_SECONDS = 2.0
 _EXECUTOR_BACKLOG = 256
+_PARCELS, _LARGEST_PARCEL = 48, 32
 _THREAD = threading.local()
 
 
@@ -53,14 +56,25 @@ class Workers:
         """The same settings without the executor, for work whose data should not travel."""
         return Workers(self.n_jobs, None, self.progress)
 
+    def silent(self) -> "Workers":
+        """The same without a bar, for the rounds of a job that has its own."""
+        return Workers(self.n_jobs, self.executor, False)
+
     def map(
         self, work: Callable[[Chunk], Result], chunks: Iterable[Chunk], total: int, label: str
     ) -> Iterator[Result]:
         """`work(chunk)` for each of about `total` chunks, in order."""
+        if total <= 1 and self.executor is None:
+            return map(work, chunks)
+        return self._shared(work, chunks, total, label)
+
+    def _shared(
+        self, work: Callable[[Chunk], Result], chunks: Iterable[Chunk], total: int, label: str
+    ) -> Iterator[Result]:
         with ExitStack() as cleanup:
             threads = min(self._threads(), total)
             if self.executor is not None:
-                results = _in_order(self.executor, work, chunks, _EXECUTOR_BACKLOG)
+                results = _in_parcels(self.executor, work, chunks, total)
             elif threads > 1:
                 halt = threading.Event()
                 pool = cleanup.enter_context(
@@ -152,6 +166,21 @@ def _in_order(
     finally:
         for future in pending:
             future.cancel()
+
+
+def _in_parcels(
+    executor: Executor, work: Callable[[Chunk], Result], chunks: Iterable[Chunk], total: int
+) -> Generator[Result, None, None]:
+    """`work` travels with each submission, so many chunks share one."""
+    size, rest = min(total // _PARCELS + 1, _LARGEST_PARCEL), iter(chunks)
+    parcels = iter(lambda: list(islice(rest, size)), [])
+    with closing(_in_order(executor, partial(_each, work), parcels, _EXECUTOR_BACKLOG)) as results:
+        for parcel in results:
+            yield from parcel
+
+
+def _each(work: Callable[[Chunk], Result], chunks: list[Chunk]) -> list[Result]:
+    return [work(chunk) for chunk in chunks]
 
 
 def _is_watched() -> bool:

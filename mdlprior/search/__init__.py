@@ -1,5 +1,7 @@
 """The ways to weigh a list of models, and the choice among them."""
 
+from dataclasses import replace
+
 from mdlprior.fitting.problem import Problem, Weighable
 from mdlprior.messages import check_option
 from mdlprior.search.bounding import BranchAndBound
@@ -37,7 +39,7 @@ def run(search: str | Search, problems: list[Problem], requests: list[Request]) 
         if turn and problems[0] is found[0].problem:
             break
         found = _each(chosen, problems, requests)
-    return found
+    return [replace(each, root_cost=cost) for each in found]
 
 
 def _each(ways: list[Search], problems: list[Problem], requests: list[Request]) -> list[Findings]:

@@ -1,6 +1,6 @@
 """What a search hands back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 from typing import NamedTuple
@@ -164,6 +164,8 @@ class Findings:
     """The whole list's moments, where it was enumerated."""
     work: float = 0.0
     """What sampling cost, in the nanoseconds of a typical core."""
+    root_cost: float | None = None
+    """Under criterion [11], the code length that the problem was priced at."""
 
     @cached_property
     def ensemble(self) -> Ensemble:
@@ -182,6 +184,11 @@ class Findings:
     @cached_property
     def moments(self) -> Moments:
         return self.exact_moments or pool(self.posteriors, self.ensemble.weights)
+
+    def of_problem(self, problem: Problem) -> "Findings":
+        """Saved findings, with their problem posed again."""
+        cost = self.root_cost
+        return replace(self, problem=problem if cost is None else problem.priced_at(cost))
 
     @classmethod
     def of_kept(cls, problem: Problem, kept: Scored, report: SearchReport) -> "Findings":

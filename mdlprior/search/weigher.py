@@ -8,7 +8,7 @@ from mdlprior.runtime.workers import Workers
 from mdlprior.search.findings import Scored
 
 _REMEMBERED = 2**20
-_THREAD_WORK = 2e6
+_THREAD_WORK, _EXECUTOR_WORK = 2e6, 5e8  # The least that repays each.
 
 
 class Weigher:
@@ -16,7 +16,7 @@ class Weigher:
 
     def __init__(self, problem: Weighable, room: int, workers: Workers | None = None) -> None:
         self.problem, self.room = problem, room
-        self.workers = workers and Workers(workers.n_jobs, progress=False)
+        self.workers = workers and workers.silent()
         self.kept = Scored(problem.space.smallest[:0], np.empty(0))
         self.n_fitted, self.work = 0, 0.0
         self._log_weights: dict[int, float] = {}
@@ -41,6 +41,7 @@ class Weigher:
             return Scored(models, problem.log_weights(models))
         n_parts = 2 * min(int(work / _THREAD_WORK), 16)  # The same, whatever the threads.
         parts = [tidy(models[rows]) for rows in slices(len(models), -(-len(models) // n_parts))]
+        workers = self.workers if work > _EXECUTOR_WORK else self.workers.local()
         return Scored(
-            models, np.concatenate([*self.workers.map(problem.log_weights, parts, len(parts), "")])
+            models, np.concatenate([*workers.map(problem.log_weights, parts, len(parts), "")])
         )

@@ -39,9 +39,12 @@ class DensityOptions(Choices):
     def lam(self) -> float:
         return float(self.given_lam or 1) if self.criterion == "mdl" else 1.0
 
-    def forest(self, summary: Summary) -> Forest:
+    def tempered(self, summary: Summary) -> Summary:
         """Dividing the loss by λ is the same as dividing the weights by it."""
-        n, tempered = summary.fine.n, summary if self.lam == 1 else summary.tempered(self.lam)
+        return summary if self.lam == 1 else summary.tempered(self.lam)
+
+    def forest(self, summary: Summary) -> Forest:
+        n, tempered = summary.fine.n, self.tempered(summary)
         price = None if self.criterion == "mdl" else penalty(self.criterion, n) / 2
         g = self.prior.g if isinstance(self.prior.g, str) else self.prior.g / self.lam
         roots = Roots(

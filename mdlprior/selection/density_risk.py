@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import special
 
-from mdlprior.data.density import several, single
 from mdlprior.data.density.sample import Column, Sample
 from mdlprior.risk.distances import Cells, Cloud, log_odds
 from mdlprior.risk.replications import ESTIMATORS
 from mdlprior.runtime.arithmetic import LN2
 from mdlprior.runtime.arrays import Floats
+from mdlprior.selection.density_training import summarise
 
 if TYPE_CHECKING:
     from mdlprior.selection.density_selection import DensitySelection
@@ -111,9 +111,3 @@ class Simulation:
         if isinstance(self.places, Cloud):
             return _by_draws(fit, self.truth, self.places, uses)
         return _by_cells(fit, self.places, uses)
-
-
-def summarise(sample: Sample, seed: int) -> single.Summary:
-    if len(sample.columns) > 1:
-        return several.summarise(sample, seed)
-    return single.summarise(sample.columns[0], sample.upper, sample.weights)

@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import xarray as xr
 from scipy import special
 
 from mdlprior.data.density.places import Places
-from mdlprior.data.density.sample import Sample
-from mdlprior.data.density.single import Summary
 from mdlprior.distortions.gaussian import Gaussian
 from mdlprior.messages import check_between, check_option
 from mdlprior.models.density.law import Law, LineLaw
@@ -23,25 +21,13 @@ from mdlprior.results.density.summary import Facts, summarise
 from mdlprior.results.document import Document
 from mdlprior.risk.distances import NAMES
 from mdlprior.risk.replications import labelled
+from mdlprior.search.density.branches import Branch
 from mdlprior.search.findings import SearchReport
 from mdlprior.selection import density_risk
 from mdlprior.selection.density_options import DensityOptions
+from mdlprior.selection.density_training import DensityTraining
 from mdlprior.selection.groups import of_density
 from mdlprior.selection.result import Result, check_row
-
-
-class Rows(NamedTuple):
-    summary: Summary
-    names: list[str]
-    """In the user's order."""
-    n_obs: int
-    n_dropped: int
-    found_steps: list[str]
-    times: frozenset[str]
-    origins: dict[str, float]
-    """A value of each variable, which places its lattice."""
-    sample: Sample | None
-    """The rows as they came, unless they are many."""
 
 
 class DensitySelection(Result):
@@ -51,12 +37,24 @@ class DensitySelection(Result):
     """
 
     _options: DensityOptions
+    _TABLES = (*Result._TABLES, "bases")
     _loss = Gaussian()  # Any likelihood has the same measures and bounds.
 
-    def __init__(self, training: Rows, options: DensityOptions) -> None:
-        forest = options.forest(training.summary)
+    def __init__(
+        self,
+        training: DensityTraining,
+        options: DensityOptions,
+        found: tuple[list[Branch], SearchReport] | None = None,
+    ) -> None:
+        """`found` is for a saved result, which needs no search."""
+        if found is None:
+            forest = options.forest(training.summary)
+            found = forest.branches, forest.report
         super().__init__(training, options)
-        self._members, self._report = Members(forest.branches, forest.roots.summary), forest.report
+        self._members, self._report = (
+            Members(found[0], options.tempered(training.summary)),
+            found[1],
+        )
         order = [each.name for each in training.summary.variables]
         self._places = Places(training.names, order, training.times)
 
@@ -214,6 +212,10 @@ class DensitySelection(Result):
             self.map,
         )
         return summarise(facts, self._members, self.bases, self.families)
+
+    @property
+    def _found(self) -> tuple[list[Branch], SearchReport]:
+        return self._members.branches, self._report
 
     @property
     def _n(self) -> float:

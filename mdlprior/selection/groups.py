@@ -9,6 +9,7 @@ from mdlprior.distortions.custom import Custom
 from mdlprior.distortions.logistic import Logistic
 from mdlprior.distortions.outcomes import Outcomes, centring
 from mdlprior.distortions.residual import ResidualLoss
+from mdlprior.messages import MDLWarning, warn
 from mdlprior.results.datatree import Groups, Values, variable_name
 from mdlprior.results.density.draws import draws, nodes_of
 from mdlprior.results.draws import Draws
@@ -46,6 +47,9 @@ def of_regression(
         {} if sigmas is None else {"sigma": ((), sigmas)}
     )
     groups.add("posterior", values, coefficient=names, term=terms)
+    if not observed.is_held and pointwise is not True:
+        warn("The training rows are not at hand, so the groups by row are left out.", MDLWarning)
+        return
     name, y = variable_name(fit._training.response_name), observed.table.response
     groups.datasets["observed_data"] = xr.Dataset({name: ("row", y.copy())}, {"row": range(len(y))})
 
@@ -85,7 +89,7 @@ def of_regression(
 def _simulated(fit: "Selection", outcomes: Outcomes, rng: np.random.Generator) -> Floats:
     loss, centres, table = outcomes.loss, outcomes.centres, fit._training.observed.table
     if isinstance(loss, ResidualLoss):
-        residuals = table.response - loss.mean(fit._best_fit.f)
+        residuals = (best := fit._best_fit).response.values - loss.mean(best.f)
         return (centres + rng.choice(residuals, centres.shape)).clip(*loss.ends)
     if isinstance(loss, Logistic):  # Grouped counts are observed as shares of their trials.
         trials = 1 if table.trials is None else table.trials.astype(int)

@@ -134,9 +134,9 @@ def certificate(fit: "Selection", delta: float) -> Certificate:
         point._line,
     )
     expansion = part.encoder.expansion
-    if isinstance(expansion, Expansion) and any(expansion.spec.transform_state.values()):
+    if isinstance(expansion, Expansion) and expansion.learners:
         raise ValueError(
-            f"A certificate cannot cover {next(iter(expansion.spec.transform_state))!r}, which "
+            f"A certificate cannot cover {expansion.learners[0]!r}, which "
             "learns from the training rows. Give that transform its constants."
         )
     response, rows = Response.of(observed.table), observed.rows(part.encoder)

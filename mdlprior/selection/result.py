@@ -16,6 +16,10 @@ from mdlprior.results.document import Document
 from mdlprior.risk import bounds
 from mdlprior.risk.replications import labelled, replicate, summarised
 from mdlprior.risk.truths import measures
+from mdlprior.selection.saved.kinds import kinds
+from mdlprior.selection.saved.supplied import Supplied
+from mdlprior.storage import graph, netcdf
+from mdlprior.storage.netcdf import FilePath
 
 
 class Result(ABC):
@@ -23,6 +27,7 @@ class Result(ABC):
     terms: Any
     lam: Any
     _loss: Any
+    _TABLES: tuple[str, ...] = ("models", "terms", "inputs", "families", "coefficients")
 
     def __init__(self, training: Any, options: Any) -> None:
         # An executor may be shut down by the time that a result needs more work.
@@ -63,6 +68,7 @@ class Result(ABC):
         replications: int = 0,
         *,
         pointwise: bool | str = "auto",
+        executor: Executor | None = None,
     ) -> xr.DataTree:
         """Independent draws from the weights over the whole list, in ArviZ's groups.
 
@@ -76,12 +82,23 @@ class Result(ABC):
             check_flag("pointwise", pointwise)
         self._fill(groups, pointwise, np.random.default_rng(self._options.request.seed))
         if replications:
-            groups.add_risk(self._trials(self._simulation(), replications, None))
+            groups.add_risk(self._trials(self._simulation(), replications, executor))
         return groups.tree(self.models)
 
     def to_arviz(self, *arguments: Any, **options: Any) -> Any:
         """`to_datatree`, as the type that the installed ArviZ takes."""
         return for_arviz(self.to_datatree(*arguments, **options))
+
+    def save(self, path: FilePath) -> None:
+        """Write one netCDF file, which `mdlprior.load` reads. It holds the training rows."""
+        tables = {name: getattr(self, name) for name in self._TABLES}
+        state = graph.encode([self._training, self._options, self._found], kinds(Supplied()))
+        netcdf.write(path, tables, state, summary=repr(self))
+
+    @property
+    @abstractmethod
+    def _found(self) -> Any:
+        """What the search found."""
 
     @property
     @abstractmethod

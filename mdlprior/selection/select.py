@@ -9,15 +9,17 @@ from typing import Any
 
 from mdlprior import distortions
 from mdlprior.codes.prior import Prior
+from mdlprior.data.frames import is_dask
 from mdlprior.data.functions import Functions
 from mdlprior.data.table import Sources, Table, read_table
 from mdlprior.distortions import Distortion, Loss
-from mdlprior.distortions.gaussian import Gaussian
+from mdlprior.distortions.zero_one import ZeroOne
 from mdlprior.models.candidates import Candidates
 from mdlprior.runtime.workers import Workers
 from mdlprior.search import Search
 from mdlprior.search.findings import Request
 from mdlprior.selection.options import Options, model_lists
+from mdlprior.selection.partitioned import train_on_partitions
 from mdlprior.selection.selection import Selection
 from mdlprior.selection.training import ModelList, train
 
@@ -48,7 +50,8 @@ def select(
     ----------
     X
         A formula such as `"y ~ ."`, with `data`; or the predictors, as an array, a pandas or
-        Polars frame, or an xarray object. A text or categorical column is one term.
+        Polars frame, or an xarray object. A text or categorical column is one term. Gaussian
+        `Linear` regression also takes a Dask array or frame that is larger than memory.
     y
         The response, or the name of its column in `X`. Leave it out with a formula.
     data
@@ -99,6 +102,8 @@ def select(
     caller = sys._getframe(1)  # A formula may call the caller's own functions.
     namespace = ChainMap(caller.f_locals, caller.f_globals)
     sources = Sources(X, y, data, sample_weight, offset, getattr(loss, "trials", None), namespace)
+    if any(map(is_dask, sources)):
+        return Selection(train_on_partitions(sources, loss, options.lists), options)
     tables = _tables(sources, options.lists, loss)
     loss = loss or distortions.choose(tables[0])
     training = train(tables, loss, options.lists, options.request, options.is_greedy)
@@ -108,8 +113,8 @@ def select(
 def _tables(sources: Sources, lists: list[ModelList], loss: Loss | None) -> list[Table]:
     """The rows as each list reads them. Only fixed functions need a table of their own."""
     read = partial(read_table, sources, loss is None or loss.takes_classes)
-    shared, decisive = cache(read), (loss or Gaussian()).decisive
+    shared, are_votes = cache(read), isinstance(loss, ZeroOne)
     return [
-        read(Functions(each.functions, decisive)) if isinstance(each, Candidates) else shared()
+        read(Functions(each.functions, are_votes)) if isinstance(each, Candidates) else shared()
         for each in lists
     ]

@@ -2,10 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from copy import deepcopy
 from typing import Any
-
-import numpy as np
 
 from mdlprior.codes.prior import Prior
 from mdlprior.data.density.sample import read_sample
@@ -14,10 +11,8 @@ from mdlprior.runtime.workers import Workers
 from mdlprior.search import Search
 from mdlprior.search.findings import Request
 from mdlprior.selection.density_options import DensityOptions, base_names, series_lists
-from mdlprior.selection.density_risk import summarise
-from mdlprior.selection.density_selection import DensitySelection, Rows
-
-_KEPT_CELLS = 2**19
+from mdlprior.selection.density_selection import DensitySelection
+from mdlprior.selection.density_training import DensityTraining
 
 
 def select_density(
@@ -68,13 +63,4 @@ def select_density(
     options = DensityOptions(criterion, prior, lam, integration, search, request, lists, names)
     options.check()
     sample = read_sample(x, support, resolution, upper, sample_weight)
-    columns = sample.columns
-    summary = summarise(sample, seed)
-    found_steps = [column.name for column in columns if column.resolution is None]
-    counts = len(columns[0].values), sample.n_dropped
-    origins = {
-        each.name: float(np.nan_to_num(each.values[0], posinf=0, neginf=0)) for each in columns
-    }
-    kept = deepcopy(sample) if counts[0] * len(columns) <= _KEPT_CELLS else None
-    rows = Rows(summary, list(origins), *counts, found_steps, sample.times, origins, kept)
-    return DensitySelection(rows, options)
+    return DensitySelection(DensityTraining.of(sample, seed), options)

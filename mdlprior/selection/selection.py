@@ -46,8 +46,15 @@ class Selection(Result):
     _training: Training
     _options: Options
 
-    def __init__(self, training: Training, options: Options) -> None:
-        found = searches.run(options.search, options.problems(training), options.requests(training))
+    def __init__(
+        self, training: Training, options: Options, found: list[Findings] | None = None
+    ) -> None:
+        """`found` is for a saved result, which needs no search."""
+        problems = options.problems(training)
+        if found is None:
+            found = searches.run(options.search, problems, options.requests(training))
+        else:
+            found = list(map(Findings.of_problem, found, problems))
         parts = [_part(*pair) for pair in zip(training.designs, found, strict=True)]
         super().__init__(training, options)
         self._union = Union(parts, training.input_names)
@@ -201,6 +208,10 @@ class Selection(Result):
     @property
     def _loss(self) -> Loss:
         return self._training.loss
+
+    @property
+    def _found(self) -> list[Findings]:
+        return [part.findings for part in self._union.parts]
 
     @property
     def _n(self) -> float:

@@ -40,6 +40,7 @@ from mdlprior.search.network.race import grow_networks
 
 ModelList = Linear | Series | Network | Candidates
 _MARGIN = 0.2
+_MERGED_CELLS = 2**13
 
 
 class Design(NamedTuple):
@@ -84,7 +85,7 @@ def train(
         not loss.is_discrete
         and np.ptp(first.response - (0 if first.offset is None else first.offset)) == 0
     ):
-        raise _constant(first)
+        raise constant_response(first)
     designs, axes, input_names, given = [], None, [], fitted
     tables = [replace(table, response=first.response) for table in tables]
     for models, table in zip(lists, tables, strict=True):
@@ -101,10 +102,7 @@ def train(
             designs.append(_series(models, table, axes, fitted, request, is_greedy))
         is_series = isinstance(models, Series)
         input_names += (table if is_series else designs[-1]).terms.input_names
-    left_out = list(dict.fromkeys(name for design in designs for name in design.terms.left_out))
-    if left_out:
-        cause = "constant, or adding nothing to lower-order terms"
-        warn(f"Left out {quoted(left_out)}: {cause}.", DroppedTermWarning)
+    left_out = announce_left_out(designs)
     if isinstance(fitted, ResidualLoss):
         designs, fitted = _under_one_lam(designs)
     inputs = [name for name in dict.fromkeys(input_names) if name not in left_out]
@@ -123,7 +121,15 @@ def train(
     )
 
 
-def _constant(table: Table) -> ValueError:
+def announce_left_out(designs: list[Design]) -> list[str]:
+    left_out = list(dict.fromkeys(name for design in designs for name in design.terms.left_out))
+    if left_out:
+        cause = "constant, or adding nothing to lower-order terms"
+        warn(f"Left out {quoted(left_out)}: {cause}.", DroppedTermWarning)
+    return left_out
+
+
+def constant_response(table: Table) -> ValueError:
     less = "" if table.offset is None else ", less the offset,"
     return ValueError(f"The response {table.response_name!r}{less} is constant.")
 
@@ -131,7 +137,7 @@ def _constant(table: Table) -> ValueError:
 def _reduced(table: Table, loss: Loss, request: Request) -> Reduction:
     reduction = reduce_table(table, request.workers)
     if reduction.response_norm == 0 and not loss.is_discrete:
-        raise _constant(table)
+        raise constant_response(table)
     return reduction
 
 
@@ -143,16 +149,25 @@ def _fixed(models: Candidates, table: Table, loss: Loss) -> Design:
     return Design(models, table.terms, kept, data, table.encoder)
 
 
-def _linear(models: Linear, table: Table, loss: Loss, request: Request) -> Design:
-    reduction = _reduced(table, loss, request)
+def gaussian_linear(models: Linear, table: Table, reduction: Reduction) -> Design:
     kept = informative_columns(reduction, table.terms, models.needs_parents)
-    terms, reduction = table.terms.keeping(kept), reduction.keeping(kept)
+    return Design(models, table.terms.keeping(kept), kept, reduction.keeping(kept), table.encoder)
+
+
+def _linear(models: Linear, table: Table, loss: Loss, request: Request) -> Design:
+    n_rows, n_columns = table.columns.n_rows, len(table.terms.column_names)
+    if n_rows <= 2 * n_columns and n_rows * n_columns <= _MERGED_CELLS:
+        # Near interpolation, rounding would tell a weight of 3 from three copies of a row.
+        table = table.merged()
+    design = gaussian_linear(models, table, _reduced(table, loss, request))
     if isinstance(loss, Gaussian):
-        return Design(models, terms, kept, reduction, table.encoder)
+        return design
+    _, terms, kept, reduction, *_ = design
+    assert isinstance(reduction, Reduction)
     full = full_columns(reduction)
     pilot = _best_columns(Linear().space(terms, Prior()), reduction) if full is None else full
     setting = Setting.of(table, kept, reduction, loss, pilot, is_narrow=full is not None)
-    return Design(models, terms, kept, setting, table.encoder)
+    return design._replace(data=setting)
 
 
 def _networks(

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from mdlprior.data.census import Census
 from mdlprior.data.columns import holds_times, read_numbers
 from mdlprior.data.frames import as_frame, as_series, has_names, pick_columns
-from mdlprior.data.table import frequencies, number_columns, usable_rows
+from mdlprior.data.table import number_columns
 from mdlprior.data.variables import Variables
 from mdlprior.data.vectors import read_vector
 from mdlprior.messages import check_between, check_option, counted, quoted, suggestion
@@ -60,8 +61,8 @@ def read_sample(x: Any, support: Any, resolution: Any, upper: Any, sample_weight
         # The ends of an interval may be infinite, so only their gaps are looked at here.
         variables = Variables([*names, "upper"], [np.sign(values[0]), np.sign(ends)], len(frame))
     extras = number_columns(vectors, len(frame))
-    weights = frequencies(extras)
-    used, n_dropped = usable_rows([variables, extras], weights)
+    census, used, weights = Census.take([variables], extras)
+    census.check()
     supports = map(_support, _for_each("support", support, names, _is_pair(support), (None, None)))
     is_shared = resolution is None or isinstance(resolution, str | numbers.Real)
     steps = map(_resolution, _for_each("resolution", resolution, names, is_shared, "auto"))
@@ -72,8 +73,8 @@ def read_sample(x: Any, support: Any, resolution: Any, upper: Any, sample_weight
     return Sample(
         [column._replace(values=column.values[rows]) for column in columns],
         None if ends is None else ends[rows],
-        None if weights is None else weights[rows],
-        n_dropped,
+        weights,
+        census.n_dropped,
         frozenset(name for name, column in series.items() if holds_times(column)),
     )
 

@@ -6,7 +6,7 @@ from mdlprior.data.density import single
 from mdlprior.data.density.observations import Observations
 from mdlprior.data.density.sample import Sample
 from mdlprior.data.density.single import Summary, Variable
-from mdlprior.messages import counted, quoted
+from mdlprior.messages import quoted
 from mdlprior.runtime.arrays import Floats
 
 _COPIED_ROWS = 2**16
@@ -18,12 +18,16 @@ def summarise(sample: Sample, seed: int) -> Summary:
     """The variables come in an order of their own, so that the columns' order cannot matter."""
     columns, rng = sample.columns, np.random.default_rng(seed)
     weights = np.ones(len(columns[0].values)) if sample.weights is None else sample.weights
-    variables = [single.summarise(column, None, sample.weights).variables[0] for column in columns]
+    variables = [
+        single.summarise(column, None, sample.weights, is_margin=True).variables[0]
+        for column in columns
+    ]
     x = np.array([column.values for column in columns])
     order = np.argsort([*map(_tail_weight, variables, x, [weights] * len(x))], kind="stable")
     variables, x = [variables[j] for j in order], x[order]
     x, weights = _copies(*_distinct_rows(x, weights), any(each.step for each in variables))
-    _check_rank(variables, x, weights)
+    if can_be_joined := bool(min(weights.sum(), len(weights)) >= len(x) + 3):
+        _check_rank(variables, x)
     for variable, values in zip(variables, x, strict=True):
         values[:] = _dithered(variable, values, rng)
     fine = coarse = Observations(x, weights)
@@ -31,7 +35,7 @@ def summarise(sample: Sample, seed: int) -> Summary:
     if len(weights) > 2 * count:
         rows = rng.choice(len(weights), count, replace=False)
         coarse = Observations(x[:, rows].copy(), weights[rows] * (fine.n / weights[rows].sum()))
-    return Summary(variables, fine, coarse)
+    return Summary(variables, fine, coarse, can_be_joined=can_be_joined)
 
 
 def _tail_weight(variable: Variable, values: Floats, weights: Floats) -> float:
@@ -56,14 +60,8 @@ def _copies(x: Floats, weights: Floats, is_rounded: bool) -> tuple[Floats, Float
     return np.ascontiguousarray(np.repeat(x, copies, axis=1)), np.repeat(weights / copies, copies)
 
 
-def _check_rank(variables: list[Variable], x: Floats, weights: Floats) -> None:
-    if min(weights.sum(), len(weights)) < len(x) + 3:
-        raise ValueError(
-            f"Too few rows: there are {min(weights.sum(), len(weights)):g}, and "
-            f"{counted(len(x), 'variable')} need at least {len(x) + 3}. The rows of x must be the "
-            "observations."
-        )
-    some = x[:, :: -(-len(weights) // 2**16)]
+def _check_rank(variables: list[Variable], x: Floats) -> None:
+    some = x[:, :: -(-x.shape[1] // 2**16)]
     centred = some - some.mean(axis=1, keepdims=True)
     centred /= np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-300)
     _, sizes, directions = np.linalg.svd(np.linalg.qr(centred.T, "r"))

@@ -61,6 +61,8 @@ class Summary(NamedTuple):
     coarse: Observations
     """For the steps of a fit."""
     n_censored: float = 0.0
+    can_be_joined: bool = True
+    """Whether there are enough rows to say how several variables depend on each other."""
 
     @classmethod
     def of(cls, variable: Variable, whole: Observations, n_censored: float = 0.0) -> "Summary":
@@ -77,16 +79,20 @@ class Summary(NamedTuple):
         return self._replace(fine=self.fine.tempered(lam), coarse=self.coarse.tempered(lam))
 
 
-def summarise(column: Column, upper: Floats | None, weights: Floats | None) -> Summary:
+def summarise(
+    column: Column, upper: Floats | None, weights: Floats | None, is_margin: bool = False
+) -> Summary:
+    """A margin's rounded values will be spread over their cells, so they may be as tied as any."""
     values, censored = column.values, Observations(NOTHING, NOTHING)
     if upper is not None:
         values, weights, censored = _part_censored(column, upper, weights)
     distinct = Distinct.of(values, weights)
     n = float(distinct.counts.sum()) + censored.n
-    if len(distinct.values) >= FEWEST_VALUES:
-        check_masses(column.name, distinct, n, column.resolution is None)
     step = find_step(distinct) if column.resolution is None else column.resolution
-    variable = _describe(column, step, distinct, censored)
+    is_spread = is_margin and step > 0
+    if len(distinct.values) >= FEWEST_VALUES:
+        check_masses(column.name, distinct, n, column.resolution is None and not is_spread)
+    variable = _describe(column, step, distinct, censored, is_spread)
     rounded = _with_intervals(variable, distinct, n)
     lows, highs, counts = (
         np.append(*pair) for pair in zip(rounded[2:5], censored[2:5], strict=True)
@@ -116,7 +122,9 @@ def _part_censored(
     return lows[is_exact], weights[is_exact], censored
 
 
-def _describe(column: Column, step: float, distinct: Distinct, censored: Observations) -> Variable:
+def _describe(
+    column: Column, step: float, distinct: Distinct, censored: Observations, is_spread: bool
+) -> Variable:
     values, counts = distinct
     least, most = values[:1].min(initial=np.inf), values[-1:].max(initial=-np.inf)
     is_positive = least >= 0 and (censored.highs > 0).all()
@@ -124,7 +132,7 @@ def _describe(column: Column, step: float, distinct: Distinct, censored: Observa
     if len(censored.counts):
         middles, weights = censored.as_points()
         values, counts = Distinct.of(np.append(values, middles), np.append(counts, weights))
-    check_variety(column.name, values)
+    check_variety(column.name, values, not is_spread)
     if not 1 / _LARGEST < values[-1] - values[0] < _LARGEST:
         raise ValueError(
             f"{column.name!r} has a range of {values[-1] - values[0]:.3g}, and the limits are "

@@ -87,15 +87,15 @@ def _fitted_step(gaps: Floats, step: float, slack: Floats) -> float:
     return float(step) if near.mean() > 0.5 else 0.0
 
 
-def check_variety(name: str, values: Floats) -> None:
+def check_variety(name: str, values: Floats, may_refuse: bool) -> None:
     """Refuse too few distinct values."""
     if len(values) == 1:
         raise ValueError(f"{name!r} is constant: all its values equal {values[0]:g}.")
     if len(values) < FEWEST_VALUES:
-        raise ValueError(
-            f"{name!r} has only two distinct values, {values[0]:g} and {values[-1]:g}, and a "
-            f"density needs at least {FEWEST_VALUES}."
-        )
+        message = f"{name!r} has only two distinct values, {values[0]:g} and {values[-1]:g}"
+        if may_refuse:
+            raise ValueError(f"{message}, and a density needs at least {FEWEST_VALUES}.")
+        warn(f"{message}, which are taken as rounded.", PointMassWarning)
 
 
 def check_masses(name: str, distinct: Distinct, n: float, may_refuse: bool) -> None:

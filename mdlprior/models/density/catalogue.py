@@ -90,7 +90,7 @@ def catalogue(series: Series, n_variables: int, log_n: int) -> Catalogue:
         if n_variables == 1:
             n_cells, order = max(2**depth, 2 ** math.ceil(math.log2(1.3 * reach))), 4
     knots = cell_edges(2**depth if isinstance(series, Spline) else 256)
-    axes = [_Unit("u", knots, np.ones(len(knots)), None) for _ in range(n_variables)]
+    axes = [UnitAxis("u", knots, np.ones(len(knots)), None) for _ in range(n_variables)]
     dictionary = series.dictionary(axes, 4.0 * 2**depth if isinstance(series, Spline) else n)  # type: ignore[arg-type]
     dictionary = replace(dictionary, most_order=min(series.max_interaction or 3, n_variables))
     terms, is_whole = _cheapest(
@@ -120,7 +120,7 @@ def catalogue(series: Series, n_variables: int, log_n: int) -> Catalogue:
     )
 
 
-class _Unit(Axis):
+class UnitAxis(Axis):
     """[0, 1], whose values are the places that knots may take."""
 
     @cached_property

@@ -4,11 +4,14 @@ import math
 from functools import partial
 from itertools import product
 
+import numpy as np
+
 from mdlprior.fitting.density.bench import Bench, Uniforms
 from mdlprior.fitting.density.expansion import Expansion, uniforms_of
+from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.workers import QUIET
 from mdlprior.search import Search
-from mdlprior.search.density.branches import ALONE, Branch, Root, explore
+from mdlprior.search.density.branches import ALONE, Branch, Found, Root, explore
 from mdlprior.search.density.roots import Roots
 from mdlprior.search.findings import Request, SearchReport
 
@@ -100,8 +103,17 @@ class Forest:
             tasks.append((expansion, self._height - _MATTERS - root.log_mass + cost))
         # In one variable a quick search lasts a millisecond, which is too short for threads.
         workers = self.request.workers if self.is_thorough or len(summary.variables) > 1 else QUIET
-        work = partial(explore, self.search, self.request._replace(workers=QUIET))
+        work = partial(_explored, self.search, self.request._replace(workers=QUIET))
         found = workers.map(work, tasks, len(tasks), "Weighing expansions")
-        for (root, _), (expansion, _), each in zip(pairs, tasks, found, strict=True):
+        for (root, _), (expansion, _), (each, guide) in zip(pairs, tasks, found, strict=True):
+            expansion.guide[:] = guide
             if len(each.kept.models):
                 self.branches.append(Branch(root, expansion, each, cost))
+
+
+def _explored(
+    search: str | Search, request: Request, task: tuple[Expansion, float]
+) -> tuple[Found, Floats]:
+    """Also where the search left the start of its fits, which another process would keep."""
+    with np.errstate(all="ignore"):
+        return explore(search, request, task), task[0].guide

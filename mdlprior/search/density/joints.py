@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -31,7 +32,10 @@ class Joiner:
         self.fine = self.coarse = Cloud.of(z, summary.fine.weights)
         if summary.coarse.weights.shape != summary.fine.weights.shape:
             self.coarse = Cloud.of(standardiser(summary.coarse.points)[0], summary.coarse.weights)
-        self.normal = moments_of(*self.fine.rows, self.n)
+
+    @cached_property
+    def normal(self) -> Ellipses:
+        return moments_of(*self.fine.rows, self.n)
 
     def plain(self, name: str) -> Fitted[Joint]:
         size = self.size
@@ -39,8 +43,9 @@ class Joiner:
             fit = fit_student(*self.coarse.rows)
             fit = fit if self.coarse is self.fine else fit_student(*self.fine.rows, fit)
             return self._fitted(Elliptical(size, is_student=True), fit)
-        core = Elliptical(size) if name == "normal" else Copula(size, name == "independent")
-        return self._fitted(core, self.normal)
+        if name == "independent":
+            return self._fitted(core := Copula(size, True), core.ellipses(np.empty(0)))
+        return self._fitted(Elliptical(size) if name == "normal" else Copula(size), self.normal)
 
     def mixtures(
         self, is_pooled: bool, score: Callable[[Fitted], float], bar: float, seed: int

@@ -92,7 +92,8 @@ class Roots:
         cores: list[tuple[Joiner, str]] = []
         variables = self.summary.variables
         is_free = all(each.support == (-math.inf, math.inf) for each in variables)
-        if is_free and (plain := [*filter(self._has, (*_LIKE_PLAIN, MIXTURE))]):
+        can_join = self.summary.can_be_joined
+        if can_join and is_free and (plain := [*filter(self._has, (*_LIKE_PLAIN, MIXTURE))]):
             straight = Joiner(self.summary, Standardiser(variables), [])
             cores += product([straight], plain)
             if self.asked is None and len(variables) <= MOST_VARIABLES:
@@ -106,7 +107,7 @@ class Roots:
         )
         cores.append((joiner, "independent"))
         is_normal = all(each.base.family == "normal" for each in margins)
-        if not (is_free and is_normal) and self.asked != ("uniform",):
+        if can_join and not (is_free and is_normal) and self.asked != ("uniform",):
             cores += product([joiner], ["copula", *filter(self._has, [MIXTURE])])
         return cores
 

@@ -44,11 +44,10 @@ def grow(
     seeds = np.random.SeedSequence(request.seed).spawn(_MOST_GROWTHS)
     growths = [Growth(dictionary, linearisation, seed) for seed in seeds]
     count = 1 if is_greedy or len(table.response) > _MANY_ROWS else 2
-    _finish(growths[:count], workers)
+    growths[:count] = _finished(growths[:count], workers)
     if not is_greedy:
         count = max(math.ceil(_GROWTHS * (len(growths[0].best) + 1) / table.n), count)
-    growths = growths[:count]
-    _finish(growths, workers)
+    growths = _finished(growths[:count], workers)
 
     models = [model for growth in growths for model in (growth.best, growth.model)]
     visits = sum((growth.visits for growth in growths), Counter())
@@ -61,13 +60,15 @@ def grow(
     return Grown(Pool(dictionary, terms), positions(as_tuples(terms), models))
 
 
-def _finish(growths: list[Growth], workers: Workers) -> None:
-    """A round at a time, so that Ctrl-C never waits for more."""
+def _finished(growths: list[Growth], workers: Workers) -> list[Growth]:
+    """Here a round at a time, so that Ctrl-C never waits for more; on an executor, all at once."""
+    if workers.executor is not None:
+        return list(workers.map(Growth.finished, growths, len(growths), "Growing terms"))
 
     def rounds() -> Iterator[None]:
-        threads = Workers(workers.n_jobs, progress=False)
         while active := [growth for growth in growths if not growth.is_done]:
-            yield from threads.map(Growth.advance, active, len(active), "")
+            yield from workers.silent().map(Growth.advance, active, len(active), "")
 
     for _ in workers.track(rounds(), None, "Growing terms"):
         pass
+    return growths

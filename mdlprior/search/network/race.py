@@ -84,7 +84,7 @@ def _race(restarts: list[Restart], task: Task, workers: Workers) -> None:
     """A round at a time. One that is far behind the leader, and already larger, gives up."""
 
     def rounds() -> Iterator[None]:
-        quiet = replace(workers, progress=False)
+        quiet = workers.silent()
         while active := [i for i, each in enumerate(restarts) if not each.is_done]:
             advanced = quiet.map(
                 partial(Restart.advance, task=task), [restarts[i] for i in active], len(active), ""

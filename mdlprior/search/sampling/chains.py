@@ -9,7 +9,6 @@ import numpy as np
 from mdlprior.fitting.gaussian.neighbourhood import Screen
 from mdlprior.fitting.gaussian.problem import GaussianProblem
 from mdlprior.runtime.arrays import PAD, Floats, Ints, indicators, stack, tidy
-from mdlprior.runtime.workers import Workers
 from mdlprior.search.findings import Request, Scored
 from mdlprior.search.sampling.batches import Batches, r_hat
 from mdlprior.search.sampling.weak import Weak, are_full
@@ -41,7 +40,7 @@ class Chains:
             max(rho.min() / 8, problem.reduction.least_rho), 10**7, most_columns
         )
         self.screen, self.goal = screen.using(self.problem), goal
-        self.workers = Workers(request.workers.n_jobs, request.workers.executor, progress=False)
+        self.workers = request.workers.silent()
         self.rng = np.random.default_rng(request.seed)
         self.models = _spread_out(known, goal.chains)
         if request.starts is not None:

@@ -1,0 +1,1 @@
+"""What a saved result is made of, and `load`."""
