@@ -84,7 +84,7 @@ def planes(rng):
 
 def log_scores(rng):
     for name, support in (("faithful", FREE), ("galaxies", FREE), ("danish", (1, None))):
-        x = pd.read_csv(ROOT / f"tests/data/{name}.csv").iloc[:, 0].to_numpy(float)
+        x = pd.read_csv(next(ROOT.glob(f"*/data/{name}.csv"))).iloc[:, 0].to_numpy(float)
         folds, scores = rng.permutation(len(x)) % 10, []
         for fold in range(10):
             known, new = x[folds != fold], x[folds == fold]

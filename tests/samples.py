@@ -11,8 +11,7 @@ REFERENCE = json.loads((HERE / "data/reference.json").read_text())
 
 
 def load(name):
-    folder = HERE.parent / "examples" if name == "uscrime_log" else HERE
-    return pd.read_csv(folder / "data" / f"{name}.csv")
+    return pd.read_csv(next(HERE.parent.glob(f"*/data/{name}.csv")))
 
 
 def correlated(n, p, slopes=(), seed=0, correlation=0.5):

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import pyplot
+from samples import load as table
 from scipy import stats
 
 import mdlprior as mp
@@ -16,10 +17,6 @@ import mdlprior as mp
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # ArviZ's, on constant draws.
 IS_OLD = az.__version__.startswith("0")
 ROOT = Path(__file__).parent.parent
-
-
-def table(name):
-    return pd.read_csv(next(ROOT.glob(f"*/data/{name}.csv")))
 
 
 @cache

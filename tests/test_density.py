@@ -2,11 +2,11 @@
 
 import pickle
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from samples import load as table
 from scipy import integrate, stats
 
 import mdlprior as mp
@@ -26,10 +26,6 @@ TRUTHS = {
     "sharp edges": (stats.uniform(-1, 3), FREE),
     "two modes": (stats.dweibull(2.5), FREE),
 }
-
-
-def table(name):
-    return pd.read_csv(Path(__file__).parent / f"data/{name}.csv")
 
 
 @cache

@@ -58,6 +58,8 @@ class Absolute(ResidualLoss):
     title = "Absolute-error regression"
     mean_name = "mean absolute error"
     meaning = "The fit is of the median."
+    passes = 6
+    least_error = 0.02
     summed_formula = AbsoluteFormula()
 
     @property

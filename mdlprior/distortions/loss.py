@@ -88,6 +88,10 @@ class Loss(ABC):
     """How far ln σ may move from its guess."""
     row_work: ClassVar[float] = 1.0
     """What `formula` costs for one row, in nanoseconds of a typical core."""
+    passes: ClassVar[int] = 3
+    """About how many passes over the rows a fit takes from a good start."""
+    least_error: ClassVar[float] = 0.0
+    """The error in inclusion that Laplace's method leaves, and that sampling need not go below."""
     robust_formula: ClassVar[Formula] = None
     """A stand-in that gives the search for a grid point a second start."""
     has_one_minimum: ClassVar[bool] = True

@@ -86,6 +86,11 @@ class Weighable(ABC):
         return False
 
     @property
+    def least_error(self) -> float:
+        """What the weights' own roughness leaves in an inclusion probability."""
+        return 0.0
+
+    @property
     @abstractmethod
     def column_range(self) -> range:
         """The numbers of columns that models may have."""

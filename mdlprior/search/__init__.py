@@ -46,31 +46,38 @@ def _each(ways: list[Search], problems: list[Problem], requests: list[Request]) 
     return [way.run(p, request) for way, p, request in zip(ways, problems, requests, strict=True)]
 
 
+def check_endless(name: str, sums_grid: bool, uses_root: bool) -> None:
+    """Refuse what cannot be done with a list that is too long to build."""
+    if name in (Exhaustive.name, BranchAndBound.name) or sums_grid:
+        asked = "integration='grid'" if sums_grid else f"search={name!r}"
+        raise ValueError(
+            f"{asked} needs a list with at most 100 terms in all. Bound its degree, frequency or "
+            "interactions, or use the default."
+        )
+    if name == Sampling.name and uses_root:
+        raise ValueError(
+            "With zero-one loss, or absolute error with bounds, the weights of so long a list "
+            "drift to huge models, and cannot be sampled. Use search='auto' or 'greedy'."
+        )
+
+
 def choose(search: str | Search, problem: Weighable) -> Search:
     """The search that the user's option means. It goes by counted work, never by the clock."""
     if problem.space.listed is not None or problem.space.n_models == 1:
         return Exhaustive()  # Such a list has no structure to search.
     name = search if isinstance(search, str) else search.name
     is_whole = problem.space.is_whole
-    if not is_whole and (name in (Exhaustive.name, BranchAndBound.name) or problem.sums_grid):
-        asked = "integration='grid'" if problem.sums_grid else f"search={name!r}"
-        raise ValueError(
-            f"{asked} needs a list with at most 100 terms in all. Bound its degree, frequency or "
-            "interactions, or use the default."
-        )
-    if name == Sampling.name and problem.uses_root and not is_whole:
-        raise ValueError(
-            "With zero-one loss, or absolute error with bounds, the weights of so long a list "
-            "drift to huge models, and cannot be sampled. Use search='auto' or 'greedy'."
-        )
+    if not is_whole:
+        check_endless(name, problem.sums_grid, problem.uses_root)
     if name == "auto":
         if is_whole and (problem.sums_grid or Exhaustive.work(problem) <= _EXACT_WORK):
             return Exhaustive()
         # Under criterion [11] the weights of a long list drift to its huge, idle models.
         search = Greedy.name if problem.uses_root else Sampling.name
     chosen = _SEARCHES[search]() if isinstance(search, str) else search
-    if search == Sampling.name and problem.space.is_redundant:
-        chosen = SeriesSampling()
+    if search == Sampling.name:
+        error = max(Sampling.error, problem.least_error)
+        chosen = SeriesSampling() if problem.space.is_redundant else Sampling(error)
     if problem.sums_grid and isinstance(chosen, BranchAndBound | Sampling):
         raise ValueError(
             f"search={chosen.name!r} needs weights in closed form: use integration='auto', or "

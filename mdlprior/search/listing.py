@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from mdlprior.search.weigher import Weigher
 
 _WEIGHTLESS = 1e-40
 _PRUNED_WORK = 2e8  # A longer listing repays a greedy search that says what is negligible.
+_SEPARATED_WORK = 5e9
 _SKIPPED_SHARE = 1e-12
 _UNBOUNDED_TERMS = 3
 
@@ -54,7 +56,7 @@ def _batches(problem: Weighable, top: int, size: int) -> Iterator[Ints]:
     space = problem.space
     is_whole = space.listed is None and space.max_terms == (space.free | space.forced).sum()
     can_prune = isinstance(problem, NewtonProblem) and problem.has_ceilings and is_whole
-    if not can_prune or work(problem) < _PRUNED_WORK:
+    if not can_prune or not _repays_pruning(problem):
         yield from space.batches(size)
         return
     assert isinstance(problem, NewtonProblem)
@@ -68,6 +70,13 @@ def _batches(problem: Weighable, top: int, size: int) -> Iterator[Ints]:
     cut = min(cut, known.log_weights[-1] - 1) if len(known.models) == top else -math.inf
     for batch in Pruner(problem).survivors(lambda: cut, _UNBOUNDED_TERMS):
         yield from (tidy(batch[rows]) for rows in slices(len(batch), size))
+
+
+def _repays_pruning(problem: Any) -> bool:
+    """Where the classes separate, each bound takes many steps and dismisses little."""
+    space, cost = problem.space, work(problem)
+    everything = np.flatnonzero(space.free | space.forced)[None]
+    return cost > _SEPARATED_WORK or (cost >= _PRUNED_WORK and not problem.separates(everything)[0])
 
 
 def _tally(problem: Weighable, top: int, batch: tuple[int, Ints]) -> Tally | None:

@@ -46,6 +46,17 @@ class Choices:
     def search_name(self) -> str:
         return self.search if isinstance(self.search, str) else self.search.name
 
+    @property
+    def is_greedy(self) -> bool:
+        return self.search_name == searches.Greedy.name
+
+    def under(self, criterion: str, uses_root: bool) -> Self:
+        """For the same selection by another criterion. Criterion [11] does not suit a sampler."""
+        is_unsuited = (
+            uses_root and criterion == "mdl" and self.search_name == searches.Sampling.name
+        )
+        return replace(self, criterion=criterion, search="auto" if is_unsuited else self.search)
+
     def quiet(self) -> Self:
         """For a refit that is itself one of many run side by side."""
         return replace(self, request=self.request._replace(workers=QUIET))

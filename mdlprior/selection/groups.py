@@ -1,18 +1,23 @@
 """Fills the groups of `to_datatree`, for regressions and for densities."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
 
+from mdlprior.data.encoder import NewRows
 from mdlprior.distortions.custom import Custom
 from mdlprior.distortions.logistic import Logistic
+from mdlprior.distortions.loss import Loss
 from mdlprior.distortions.outcomes import Outcomes, centring
 from mdlprior.distortions.residual import ResidualLoss
 from mdlprior.messages import MDLWarning, warn
 from mdlprior.results.datatree import Groups, Values, variable_name
 from mdlprior.results.density.draws import draws, nodes_of
 from mdlprior.results.draws import Draws
+from mdlprior.results.union import Part
 from mdlprior.risk.distances import of_masses
 from mdlprior.risk.truths import measures
 from mdlprior.runtime.arrays import Floats, slices
@@ -22,7 +27,7 @@ if TYPE_CHECKING:
     from mdlprior.selection.density_selection import DensitySelection
     from mdlprior.selection.selection import Selection
 
-_SPREAD_CELLS = 2**21
+_SPREAD_CELLS, _BLOCK_CELLS = 2**21, 2**19
 _CHANCES = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
 
 
@@ -53,15 +58,11 @@ def of_regression(
     name, y = variable_name(fit._training.response_name), observed.table.response
     groups.datasets["observed_data"] = xr.Dataset({name: ("row", y.copy())}, {"row": range(len(y))})
 
-    def outcomes(read: object, block: slice) -> Outcomes:
-        centres = centring(loss).mean(drawn.predictors(read, block))  # type: ignore[arg-type]
-        return Outcomes(loss, centres, None if sigmas is None else sigmas[:, None])
-
     # Spread is a mean over the rows, so on a large table some of them serve.
     cost = 1 if isinstance(loss, Logistic) or loss.name == "gaussian" else 16
     rows = np.sort(rng.permutation(len(y))[: max(_SPREAD_CELLS // (cost * groups.count), 32)])
     some = observed.take(rows, observed.weights[rows])
-    truth, near = own_truth(fit, some), outcomes(reader(some), slice(0, len(rows)))
+    truth, near = own_truth(fit, some), _outcomes(loss, drawn, reader(some), slice(0, len(rows)))
     pieces = [
         truth.distances(
             Outcomes(loss, near.centres[each], None if sigmas is None else sigmas[each, None])
@@ -73,27 +74,57 @@ def of_regression(
         "spread",
         {measure: ((), each) for measure, each in zip(measures(loss)[:2], spread, strict=False)},
     )
-    if not groups.has_room(len(y), pointwise):
-        return
-    each = outcomes(reader(observed), slice(0, len(y)))
+    if groups.has_room(len(y), pointwise):
+        _by_row(fit, groups, partial(_outcomes, loss, drawn), name, rng)
+
+
+def _outcomes(loss: Loss, drawn: Draws, read: Callable[[Part], NewRows], block: slice) -> Outcomes:
+    centres, sigmas = centring(loss).mean(drawn.predictors(read, block)), drawn.sigmas
+    return Outcomes(loss, centres, None if sigmas is None else sigmas[:, None])
+
+
+def _by_row(
+    fit: "Selection", groups: Groups, outcomes: Callable, name: str, rng: np.random.Generator
+) -> None:
+    """The groups with a value for each draw and row, a block of rows at a time."""
+    observed, loss = fit._training.observed, fit._loss
+    y = observed.table.response
+    logs, simulated = (np.empty((groups.count, len(y))) for _ in range(2))
+    best = fit._best_fit if isinstance(loss, ResidualLoss) else None
+    residuals = None if best is None else best.response.values - loss.mean(best.f)
+    blocks, trials = slices(len(y), _BLOCK_CELLS // groups.count), observed.table.trials
+    workers, weights = fit._options.request.workers, observed.weights
+    known = {id(part): observed.rows(part.encoder) for part in fit._union.parts}
+
+    def fill(task: tuple[slice, np.random.Generator]) -> None:
+        block, own = task
+        each = outcomes(lambda part: known[id(part)], block)
+        if loss.is_likelihood:
+            logs[:, block] = each.logpdf(y[block]) * weights[block]
+        if not isinstance(loss, Custom):
+            simulated[:, block] = _simulated(
+                each, residuals, None if trials is None else trials[block], own
+            )
+
+    list(
+        workers.map(fill, zip(blocks, rng.spawn(len(blocks)), strict=True), len(blocks), "Drawing")
+    )
     if loss.is_likelihood:
-        groups.add_likelihood(name, each.logpdf(y) * observed.weights, rng)
+        groups.add_likelihood(name, logs, rng)
     if not isinstance(loss, Custom):
-        groups.add(
-            "posterior_predictive",
-            {name: (("row",), _simulated(fit, each, rng))},
-            row=range(len(y)),
-        )
+        groups.add("posterior_predictive", {name: (("row",), simulated)}, row=range(len(y)))
 
 
-def _simulated(fit: "Selection", outcomes: Outcomes, rng: np.random.Generator) -> Floats:
-    loss, centres, table = outcomes.loss, outcomes.centres, fit._training.observed.table
-    if isinstance(loss, ResidualLoss):
-        residuals = (best := fit._best_fit).response.values - loss.mean(best.f)
+def _simulated(
+    outcomes: Outcomes, residuals: Floats | None, trials: Floats | None, rng: np.random.Generator
+) -> Floats:
+    loss, centres = outcomes.loss, outcomes.centres
+    if residuals is not None:
         return (centres + rng.choice(residuals, centres.shape)).clip(*loss.ends)
     if isinstance(loss, Logistic):  # Grouped counts are observed as shares of their trials.
-        trials = 1 if table.trials is None else table.trials.astype(int)
-        return rng.binomial(trials, centres) / (trials if table.trials is not None else 1.0)
+        if trials is None:
+            return rng.random(centres.shape) < centres
+        return rng.binomial(trials.astype(int), centres) / trials
     return outcomes.frozen().rvs(random_state=rng)  # type: ignore[attr-defined]
 
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from mdlprior import search as searches
 from mdlprior.distortions.residual import ResidualLoss
 from mdlprior.fitting.fixed.losses import Fixed
 from mdlprior.fitting.fixed.problem import FixedProblem
@@ -53,10 +52,6 @@ class Options(Choices):
         is_fixed = all(isinstance(each, Candidates) for each in self.lists)
         if self.given_prior is not None and is_fixed:
             raise ValueError("prior does not apply to Candidates. Give their code lengths as bits.")
-
-    @property
-    def is_greedy(self) -> bool:
-        return self.search_name == searches.Greedy.name
 
     def lam(self, training: Training) -> float:
         loss = training.loss

@@ -106,15 +106,16 @@ class Simulation:
         nodes, rows = np.nonzero(masses > 1e-9)
         weights = masses[nodes, rows] * self.observed.weights[rows]
         tables = self.observed.take(rows, weights, values[nodes, rows]).tables
-        fit = self._select(tables, replace(self.options, criterion="mdl"))
+        is_mdl = self.options.criterion == "mdl"
+        fit = self._select(
+            tables, self.options if is_mdl else self.options.under("mdl", self.loss.uses_root)
+        )
         return float(
             self.distances(fit, ("quantized",))[-1, 0]
         ), fit.quantized.complexity_bits * LN2
 
     def _select(self, tables: list, options: Any) -> "Selection":
-        return self.kind(
-            train(tables, self.loss, options.lists, options.request, options.is_greedy), options
-        )
+        return self.kind(train(tables, self.loss, options.lists, options), options)
 
     def distances(self, fit: "Selection", uses: tuple[str, ...]) -> Floats:
         return distances(fit, self.truth, reader(self.observed), self.observed.weights, uses)

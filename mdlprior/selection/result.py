@@ -137,7 +137,7 @@ class Result(ABC):
         if criterion == self._options.criterion:
             return self
         if criterion not in self._siblings:
-            options = replace(self._options, criterion=criterion)
+            options = self._options.under(criterion, self._loss.uses_root)
             self._siblings[criterion] = type(self)(self._training, options)
         return self._siblings[criterion]
 

@@ -106,7 +106,7 @@ def select(
         return Selection(train_on_partitions(sources, loss, options.lists), options)
     tables = _tables(sources, options.lists, loss)
     loss = loss or distortions.choose(tables[0])
-    training = train(tables, loss, options.lists, options.request, options.is_greedy)
+    training = train(tables, loss, options.lists, options)
     return Selection(training, options)
 
 

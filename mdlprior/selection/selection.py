@@ -140,13 +140,10 @@ class Selection(Result):
         """Central intervals over all the models, for a new `"observation"` or its `"mean"`."""
         check_between("level", level, 0, 1)
         check_option("kind", kind, list(PREDICTIVE_MODELS))
-        parts, loss, cdf = self._union.weighty, self._training.loss, None
-        rows = [part.encoder.read(X, offset) for _, part in parts]
+        rows = [part.encoder.read(X, offset) for _, part in self._union.weighty]
         complete = np.logical_and.reduce([each.complete for each in rows])
         rows = [each.among(complete) for each in rows]
-        if kind == "observation" and not isinstance(loss, Gaussian):
-            cdf = loss.distribution(self._best_fit)
-        predictive = Predictive(parts, kind, loss, cdf)
+        predictive = self._predictive(kind)
         blocks = slices(rows[0].columns.n_rows, predictive.block_rows)
         ends = self._options.request.workers.map(
             partial(predictive.ends, rows, level), blocks, len(blocks), "Finding intervals"
@@ -248,6 +245,22 @@ class Selection(Result):
     def _averages(self) -> list[tuple[float, Part, prediction.Lines | Nets]]:
         loss, parts = self._training.loss, self._union.weighty
         return [(share, part, prediction.of_average(part.findings, loss)) for share, part in parts]
+
+    def _predictive(self, kind: str) -> Predictive:
+        if kind not in self._predictives:
+            loss, cdf = self._loss, None
+            if kind == "observation" and not isinstance(loss, Gaussian):
+                cdf = loss.distribution(self._best_fit)
+            self._predictives[kind] = Predictive(self._union.weighty, kind, loss, cdf)
+        return self._predictives[kind]
+
+    @cached_property
+    def _predictives(self) -> dict[str, Predictive]:
+        return {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """These are large, hold closures, and can be built again."""
+        return {name: each for name, each in vars(self).items() if name != "_predictives"}
 
     @property
     def _best_fit(self) -> Fitted:

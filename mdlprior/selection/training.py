@@ -30,13 +30,15 @@ from mdlprior.models.network import Network
 from mdlprior.models.network.inputs import Inputs
 from mdlprior.models.network.terms import network_terms
 from mdlprior.models.series.axes import Axis
-from mdlprior.models.series.dictionary import Series
+from mdlprior.models.series.dictionary import Dictionary, Series
 from mdlprior.models.space import Space
 from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints
+from mdlprior.search import check_endless
 from mdlprior.search.findings import Request
 from mdlprior.search.greedy import climb
 from mdlprior.search.growth import Grown, grow
 from mdlprior.search.network.race import grow_networks
+from mdlprior.selection.choices import Choices
 
 ModelList = Linear | Series | Network | Candidates
 _MARGIN = 0.2
@@ -76,9 +78,7 @@ class Training(NamedTuple):
     """Before any pilot fit has set its λ."""
 
 
-def train(
-    tables: list[Table], loss: Loss, lists: list[ModelList], request: Request, is_greedy: bool
-) -> Training:
+def train(tables: list[Table], loss: Loss, lists: list[ModelList], choices: Choices) -> Training:
     """Each list comes with the table as it reads it."""
     fitted, first = loss.prepare(tables[0])
     if (
@@ -86,8 +86,10 @@ def train(
         and np.ptp(first.response - (0 if first.offset is None else first.offset)) == 0
     ):
         raise constant_response(first)
-    designs, axes, input_names, given = [], None, [], fitted
+    designs, input_names, given = [], [], fitted
+    request, is_greedy = choices.request, choices.is_greedy
     tables = [replace(table, response=first.response) for table in tables]
+    dictionaries = _dictionaries(lists, tables, fitted, choices)
     for models, table in zip(lists, tables, strict=True):
         if isinstance(models, Candidates):
             designs.append(_fixed(models, table, fitted))
@@ -98,8 +100,7 @@ def train(
             designs += _networks(models, table, linear, fitted, request, is_greedy)
             continue
         else:
-            axes = axes or _axes(table)
-            designs.append(_series(models, table, axes, fitted, request, is_greedy))
+            designs.append(_series(models, table, dictionaries.pop(0), fitted, request, is_greedy))
         is_series = isinstance(models, Series)
         input_names += (table if is_series else designs[-1]).terms.input_names
     left_out = announce_left_out(designs)
@@ -196,18 +197,34 @@ def _networks(
     return [Design(models, terms, linear.kept, networks, table.encoder, None, band)]
 
 
-def _axes(table: Table) -> list[Axis]:
+def _dictionaries(
+    lists: list[ModelList], tables: list[Table], loss: Loss, choices: Choices
+) -> list[Dictionary]:
+    """Each series', so that a search that cannot cover one is refused before any has begun."""
+    pairs = zip(lists, tables, strict=True)
+    if (table := next((table for each, table in pairs if isinstance(each, Series)), None)) is None:
+        return []
     variables = table.columns
     columns = zip(variables.names, variables.values, strict=True)
-    return [
-        Axis.of(name, column, table.weights, variables.levels.get(name)) for name, column in columns
+    axes = [
+        Axis.of(name, each, table.weights, variables.levels.get(name)) for name, each in columns
     ]
+    found = [each.dictionary(axes, table.n) for each in lists if isinstance(each, Series)]
+    if any(each.whole is None for each in found):
+        uses_root = loss.uses_root and choices.criterion == "mdl"
+        check_endless(choices.search_name, choices.integration == "grid", uses_root)
+    return found
 
 
 def _series(
-    models: Series, table: Table, axes: list[Axis], loss: Loss, request: Request, is_greedy: bool
+    models: Series,
+    table: Table,
+    dictionary: Dictionary,
+    loss: Loss,
+    request: Request,
+    is_greedy: bool,
 ) -> Design:
-    grown = grow(models.dictionary(axes, table.n), table, loss, request, is_greedy)
+    grown = grow(dictionary, table, loss, request, is_greedy)
     table = grown.pool.held_to(np.reshape(table.columns.values, (-1, len(table.response)))).table(
         table
     )

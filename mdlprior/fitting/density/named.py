@@ -51,7 +51,9 @@ def _newton(
         scaled = parts[size:].reshape(size, size)
         squares = units * units[:, None]
         hessian, gradient = scaled / squares, parts[:size] + precisions * params * units
-        values, vectors = np.linalg.eigh(scaled + prior * squares)
+        if not np.isfinite(scaled := scaled + prior * squares).all():
+            break  # As where an end of a uniform-like base meets a value.
+        values, vectors = np.linalg.eigh(scaled)
         step = vectors @ (gradient @ vectors / np.maximum(np.abs(values), 1e-12 * n))
         promise, step = step @ gradient / 2, step * units
         units = np.sqrt(n / (np.abs(hessian.diagonal()) + 0.01 * n / np.maximum(units, 1) ** 2))

@@ -34,6 +34,10 @@ class LaplaceProblem(NewtonProblem):
     def sums_grid(self) -> bool:
         return self.integration == "grid"
 
+    @property
+    def least_error(self) -> float:
+        return self.setting.loss.least_error
+
     @cached_property
     def constant(self) -> float:
         level = math.log(math.sqrt(2 * math.pi) / self.code.spacing) - self.code.level_bits * LN2

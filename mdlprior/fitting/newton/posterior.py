@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mdlprior.codes.predictor import LOG_SIGMA_SD
 from mdlprior.fitting.newton.rows import LEVEL, LOG_SIGMA, SLOPES
 from mdlprior.fitting.posterior import Posteriors
 from mdlprior.fitting.problem import Scales
@@ -65,7 +66,10 @@ class NormalPosteriors(Posteriors):
         self, rows: Ints, n: float, rng: np.random.Generator
     ) -> tuple[Floats, Floats, Floats | None]:
         noise = rng.standard_normal((len(rows), 1, self.roots.shape[1]))
-        params = self.params[rows] + (noise @ self.roots[rows])[:, 0]
+        steps = (noise @ self.roots[rows])[:, 0]
+        # Where σ is at its limit of 0, as for counts with no extra spread, Wald's sd is boundless.
+        steps[:, LOG_SIGMA].clip(-LOG_SIGMA_SD, LOG_SIGMA_SD, out=steps[:, LOG_SIGMA])
+        params = self.params[rows] + steps
         return (
             params[:, SLOPES:],
             params[:, LEVEL],

@@ -18,7 +18,6 @@ from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints, slices, tidy
 
 _BATCH_WORK = 2e7
 _BATCH_CELLS = 2**17
-_PASSES = 3
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ class NewtonProblem(Problem):
     def work(self, width: float) -> float:
         setting, size = self.setting, width + 2
         rows = len(setting.rows.values) * (setting.loss.row_work + size / 10 + size**2 / 60)
-        passes = _PASSES * (1 if setting.is_narrow else 2)
+        passes = setting.loss.passes * (1 if setting.is_narrow else 2)
         return passes * (rows + 500 + 15 * width**2 + width**3 / 4)
 
     def batch_size(self, width: int) -> int:

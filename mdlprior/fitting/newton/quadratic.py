@@ -8,9 +8,12 @@ from mdlprior.fitting.gaussian.problem import GaussianProblem
 from mdlprior.fitting.newton.laplace import LaplaceProblem
 from mdlprior.fitting.newton.likelihood import LikelihoodProblem
 from mdlprior.fitting.newton.rows import LEVEL, LOG_SIGMA, SLOPES
+from mdlprior.fitting.newton.setting import Setting
 from mdlprior.fitting.newton.step import SEPARATED
 from mdlprior.fitting.problem import Problem
 from mdlprior.runtime.arithmetic import LN2
+
+_NEAR = 0.3  # The share of the residuals that give their density at 0.
 
 
 def quadratic(problem: Problem) -> GaussianProblem | None:
@@ -34,7 +37,7 @@ def quadratic(problem: Problem) -> GaussianProblem | None:
     if isinstance(setting.loss, Absolute):  # A few rows hold its curvature, so take their mean.
         assert setting.solver.guide is not None
         vectors, slopes = setting.reduction.columns, setting.solver.guide[SLOPES:]
-        even = vectors @ vectors.T * (hessian[LEVEL, LEVEL] / setting.n)
+        even = vectors @ vectors.T * (_kink_curvature(setting) / problem.penalty.lam)
         gram = Gram(even, gram.pulls + (even - products) @ slopes)
     if not np.square(gram.pulls / gram.lengths).max(initial=0) < 1e10:
         return None
@@ -44,3 +47,12 @@ def quadratic(problem: Problem) -> GaussianProblem | None:
     g, g_bits = problem.code.g_code
     gains = g * np.median(gram.lengths * problem.code.unit) ** 2
     return gram.problem(problem.space, -g_bits * LN2, gains, problem.max_columns)
+
+
+def _kink_curvature(setting: Setting) -> float:
+    """Twice the residuals' density at 0, without those that the pilot fit has drawn there."""
+    (columns, params), response = setting.reference, setting.rows.response
+    sizes = np.abs(response.values - setting.rows.predictor(columns, params))
+    drawn = min((len(columns) + 1) / setting.n, 0.5)
+    reach = float(response.quantiles(sizes, drawn + _NEAR * (1 - drawn)))
+    return _NEAR / max(reach, setting.loss.formula.blur)

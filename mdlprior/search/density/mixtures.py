@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from mdlprior.data.density.observations import NOTHING, Observations
 from mdlprior.data.density.single import Summary
 from mdlprior.fitting.density.fitted import Fitted
 from mdlprior.fitting.density.mixture import MOST_COMPONENTS, MixtureFitter
@@ -15,6 +16,7 @@ from mdlprior.search.density.ladder import climb_sizes
 _PLACES = 32
 _REACHES = np.array([1, 2, 5])  # A new component spans so many of the places on each side.
 _WEIGHTLESS = 25.0
+_CURVING = 0.02  # In nats: what a smooth density may lose at the middle of a cell.
 
 
 def find_mixtures(summary: Summary, score: Callable[[Fitted], float], bar: float) -> list[Fitted]:
@@ -37,7 +39,7 @@ def _rescored(fitted: Fitted, summary: Summary) -> Fitted:
 
 class _Grower:
     def __init__(self, summary: Summary) -> None:
-        self.variable = summary.variables[0]
+        self.summary, self.variable = summary, summary.variables[0]
         self.fitter = MixtureFitter(self.variable, summary.coarse)
         x, weights = summary.coarse.as_points()
         order = np.argsort(x)
@@ -76,7 +78,22 @@ class _Grower:
             last = best.base
             if is_pooled:
                 self.pooled[size] = last
-            yield best
+            yield best._replace(log_volume=best.log_volume - self._aliasing(last))
+
+    def _aliasing(self, base: Mixture) -> float:
+        """A charge for narrow components that lie between rounded values and serve both.
+
+        They fit the cells' chances, with modes where no value lies. So the density at the values
+        themselves must be nearly their cells' mean.
+        """
+        step, (_, _, lows, highs, counts, _) = self.variable.step, self.summary.fine
+        is_cell = np.isclose(highs - lows, step, atol=0)
+        if not is_cell.any() or np.exp(base.components()[2].min()) * self.variable.scale > step:
+            return 0.0
+        lows, highs, counts = lows[is_cell], highs[is_cell], counts[is_cell]
+        cells = Observations(NOTHING, NOTHING, lows, highs, counts, -counts.sum() * math.log(step))
+        hidden = base.log_likelihood(cells) - base.logpdf((lows + highs) / 2) @ counts
+        return max(hidden - _CURVING * counts.sum(), 0.0)
 
     def _by_ranks(self, size: int) -> Mixture:
         means = np.interp((np.arange(size) + 0.5) / size, self.ranks, self.x)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -16,8 +17,10 @@ from mdlprior.search.weigher import Weigher
 
 _PILOT_ERROR = 0.02
 _CHECK_WORK, _CHECK_SIZES = 1e9, (2**8, 2**14)
+_SECOND_CHECK = 8
 _MOST_RATIO = 20
 _MOST_SPREAD = 0.6  # The sd of the true weights over the stand-in's, beyond which it is dropped.
+_ROUGH_SLACK = 5  # Where the true weights are rough themselves, they scatter about any stand-in.
 _CLIMBING_WORK, _RIVALS = 2e5, 100
 
 
@@ -41,6 +44,20 @@ def by_stand_in(
     rough = replace(rough, space=replace(space, term_costs=term_costs))
 
     found = sample(rough, 0.7 * error)
+    is_to_blame = found.inclusion_error.max(initial=0) <= 0.77 * error and not space.is_redundant
+    for count in (size, _SECOND_CHECK * size):
+        corrected = _corrected(found, count, weigh, error, work < _CLIMBING_WORK)
+        if corrected is None or corrected.report.converged or not is_to_blame:
+            return corrected
+    return None
+
+
+def _corrected(
+    found: Findings, size: int, weigh: Weigher, error: float, may_climb: bool
+) -> Findings | None:
+    """The stand-in's findings, reweighted by true fits of about so many of its draws."""
+    problem: Any = weigh.problem
+    rough, space = found.problem, problem.space
     drawn, gaps = _checked(found, size, weigh)
     if not len(gaps):
         return None
@@ -56,12 +73,14 @@ def by_stand_in(
     # A quadratic can miss a term that all but separates the classes, or a far-off mode.
     best = weigh(found.best.models).heaviest(1).models[0]
     rivals = [space.smallest, space.flips(best[best != PAD])]
-    if not space.is_redundant and work < _CLIMBING_WORK:
+    if not space.is_redundant and may_climb:
         rivals.append(climb(problem, _RIVALS, patience=1)[0].models)
     near = weigh(stack(rivals)).distinct(space)
     guessed = rough.log_weights(near.models) - found.log_total
-    excess = np.exp(np.minimum(near.log_weights - log_total, 0)) - 2 * np.exp(guessed)
-    if not space.is_redundant and (spread > _MOST_SPREAD or np.maximum(excess, 0).sum() > error):
+    slack = _ROUGH_SLACK if 0 < problem.least_error <= error else 1
+    excess = np.exp(np.minimum(near.log_weights - log_total, 0)) - 2 * slack * np.exp(guessed)
+    is_far = spread > slack * _MOST_SPREAD or np.maximum(excess, 0).sum() > error
+    if is_far and not space.is_redundant:
         return None
 
     inclusion = np.clip(found.inclusion + space.inclusion(*tilted) - space.inclusion(*drawn), 0, 1)
@@ -70,9 +89,6 @@ def by_stand_in(
     by_term = (weights * (ratios - 1) ** 2) @ (indicators(models, space.n_terms) - shares) ** 2
     variances = grain * np.maximum(by_term, spread**2 * shares * (1 - shares))
     errors = np.sqrt(found.inclusion_error**2 + (variances + (spread * grain) ** 2) * space.free)
-    is_to_blame = found.inclusion_error.max(initial=0) <= 0.77 * error and not space.is_redundant
-    if is_to_blame and errors.max(initial=0) > 1.1 * error:
-        return None
     return replace(
         found,
         report=replace(found.report, converged=bool(errors.max(initial=0) <= 1.1 * error)),
