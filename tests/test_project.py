@@ -1,6 +1,7 @@
 """The architecture, and the code in the docs."""
 
 import ast
+import json
 import re
 import runpy
 from pathlib import Path
@@ -44,6 +45,13 @@ def test_the_docs_run_and_their_links_lead_somewhere(page, monkeypatch):
     exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
     for target in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (path.parent / target).exists()
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.ipynb")), ids=lambda path: path.name)
+def test_the_notebooks_are_stored_with_clean_output(path):
+    cells = [cell for cell in json.loads(path.read_bytes())["cells"] if cell["cell_type"] == "code"]
+    assert [cell["execution_count"] for cell in cells] == list(range(1, len(cells) + 1))
+    assert not any(each.get("name") == "stderr" for cell in cells for each in cell["outputs"])
 
 
 def test_the_example(capsys):
