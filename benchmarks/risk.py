@@ -76,7 +76,7 @@ def speed(rng):
     import arviz
 
     crime = pd.read_csv(ROOT / "examples/data/uscrime_log.csv")
-    one, two = (seconds(mp.select("y ~ .", data=crime, n_jobs=count).risk, 1) for count in (1, 2))
+    one, two = (seconds(mp.select("y ~ .", data=crime, n_jobs=count).risk, 5) for count in (1, 2))
     yield Row(
         "`risk()` on two cores, crime data",
         f"{show(two)}; one core {show(one)}",

@@ -2,6 +2,7 @@
 
 import difflib
 import inspect
+import math
 import numbers
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
@@ -99,12 +100,14 @@ def check_flag(argument: str, value: object) -> None:
         raise TypeError(f"{argument} must be True or False, not {value!r}.")
 
 
-def check_integer(argument: str, value: object, least: int) -> None:
-    """Refuse a value that is not a whole number of at least `least`."""
+def check_integer(argument: str, value: object, least: int, most: float = math.inf) -> None:
+    """Refuse a value that is not a whole number within these ends."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
         raise TypeError(f"{argument} must be a whole number, not {value!r}.")
     if int(value) < least:
         raise ValueError(f"{argument} must be at least {least}, not {value}.")
+    if int(value) > most:
+        raise ValueError(f"{argument} must be at most {most:,}, not {int(value):,}.")
 
 
 def check_between(argument: str, value: object, low: float, high: float) -> None:

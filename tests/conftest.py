@@ -9,3 +9,7 @@ _source = b"".join(path.read_bytes() for path in sorted(ROOT.glob("mdlprior/**/*
 _key = hashlib.sha256(_source).hexdigest()[:12] + os.environ.get("NUMBA_BOUNDSCHECK", "")
 os.environ["MPLBACKEND"] = "agg"
 os.environ["NUMBA_CACHE_DIR"] = str(ROOT / ".numba_cache" / _key)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all-combinations", action="store_true", help="cross all the options")

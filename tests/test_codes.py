@@ -79,6 +79,7 @@ def test_every_grid_point_of_a_small_list_together_obeys_kraft(g):
         ("f*(a + b)", mp.Linear(), "beta-binomial", 13),
         ("(a + b + c + d)**2", mp.Linear(max_terms=6), {"a": 0.9, "b:c": 0.1}, 71),
         ("a*b*c", mp.Linear(hierarchical=False), "uniform", 128),
+        ("(a + b + c + d)**2", mp.Linear(), "sparse", 113),
         ("a*b*c", mp.Linear(always="b:a"), "sparse", 6),
         ("a*b + c", mp.Linear(), {"a": 0, "c": 1}, 2),
         ("a*b + c", mp.Linear("c", subsets=[["a:b"], [], ["a", "c"], ["a"]]), "sparse", 3),
@@ -95,6 +96,15 @@ def test_forced_terms_are_free_of_charge():
     options = {"models": mp.Linear(always=["x0", "x2"]), "prior": mp.Prior("beta-binomial")}
     models = mp.select("y ~ .", data=correlated(30, 4), **options).models.sortby("n_params")
     np.testing.assert_allclose(2.0 ** -models["model_bits"], [1 / 3, 1 / 6, 1 / 6, 1 / 3])
+
+
+def test_all_the_pairs_of_many_variables_are_counted_exactly():
+    few = mp.Linear(max_terms=3)
+    fit = mp.select("y ~ (.)**2", data=correlated(60, 50, [2]), models=few, search="greedy")
+    assert fit.search.n_models == 1 + 50 + 2 * math.comb(50, 2) + math.comb(50, 3)
+    everything = mp.select("y ~ (.)**2", data=correlated(60, 50, [2]), search="greedy")
+    count = sum(math.comb(50, k) * 2 ** math.comb(k, 2) for k in range(51))
+    assert everything.search.n_models / count == pytest.approx(1)
 
 
 def test_heredity_too_tangled_to_count_still_obeys_kraft(monkeypatch):

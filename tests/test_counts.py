@@ -82,3 +82,11 @@ def test_refusals(name):
         select(name, frame.assign(y=frame.y * 1e11))
     with pytest.raises(ValueError, match="log of the exposure"):
         select(name, frame, offset=np.arange(300.0))
+
+
+def test_draws_stay_finite_without_overdispersion():
+    frame = drawn("poisson", 200)
+    frame["y"] = np.random.default_rng(0).binomial(6, 0.4, 200)
+    tree = select("negative-binomial", frame, criterion="bic").to_datatree(draws=100)
+    assert tree["posterior"]["sigma"].max() < 0.1
+    assert tree["posterior_predictive"]["y"].values.mean() == pytest.approx(2.4, abs=0.2)

@@ -10,6 +10,7 @@ from samples import load as table
 from scipy import integrate, stats
 
 import mdlprior as mp
+from mdlprior.models.density.named import Named
 from mdlprior.runtime.interpolant import MANY_POINTS
 
 FREE, POSITIVE, UNIT = (None, None), (0, None), (0, 1)
@@ -335,3 +336,23 @@ def test_refusals_name_their_cause(x, options, message):
 def test_a_point_mass_that_is_fitted_is_named():
     with pytest.warns(mp.PointMassWarning):
         mp.select_density(X * (X > 0.35), resolution=0.01)
+
+
+@pytest.mark.parametrize("counts", [[5, 20, 10, 30, 3, 8], [10, 5, 40, 8, 30, 6, 20]])
+def test_no_mode_hides_between_coarsely_rounded_values(counts):
+    values = np.arange(len(counts))
+    fit = mp.select_density(values, sample_weight=np.divide(counts, max(counts)) * 3000)
+    assert (fit.pdf(values) > 0.35 * np.divide(counts, sum(counts))).all()
+
+
+def test_a_base_whose_curvature_overflows_drops_out(monkeypatch):
+    plain = Named.log_likelihoods
+
+    def with_a_cliff(base, observations, params):
+        values = plain(base, observations, params)
+        values[1:2] = -1e308 if base.name == "gennorm" else values[1:2]
+        return values
+
+    monkeypatch.setattr(Named, "log_likelihoods", with_a_cliff)
+    x = np.random.default_rng(0).normal(size=200)
+    assert mp.select_density(x, bases=["normal", "gennorm"], models=[]).map.label == "normal"

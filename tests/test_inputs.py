@@ -29,6 +29,9 @@ def as_polars(frame):
         lambda: mp.select(X.astype(object), Y.tolist()),
         lambda: mp.select("y ~ a + b + c + d + f + g", data=FRAME.convert_dtypes()),
         lambda: mp.select("y ~ . - z", data=FRAME.assign(z=np.nan)),
+        lambda: mp.select(X.convert_dtypes(dtype_backend="pyarrow"), Y),
+        lambda: mp.select(X.assign(f=X.f.to_numpy("S3")), Y),
+        lambda: mp.select(X.assign(f=pd.Categorical(X.f, ["top", "no", "lo", "mid"], True)), Y),
         lambda: mp.select("y ~ .", data=FRAME.to_dict("list")),
         lambda: mp.select("y ~ .", data=FRAME.to_records(index=False)),
         lambda: mp.select("y ~ .", data=FRAME.to_xarray()),
@@ -70,6 +73,15 @@ def test_kinds_of_array(convert):
     assert weights_by_terms(fit) == pytest.approx(
         weights_by_terms(mp.select("y ~ .", data=NUMBERS))
     )
+
+
+@pytest.mark.parametrize("frequency", ["D", "M"])
+def test_periods_are_their_first_days(frequency):
+    periods = pd.period_range("2001-01", periods=len(X), freq=frequency)
+    tables = [X.assign(a=periods), X.assign(a=periods.to_timestamp())]
+    fits = [mp.select(table, Y + np.arange(len(Y)) / 20) for table in tables]
+    assert "a" in fits[0].map.terms
+    np.testing.assert_allclose(fits[0].predict(tables[0]), fits[1].predict(tables[1]))
 
 
 def test_a_labelled_array_may_lie_either_way():

@@ -179,3 +179,10 @@ def test_a_candidate_may_vote_with_booleans():
 def test_bad_candidates(functions, bits, message):
     with pytest.raises((ValueError, TypeError), match=message):
         mp.select(np.arange(9.0), np.arange(9.0) ** 2, models=mp.Candidates(functions, bits))
+
+
+def test_sampling_under_absolute_error_agrees_with_enumeration():
+    frame = drawn("absolute", 400, 11, [0.5] * 5 + [0.06] * 3)
+    exact, sampled = (select("absolute", frame, search=way) for way in ("exhaustive", "sample"))
+    assert sampled.search.converged
+    np.testing.assert_allclose(sampled.terms["inclusion"], exact.terms["inclusion"], atol=0.06)

@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import subprocess
 import sys
+import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
@@ -13,7 +14,7 @@ import pytest
 from samples import correlated
 
 import mdlprior as mp
-from mdlprior.runtime import arithmetic, vectors, workers
+from mdlprior.runtime import arithmetic, progress, vectors, workers
 
 FRAME = correlated(80, 23, [0.4, 0.4])
 
@@ -61,15 +62,32 @@ def test_an_interrupt_leaves_the_remaining_chunks_unrun():
 
 def test_progress(capsys, monkeypatch):
     answer()
-    assert "Weighing" not in capsys.readouterr().err
+    assert not capsys.readouterr().err
     answer(progress=True)
-    assert "Weighing" in capsys.readouterr().err
-    monkeypatch.setattr(workers, "_QUIET_SECONDS", 0)
-    monkeypatch.setattr(workers, "_is_watched", lambda: True)
-    answer()
-    assert "Weighing" in capsys.readouterr().err
+    assert "Working" in capsys.readouterr().err
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr(progress, "_has_viewer", lambda: True)
+    mp.select_density(FRAME["y"])
+    assert "Working" in capsys.readouterr().err
     answer(progress=False)
     assert not capsys.readouterr().err
+
+
+def test_the_bar_shows_during_a_step_and_ends_with_an_interrupt(capsys):
+    crew, seen, threads = workers.Workers(1, progress=True), [], []
+
+    def work(chunk):
+        while chunk == 2 and "2/4" not in "".join(seen) and len(seen) < 1000:
+            time.sleep(0.02)
+            seen.append(capsys.readouterr().err)
+        threads.append(progress._BAR.get())
+        if chunk == 2:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        crew.gather(work, range(4), "Weighing")
+    assert "2/4" in "".join(seen)
+    assert not threads[0].is_alive()
 
 
 def test_vector_exp_and_log():

@@ -16,7 +16,7 @@ Levels = list[Any]
 
 MOST_LEVELS = 2000
 _NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
-_TIME_KINDS = {"date", "datetime", "timedelta"}
+_TIME_KINDS = {"date", "datetime", "period", "timedelta"}
 _WRITTEN_NUMBER = re.compile(r"[-+−(]?[$€£¥]?\s*[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?\s*[%$€£)]?")
 _WRITTEN_DATE = re.compile(r"\d{1,4}[-/]\d{1,2}[-/]\d{1,4}([ T][\d:.+Z-]+)?")
 _WRITTEN_GAPS = {"na", "n/a", "nan", "null", "none", "missing", "?", ".", "-", "--"}
@@ -32,7 +32,8 @@ def read_column(column: pd.Series, name: str, as_factor: bool) -> tuple[Floats, 
     else:
         levels = _distinct_values(column, name)
         if not as_factor:
-            _check_text(column.value_counts().loc[lambda counts: counts.index.isin(levels)], name)
+            counts = (column.astype(object) if column.dtype.kind == "S" else column).value_counts()
+            _check_text(counts[counts.index.isin(levels)], name)
     return level_codes(column, name, levels), levels
 
 
@@ -106,6 +107,8 @@ def _as_numbers(column: pd.Series, name: str) -> Floats | None:
             return np.asarray(column.to_numpy(), dtype=float)
         return column.to_numpy(float, na_value=np.nan)
     contents = pd.api.types.infer_dtype(column, skipna=True)
+    if contents == "period":
+        column, kind = pd.Series(pd.PeriodIndex(column).to_timestamp()), "M"
     if kind == "M" or contents in ("date", "datetime"):
         column, kind = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC"), "m"
     if kind == "m" or contents == "timedelta":

@@ -1,15 +1,18 @@
 """Evaluates a formula's transforms and interactions, with formulaic."""
 
+import math
 import re
 import threading
 import warnings
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from mdlprior.data.formula import Formula, Scope
+from mdlprior.data.limits import check_cells
 from mdlprior.data.terms import Terms
 from mdlprior.data.variables import Variables
 from mdlprior.messages import counted, quoted
@@ -18,6 +21,7 @@ from mdlprior.runtime.arrays import Floats, Ragged
 Factors = frozenset[Any]
 
 _CALL = re.compile(r"(\.?\w+)\(")
+_DEGREES = re.compile(r"(?:\b(?:df|degree)=|^(?:poly|bs|c[rsc])\(\w+, )(\d+)")
 _MOST_PROBES = 20
 _HINT = "A term must give numbers, or else be wrapped in C()."
 _WARNING_FILTERS = threading.RLock()  # They are global, so one thread at a time may change them.
@@ -70,6 +74,7 @@ class Expansion:
 
 def expand_terms(formula: Formula, variables: Variables) -> tuple[Variables, Terms, Expansion]:
     """The design columns of the training rows, their terms, and the way to do the same again."""
+    check_cells(variables.n_rows, _width(formula, variables), "a formula that builds columns")
     matrix = _evaluate(formula.terms, variables, formula.scope)
     categorical = frozenset(matrix.model_spec.factor_contrasts)
     if shared := _shared_margins(formula.terms, categorical):
@@ -91,6 +96,20 @@ def evaluate_response(formula: Formula, variables: Variables) -> Floats:
             f"The response {formula.response_name!r} must be one column of numbers, or two classes."
         )
     return _defined(_as_variables(matrix, formula.scope)).values[0]
+
+
+def _width(formula: Formula, variables: Variables) -> int:
+    """How many columns the terms will have, as far as their text tells."""
+    widths = dict(zip(variables.names, variables.widths.tolist(), strict=True))
+
+    @cache
+    def of_factor(code: str) -> int:
+        if degrees := _DEGREES.search(code):
+            return int(degrees[1])
+        is_column = code in formula.scope.aliases or code.startswith("C(")
+        return widths[formula.scope.columns_in(code)[0]] if is_column else 1
+
+    return sum(math.prod(of_factor(part.expr) for part in term.factors) for term in formula.terms)
 
 
 def _evaluate(terms: list[Any], variables: Variables, scope: Scope) -> Any:

@@ -141,12 +141,15 @@ def _parse_sides(text: str, code: str, scope: Scope, others: list[str]) -> tuple
     import formulaic
     from formulaic.parser.algos.tokenize import tokenize
 
+    from mdlprior.data.operators import parser
+
     shape = f"A formula has one response, then ~, then the terms, as in 'y ~ a + b': {text!r}."
     try:
         for token in tokenize(code):  # formulaic ignores an unknown name that is only removed.
             if token.kind is token.Kind.NAME and not _ALIAS.fullmatch(token.token):
                 raise _no_column(scope.readable(token.token), scope.aliases.values())
-        parsed = formulaic.Formula(code, _context={"__formulaic_variables_available__": others})
+        context = {"__formulaic_variables_available__": others}
+        parsed = formulaic.Formula(code, _parser=parser(), _context=context)
     except (formulaic.errors.FormulaicError, SyntaxError) as error:
         raise ValueError(f"The formula cannot be read. {shape} {scope.readable(error)}") from None
     sides = [getattr(parsed, side, None) for side in ("lhs", "rhs")]

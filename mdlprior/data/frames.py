@@ -1,6 +1,7 @@
 """Turns each kind of table that users bring into a pandas frame, without copying its numbers."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -116,8 +117,12 @@ def _from_array(table: Any, argument: str) -> pd.DataFrame:
         found = f"shape {array.shape}" if array.ndim else type(table).__name__
         raise TypeError(f"{argument} must be a table or an array of 1 or 2 dimensions: {found}.")
     array = array[:, None] if array.ndim == 1 else array
-    names = pd.Index([f"x{j}" for j in range(array.shape[1])], dtype=object)
-    return pd.DataFrame(array, columns=names, copy=False)
+    return pd.DataFrame(array, columns=_numbered(array.shape[1]), copy=False)
+
+
+@lru_cache(maxsize=1)
+def _numbered(count: int) -> pd.Index:
+    return pd.Index([f"x{j}" for j in range(count)], dtype=object)
 
 
 def _from_xarray(table: xr.Dataset | xr.DataArray, argument: str, row_dim: object) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """From the arguments of `select` to complete, checked training rows."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -200,10 +200,17 @@ class Complete(NamedTuple):
         )
 
 
-def read_table(sources: Sources, takes_classes: bool, functions: Functions | None = None) -> Table:
+def read_table(
+    sources: Sources,
+    takes_classes: bool,
+    check_size: Callable[[int, int], None],
+    functions: Functions | None = None,
+) -> Table:
     """With `functions`, their values take the place of the design's columns."""
     raw = Raw.of(sources)
-    complete = raw.read(raw.formula(sources), takes_classes)
+    formula = raw.formula(sources)
+    check_size(len(raw.frame), len(formula.inputs))
+    complete = raw.read(formula, takes_classes)
     complete.census.check()
     if functions is None:
         complete.check_levels(complete.census.n)

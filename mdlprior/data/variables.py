@@ -150,7 +150,10 @@ class Variables:
     def subtract(self, rows: slice, shift: Floats, out: Floats) -> None:
         """Write these rows of the design matrix, less `shift`, to `out`, over (column, row)."""
         if isinstance(self.values, np.ndarray):
-            np.subtract(self.values[:, rows], shift[:, None], out=out)
+            block = self.values[:, rows]
+            if len(block) > _WIDE:  # A plain copy transposes a wide block faster.
+                out[:], block = block, out
+            np.subtract(block, shift[:, None], out=out)
             return
         start = 0
         for name, column in zip(self.names, self.values, strict=True):

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import lapack
 
+from mdlprior.data.limits import check_reducible
 from mdlprior.data.table import Table
 from mdlprior.data.terms import Terms
 from mdlprior.runtime.arrays import Flags, Floats, slices
@@ -15,7 +16,6 @@ from mdlprior.runtime.workers import Workers
 
 DEPENDENT = 1e-7
 """A unit column this close to the span of others depends on them, as in R's `lm`."""
-MOST_CELLS = 10**9
 
 _EPS = float(np.finfo(float).eps)
 _CONSTANT = 1e-13  # A column whose sd is a smaller share of its mean varies only by rounding.
@@ -85,21 +85,13 @@ class Reduction:
 def reduce_table(table: Table, workers: Workers) -> Reduction:
     n_rows, n_columns = table.columns.n_rows, len(table.terms.column_names)
     is_tall = n_rows > (n_columns + 2 if n_columns < 500 else 2 * n_columns)
-    check_size(n_columns, n_columns if is_tall else n_rows)
+    check_reducible(n_rows, n_columns)
     rows = Blocks(table, centre_of(table))
     if is_tall:
         return of_triangle(rows.triangle(workers), rows.shift, table.n)
     with np.errstate(all="ignore"):
         block = rows.block(slice(0, rows.count))
     return _standardised(block[1:], block[0], rows.shift, table.n, is_triangular=False)
-
-
-def check_size(n_columns: int, n_dimensions: int) -> None:
-    if n_columns * n_dimensions > MOST_CELLS:
-        raise ValueError(
-            f"The design has {n_columns:,} columns, which is too many: the limit is "
-            f"{MOST_CELLS:,} for columns × min(rows, columns). Use fewer terms."
-        )
 
 
 def of_triangle(factor: Floats, shift: Floats, n: float) -> Reduction:

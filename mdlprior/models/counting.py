@@ -13,6 +13,7 @@ from mdlprior.runtime.arrays import Floats, Ragged
 Poset = tuple[tuple[float, frozenset[int]], ...]
 
 _MOST_STEPS = 400_000
+_MOST_DEEP_MAINS = 6  # The three-way interactions of more would use up those steps.
 
 
 class _TooTangled(Exception):
@@ -60,11 +61,33 @@ class _Counter:
             alone = _unrelated([poset[t][0] for t in loose], self.most)
             rest = self.count(_without(poset, loose)) if needed else np.zeros(1)
             return _convolve(alone, rest, self.most)
+        if (counts := _of_factorial(poset, self.most)) is not None:
+            return counts
         below = {t for t, (_, parents) in enumerate(poset) if 0 in parents}
         held = np.append(-np.inf, self.count(_without(poset, {0})) - poset[0][0])[: self.most + 1]
         lacking = self.count(_without(poset, {0} | below))
         held[: len(lacking)] = np.logaddexp(held[: len(lacking)], lacking)
         return held
+
+
+def _of_factorial(poset: Poset, most: int) -> Floats | None:
+    """For all the interactions of some variables up to an order, as in (a + b + c)**2."""
+    mains = frozenset(t for t, (_, parents) in enumerate(poset) if not parents)
+    orders = range(2, max(len(parents & mains) for _, parents in poset) + 1)
+    within = [sum(math.comb(held, order) for order in orders) for held in range(len(mains) + 1)]
+    products = {parents & mains for _, parents in poset if len(parents & mains) > 1}
+    if not len(poset) - len(mains) == len(products) == within[-1]:
+        return None
+    is_flat = all(parents <= mains for _, parents in poset)
+    if not is_flat and len(mains) > _MOST_DEEP_MAINS:
+        raise _TooTangled
+    if not is_flat or len({cost for cost, _ in poset}) > 1:
+        return None
+    counts = np.full(len(poset) + 1, -np.inf)
+    for held, choices in enumerate(log_binomials(len(mains))):
+        window = counts[held : held + within[held] + 1]
+        np.logaddexp(window, choices + log_binomials(within[held]), out=window)
+    return (counts - poset[0][0] * np.arange(len(counts)))[: most + 1]
 
 
 def _without(poset: Poset, gone: set[int]) -> Poset:

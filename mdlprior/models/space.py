@@ -101,6 +101,11 @@ class Space:
         shares = np.bincount(self.columns.owners, shared, self.n_terms) > 0
         return self.free & (self.columns.lengths == 1) & ~shares
 
+    @property
+    def loose(self) -> Flags:
+        """The simple terms that are neither a parent nor a child."""
+        return self.simple & (self.parents.lengths + self.children.lengths == 0)
+
     @cached_property
     def column_terms(self) -> Ints:
         """For each column, the first free term that has it, or else PAD."""

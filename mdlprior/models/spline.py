@@ -41,9 +41,7 @@ class Spline(Series):
     def __post_init__(self) -> None:
         self.check()
         if self.degree is not None:
-            check_integer("degree", self.degree, 0)
-            if self.degree > MOST_DEGREE:
-                raise ValueError(f"degree must be at most {MOST_DEGREE}, not {self.degree}.")
+            check_integer("degree", self.degree, 0, MOST_DEGREE)
 
     def factors(self, axis: Axis, n: float, n_axes: int) -> Factors:
         by_degree = _DEGREE_MASSES if self.degree is None else {self.degree: 1.0}

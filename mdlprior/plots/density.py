@@ -122,7 +122,7 @@ class DensityPlots(Plots):
         """A histogram of the average's cdf at the sample, which is flat for a good fit."""
         chances, ax = self._chances(), axes(ax)
         count = int(np.clip(len(chances) // 15, 4, 20))
-        ax.hist(chances, count, (0, 1), density=True, color=BLUE, alpha=0.6)
+        ax.hist(chances, count, range=(0, 1), density=True, color=BLUE, alpha=0.6)
         ax.axhspan(
             *(1 + np.array([-2, 2]) * np.sqrt((count - 1) / len(chances))),
             color=GREY,

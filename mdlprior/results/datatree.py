@@ -9,6 +9,7 @@ from mdlprior.messages import MDLWarning, check_integer, warn
 from mdlprior.runtime.arrays import Floats
 
 MOST_POINTWISE = 2.5e7
+_MOST_DRAWS = 10**6
 Values = dict[str, tuple[tuple[str, ...], Floats]]
 """By name: the dimensions after the draws', and the values, whose first axis is the draws."""
 
@@ -17,6 +18,7 @@ class Groups:
     def __init__(self, draws: int, chains: int) -> None:
         check_integer("draws", draws, 1)
         check_integer("chains", chains, 1)
+        check_integer("draws × chains", draws * chains, 1, _MOST_DRAWS)
         self.chains, self.count = chains, draws * chains
         self.datasets: dict[str, xr.Dataset] = {}
 

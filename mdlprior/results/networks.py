@@ -109,5 +109,5 @@ class Nets(NamedTuple):
             return self.weights @ loss.mean(np.clip(f + units.scales.centre, *units.band) + offset)
 
         blocks = slices(rows.columns.n_rows, _BLOCK_ROWS)
-        parts = workers.map(predictions, blocks, len(blocks), "Predicting")
+        parts = workers.gather(predictions, blocks, "Predicting")
         return rows.place(np.concatenate([np.empty(0), *parts]))

@@ -74,7 +74,7 @@ class Lines(NamedTuple):
         blocks = slices(
             rows.columns.n_rows, max(_BLOCK_CELLS // (len(units.kept) + len(levels)), 32)
         )
-        parts = workers.map(predictions, blocks, len(blocks), "Predicting")
+        parts = workers.gather(predictions, blocks, "Predicting")
         return rows.place(np.concatenate([np.empty(0), *parts]))
 
 

@@ -12,12 +12,13 @@ from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.workers import Workers
 
 ESTIMATORS = ("average", "map", "quantized")
+_MOST_REPLICATIONS = 10**6
 Trial = Callable[[np.random.Generator], Floats]
 
 
 def replicate(trial: Trial, count: int, seed: Sequence[int], workers: Workers) -> Floats:
     """Each trial's array, along a last axis. A sample that cannot be fitted gives NaN."""
-    check_integer("replications", count, 1)
+    check_integer("replications", count, 1, _MOST_REPLICATIONS)
     seeds = np.random.SeedSequence(seed).spawn(count)
     results = list(workers.forked(partial(_attempt, trial), seeds, "Replicating"))
     done = [each for each in results if not isinstance(each, ValueError)]

@@ -19,20 +19,21 @@ from concurrent.futures import (
     ProcessPoolExecutor,
     ThreadPoolExecutor,
 )
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
 from mdlprior.messages import check_integer
+from mdlprior.runtime.progress import counting, watched
 
 Chunk = TypeVar("Chunk")
 Result = TypeVar("Result")
 
-_QUIET_SECONDS = 2.0
 _EXECUTOR_BACKLOG = 256
 _PARCELS, _LARGEST_PARCEL = 48, 32
+_PARCEL_SECONDS = 0.04
 _THREAD = threading.local()
 
 
@@ -74,7 +75,8 @@ class Workers:
         with ExitStack() as cleanup:
             threads = min(self._threads(), total)
             if self.executor is not None:
-                results = _in_parcels(self.executor, work, chunks, total)
+                size = min(total // _PARCELS + 1, _LARGEST_PARCEL)
+                results = _in_parcels(self.executor, work, chunks, size, _EXECUTOR_BACKLOG)
             elif threads > 1:
                 halt = threading.Event()
                 pool = cleanup.enter_context(
@@ -105,24 +107,31 @@ class Workers:
         ):
             yield from self.map(work, chunks, len(chunks), label)
             return
-        yield work(chunks[0])
+        start, first = time.monotonic(), work(chunks[0])
+        # Each message to a fork takes the cores' time too, so quick chunks travel together.
+        size = min(_PARCEL_SECONDS / (time.monotonic() - start + 1e-6), len(chunks) / 16 / count)
+        yield first
         context = multiprocessing.get_context("fork")
         with (
             ProcessPoolExecutor(count, context, _inherit, (work,)) as pool,
-            closing(_in_order(pool, _inherited, chunks[1:], 4 * count)) as results,
+            closing(_in_parcels(pool, _inherited, chunks[1:], int(size), 2 * count)) as results,
         ):
             yield from self.track(results, len(chunks) - 1, label)
 
     def track(self, steps: Iterator[Result], total: int | None, label: str) -> Iterator[Result]:
-        """Pass steps on, under a bar once one is due."""
-        due = time.monotonic() + (_QUIET_SECONDS if self.progress == "auto" else 0)
-        watched = _is_watched() if self.progress == "auto" else self.progress and total != 1
-        for done, step in enumerate(steps, start=1):
-            yield step
-            if watched and time.monotonic() >= due:
-                from tqdm.auto import tqdm
+        return counting(steps, total, label) if self.progress else steps
 
-                yield from tqdm(steps, label, total, leave=False, initial=done, unit="chunk")
+    def watched(self) -> AbstractContextManager[None]:
+        return watched(self.progress)
+
+    def gather(
+        self, work: Callable[[Chunk], Result], chunks: Sequence[Chunk], label: str
+    ) -> list[Result]:
+        """`map`, for a call that is nothing more, and that is often a single quick chunk."""
+        if len(chunks) <= 1:
+            return list(map(work, chunks))
+        with self.watched():
+            return list(self.map(work, chunks, len(chunks), label))
 
     def _threads(self) -> int:
         if self.n_jobs is None or self.n_jobs == -1:
@@ -169,19 +178,19 @@ def _in_order(
 
 
 def _in_parcels(
-    executor: Executor, work: Callable[[Chunk], Result], chunks: Iterable[Chunk], total: int
+    executor: Executor,
+    work: Callable[[Chunk], Result],
+    chunks: Iterable[Chunk],
+    size: int,
+    backlog: int,
 ) -> Generator[Result, None, None]:
-    """`work` travels with each submission, so many chunks share one."""
-    size, rest = min(total // _PARCELS + 1, _LARGEST_PARCEL), iter(chunks)
-    parcels = iter(lambda: list(islice(rest, size)), [])
-    with closing(_in_order(executor, partial(_each, work), parcels, _EXECUTOR_BACKLOG)) as results:
+    """`work` travels with each submission, so about `size` chunks share one."""
+    rest = iter(chunks)
+    parcels = iter(lambda: list(islice(rest, max(size, 1))), [])
+    with closing(_in_order(executor, partial(_each, work), parcels, backlog)) as results:
         for parcel in results:
             yield from parcel
 
 
 def _each(work: Callable[[Chunk], Result], chunks: list[Chunk]) -> list[Result]:
     return [work(chunk) for chunk in chunks]
-
-
-def _is_watched() -> bool:
-    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())

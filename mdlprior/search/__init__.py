@@ -9,6 +9,7 @@ from mdlprior.search.exhaustive import Exhaustive
 from mdlprior.search.findings import Findings, Request
 from mdlprior.search.greedy import Greedy
 from mdlprior.search.sampling import Sampling, SeriesSampling
+from mdlprior.search.sampling.working_set import has_room
 
 Search = Exhaustive | BranchAndBound | Sampling | Greedy
 
@@ -46,7 +47,7 @@ def _each(ways: list[Search], problems: list[Problem], requests: list[Request]) 
     return [way.run(p, request) for way, p, request in zip(ways, problems, requests, strict=True)]
 
 
-def check_endless(name: str, sums_grid: bool, uses_root: bool) -> None:
+def check_endless(name: str, sums_grid: bool, drifts: bool) -> None:
     """Refuse what cannot be done with a list that is too long to build."""
     if name in (Exhaustive.name, BranchAndBound.name) or sums_grid:
         asked = "integration='grid'" if sums_grid else f"search={name!r}"
@@ -54,10 +55,10 @@ def check_endless(name: str, sums_grid: bool, uses_root: bool) -> None:
             f"{asked} needs a list with at most 100 terms in all. Bound its degree, frequency or "
             "interactions, or use the default."
         )
-    if name == Sampling.name and uses_root:
+    if name == Sampling.name and drifts:
         raise ValueError(
-            "With zero-one loss, or absolute error with bounds, the weights of so long a list "
-            "drift to huge models, and cannot be sampled. Use search='auto' or 'greedy'."
+            "Under this loss and criterion, the weights of so long a list drift to huge models, "
+            "and cannot be sampled. Use search='auto' or 'greedy'."
         )
 
 
@@ -73,7 +74,8 @@ def choose(search: str | Search, problem: Weighable) -> Search:
         if is_whole and (problem.sums_grid or Exhaustive.work(problem) <= _EXACT_WORK):
             return Exhaustive()
         # Under criterion [11] the weights of a long list drift to its huge, idle models.
-        search = Greedy.name if problem.uses_root else Sampling.name
+        can_sample = not problem.uses_root and has_room(problem.space)
+        search = Sampling.name if can_sample else Greedy.name
     chosen = _SEARCHES[search]() if isinstance(search, str) else search
     if search == Sampling.name:
         error = max(Sampling.error, problem.least_error)

@@ -50,12 +50,15 @@ class Choices:
     def is_greedy(self) -> bool:
         return self.search_name == searches.Greedy.name
 
+    def drifts(self, uses_root: bool) -> bool:
+        """Whether the weight of a long list lies in its countless huge models."""
+        return uses_root and self.criterion == "mdl"
+
     def under(self, criterion: str, uses_root: bool) -> Self:
-        """For the same selection by another criterion. Criterion [11] does not suit a sampler."""
-        is_unsuited = (
-            uses_root and criterion == "mdl" and self.search_name == searches.Sampling.name
-        )
-        return replace(self, criterion=criterion, search="auto" if is_unsuited else self.search)
+        """For the same selection by another criterion, which may not suit a sampler."""
+        other = replace(self, criterion=criterion)
+        is_unsuited = other.drifts(uses_root) and self.search_name == searches.Sampling.name
+        return replace(other, search="auto") if is_unsuited else other
 
     def quiet(self) -> Self:
         """For a refit that is itself one of many run side by side."""

@@ -17,6 +17,7 @@ from mdlprior.models.polynomial import Polynomial
 from mdlprior.models.series.dictionary import Series
 from mdlprior.models.spline import Spline
 from mdlprior.models.trigonometric import Trigonometric
+from mdlprior.search import check_endless
 from mdlprior.search.density.forest import Forest
 from mdlprior.search.density.roots import BASES, Roots
 from mdlprior.selection.choices import LEAST_LAM, Choices
@@ -38,6 +39,9 @@ class DensityOptions(Choices):
     @property
     def lam(self) -> float:
         return float(self.given_lam or 1) if self.criterion == "mdl" else 1.0
+
+    def drifts(self, uses_root: bool) -> bool:
+        return not self.is_coded
 
     def tempered(self, summary: Summary) -> Summary:
         """Dividing the loss by λ is the same as dividing the weights by it."""
@@ -65,7 +69,10 @@ class DensityOptions(Choices):
             )
         lists = self.lists if self.lists is not None else _DEFAULT_LISTS * (count <= MOST_VARIABLES)
         lists = list(dict.fromkeys(_on_cube(each, summary.variables) for each in lists))
-        return [bench(catalogue(each, count, log_n), 2.0**log_n) for each in lists]
+        catalogues = [catalogue(each, count, log_n) for each in lists]
+        if any(each.space.listed is None and not each.space.is_whole for each in catalogues):
+            check_endless(self.search_name, self.integration == "grid", self.drifts(False))
+        return [bench(each, 2.0**log_n) for each in catalogues]
 
 
 def _on_cube(series: Series, variables: list[Variable]) -> Series:

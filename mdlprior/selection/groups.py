@@ -106,9 +106,7 @@ def _by_row(
                 each, residuals, None if trials is None else trials[block], own
             )
 
-    list(
-        workers.map(fill, zip(blocks, rng.spawn(len(blocks)), strict=True), len(blocks), "Drawing")
-    )
+    workers.gather(fill, list(zip(blocks, rng.spawn(len(blocks)), strict=True)), "Drawing")
     if loss.is_likelihood:
         groups.add_likelihood(name, logs, rng)
     if not isinstance(loss, Custom):

@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from mdlprior.data.census import Census
+from mdlprior.data.limits import check_reducible
 from mdlprior.data.observed import Observed
 from mdlprior.data.partitions import Partitions
 from mdlprior.data.table import Sources, Table
 from mdlprior.distortions.gaussian import Gaussian
 from mdlprior.distortions.loss import Loss
-from mdlprior.fitting.reduction import Blocks, centre_of, check_size, of_triangle
+from mdlprior.fitting.reduction import Blocks, centre_of, of_triangle
 from mdlprior.models.linear import Linear
 from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.workers import QUIET
@@ -39,7 +40,7 @@ def train_on_partitions(sources: Sources, loss: Loss | None, lists: list[ModelLi
         raise ValueError(f"{_ONLY}. For any other, pass .compute() of it, or of a sample.")
     partitions = Partitions.of(sources)
     sample, shift = partitions.sample, centre_of(partitions.sample)
-    check_size(len(shift), len(shift))
+    check_reducible(np.inf, len(shift))
     factor, census, values = partitions.fold(partial(_reduced, shift), _merged)
     census.check()
     if loss is None and len(values) == 2:

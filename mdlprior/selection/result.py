@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from concurrent.futures import Executor
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any, Self
 
@@ -56,8 +57,10 @@ class Result(ABC):
         `bound` is for the grid estimator, where a theorem applies. If none does, the attribute
         `no_bound` says why.
         """
-        simulation = self._simulation()
-        trials, index = self._trials(simulation, replications, executor), self._index(simulation)
+        with self._watched():
+            simulation = self._simulation()
+            trials = self._trials(simulation, replications, executor)
+            index = self._index(simulation)
         lam = self._under("mdl").lam
         return summarised(trials, index, bounds.bound(self._loss, lam, self._n, index))
 
@@ -80,9 +83,10 @@ class Result(ABC):
         check_integer("replications", replications, 0)
         if pointwise != "auto":
             check_flag("pointwise", pointwise)
-        self._fill(groups, pointwise, np.random.default_rng(self._options.request.seed))
-        if replications:
-            groups.add_risk(self._trials(self._simulation(), replications, executor))
+        with self._watched():
+            self._fill(groups, pointwise, np.random.default_rng(self._options.request.seed))
+            if replications:
+                groups.add_risk(self._trials(self._simulation(), replications, executor))
         return groups.tree(self.models)
 
     def to_arviz(self, *arguments: Any, **options: Any) -> Any:
@@ -109,6 +113,9 @@ class Result(ABC):
 
     @abstractmethod
     def _fill(self, groups: Groups, pointwise: bool | str, rng: np.random.Generator) -> None: ...
+
+    def _watched(self) -> AbstractContextManager[None]:
+        return self._options.request.workers.watched()
 
     def _trials(self, simulation: Any, count: int, executor: Executor | None) -> xr.Dataset:
         request = self._options.request
@@ -138,7 +145,8 @@ class Result(ABC):
             return self
         if criterion not in self._siblings:
             options = self._options.under(criterion, self._loss.uses_root)
-            self._siblings[criterion] = type(self)(self._training, options)
+            with self._watched():
+                self._siblings[criterion] = type(self)(self._training, options)
         return self._siblings[criterion]
 
 

@@ -18,10 +18,11 @@ from mdlprior.models.candidates import Candidates
 from mdlprior.runtime.workers import Workers
 from mdlprior.search import Search
 from mdlprior.search.findings import Request
+from mdlprior.selection.limits import check_size
 from mdlprior.selection.options import Options, model_lists
 from mdlprior.selection.partitioned import train_on_partitions
 from mdlprior.selection.selection import Selection
-from mdlprior.selection.training import ModelList, train
+from mdlprior.selection.training import ModelList, Training, train
 
 
 def select(
@@ -102,17 +103,24 @@ def select(
     caller = sys._getframe(1)  # A formula may call the caller's own functions.
     namespace = ChainMap(caller.f_locals, caller.f_globals)
     sources = Sources(X, y, data, sample_weight, offset, getattr(loss, "trials", None), namespace)
+    with request.workers.watched():
+        return Selection(_training(sources, loss, options), options)
+
+
+def _training(sources: Sources, loss: Loss | None, options: Options) -> Training:
     if any(map(is_dask, sources)):
-        return Selection(train_on_partitions(sources, loss, options.lists), options)
+        return train_on_partitions(sources, loss, options.lists)
     tables = _tables(sources, options.lists, loss)
     loss = loss or distortions.choose(tables[0])
-    training = train(tables, loss, options.lists, options)
-    return Selection(training, options)
+    for table in tables:  # Factors have now widened the design, and the loss is known.
+        check_size(options.lists, loss, table.columns.n_rows, len(table.terms.column_names))
+    return train(tables, loss, options.lists, options)
 
 
 def _tables(sources: Sources, lists: list[ModelList], loss: Loss | None) -> list[Table]:
     """The rows as each list reads them. Only fixed functions need a table of their own."""
-    read = partial(read_table, sources, loss is None or loss.takes_classes)
+    takes_classes = loss is None or loss.takes_classes
+    read = partial(read_table, sources, takes_classes, partial(check_size, lists, loss))
     shared, are_votes = cache(read), isinstance(loss, ZeroOne)
     return [
         read(Functions(each.functions, are_votes)) if isinstance(each, Candidates) else shared()

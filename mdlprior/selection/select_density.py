@@ -62,5 +62,6 @@ def select_density(
     lists, names = series_lists(models), base_names(bases)
     options = DensityOptions(criterion, prior, lam, integration, search, request, lists, names)
     options.check()
-    sample = read_sample(x, support, resolution, upper, sample_weight)
-    return DensitySelection(DensityTraining.of(sample, seed), options)
+    with request.workers.watched():
+        sample = read_sample(x, support, resolution, upper, sample_weight)
+        return DensitySelection(DensityTraining.of(sample, seed), options)

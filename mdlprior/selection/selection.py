@@ -108,7 +108,9 @@ class Selection(Result):
     @cached_property
     def quantized(self) -> GridPoint:
         """The single grid point with the least description length, whatever the criterion."""
-        return picks.best_point(self._under("mdl")._union, self._options.requests(self._training))
+        with self._watched():
+            requests = self._options.requests(self._training)
+            return picks.best_point(self._under("mdl")._union, requests)
 
     def grid(self, model: int = 0, axes: Sequence[int | str] = (0, 1)) -> xr.DataArray:
         """The bits of the grid points near the best one of a row of `models`.
@@ -145,8 +147,8 @@ class Selection(Result):
         rows = [each.among(complete) for each in rows]
         predictive = self._predictive(kind)
         blocks = slices(rows[0].columns.n_rows, predictive.block_rows)
-        ends = self._options.request.workers.map(
-            partial(predictive.ends, rows, level), blocks, len(blocks), "Finding intervals"
+        ends = self._options.request.workers.gather(
+            partial(predictive.ends, rows, level), blocks, "Finding intervals"
         )
         lower, upper = map(rows[0].place, np.hstack([np.empty((2, 0)), *ends]))
         columns = {"lower": ("row", lower), "upper": ("row", upper)}

@@ -20,6 +20,7 @@ from mdlprior.selection.select import select
 from mdlprior.selection.select_density import select_density
 
 Inputs = Callable[[int, np.random.Generator], Any]
+_MOST_ROWS = 10**7
 _DESIGNS = 3  # The index is a mean over so many draws of X.
 
 
@@ -65,7 +66,7 @@ def resolvability(truth: Any, n: int, inputs: Inputs | None = None, **options: A
     It is found by selecting on a sample without noise, so it can only err upwards. The arguments
     are those of `risk_study`.
     """
-    check_integer("n", n, 1)
+    check_integer("n", n, 1, _MOST_ROWS)
     return _Setting(truth, inputs, options).index(n, options.get("seed", 0))[1]
 
 
@@ -94,7 +95,7 @@ def risk_study(
     sizes, criteria = list(sizes), [criteria] if isinstance(criteria, str) else list(criteria)
     seed = options.get("seed", 0)
     for n in sizes:
-        check_integer("Each of sizes", n, 1)
+        check_integer("Each of sizes", n, 1, _MOST_ROWS)
     for each in criteria:
         check_option("criteria", each, CRITERIA)
     if "criterion" in options or not sizes or not criteria:
@@ -106,13 +107,13 @@ def risk_study(
         )
     )
     setting, indices, limits, trials = _Setting(truth, inputs, options), [], [], []
-    for n in sizes:
-        fit, index, lam = setting.index(n, seed)
-        indices.append(index)
-        limits.append(bounds.bound(fit._loss, lam, n, index))
-        trials.append(
-            replicate(partial(setting.trial, n, criteria), replications, [seed, n, 1], workers)
-        )
+    with workers.watched():
+        for n in sizes:
+            fit, index, lam = setting.index(n, seed)
+            indices.append(index)
+            limits.append(bounds.bound(fit._loss, lam, n, index))
+            trial = partial(setting.trial, n, criteria)
+            trials.append(replicate(trial, replications, [seed, n, 1], workers))
     dims = "criterion", "n", "estimator", "replication"
     study = labelled(
         np.stack(trials, axis=2), measures(fit._loss), dims, criterion=criteria, n=sizes

@@ -211,8 +211,8 @@ def _dictionaries(
     ]
     found = [each.dictionary(axes, table.n) for each in lists if isinstance(each, Series)]
     if any(each.whole is None for each in found):
-        uses_root = loss.uses_root and choices.criterion == "mdl"
-        check_endless(choices.search_name, choices.integration == "grid", uses_root)
+        drifts = choices.drifts(loss.uses_root)
+        check_endless(choices.search_name, choices.integration == "grid", drifts)
     return found
 
 

@@ -19,7 +19,7 @@ from mdlprior.runtime.arrays import Floats, Ints
 
 _DESCENDED_AXES, _SWEEPS = 32, 8
 _DIFFERENCED_AXES = 200
-_MOST_SUMMED_AXES = 6
+MOST_SUMMED_AXES = 4  # The number of points that matter grows tenfold with each.
 _STEP, _MOST_SCORE = 0.05, 1e3
 
 
@@ -119,11 +119,6 @@ class DensityGrid:
 
     def summed(self) -> float:
         """ln of the sum of the likelihood over the grid of a base alone."""
-        if len(self.mode) > _MOST_SUMMED_AXES:
-            raise ValueError(
-                f"integration='grid' sums over at most {_MOST_SUMMED_AXES} parameters, but the "
-                f"{self.fitted.base.label} has {len(self.mode)}. Name fewer bases, or use 'auto'."
-            )
         return flood(
             lambda points: self.cost + self.spacing_nats - self.bits(points)[0] * LN2,
             self.best,

@@ -13,12 +13,13 @@ from mdlprior.fitting import least_squares
 from mdlprior.fitting.gaussian.evidence import LOG_WEIGHT
 from mdlprior.fitting.gaussian.lookalikes import lookalikes
 from mdlprior.fitting.gaussian.problem import GaussianProblem
-from mdlprior.runtime.arrays import PAD, Floats, Ints, stack
+from mdlprior.runtime.arrays import PAD, Floats, Ints, slices, stack
 
 RESOLVED = 1e-12
 """A Gram matrix cannot tell a smaller squared distance from dependence."""
 _NARROW = 400  # Up to this many columns, all pairs and backward elimination are cheap.
 _CACHED_CELLS = 2**20
+_UNPACKED_WORK = 800_000
 _POOL, _LOOKAHEAD = 96, 16
 _PATH_PATIENCE = 2
 _RIDGE = 1e-6  # Keeps backward elimination stable among dependent columns.
@@ -52,7 +53,7 @@ class Screen:
         ):
             for column in list(self._rows)[: max(len(self._rows) + len(new) - 2 * room, 0)]:
                 del self._rows[column]
-            self._rows.update(zip(new, map(np.copy, vectors[new] @ vectors.T), strict=True))
+            self._rows.update(zip(new, map(np.copy, _products(vectors, new)), strict=True))
 
     def gram_rows(self, columns: Ints) -> Floats:
         if self.gram is not None:
@@ -245,6 +246,15 @@ class Neighbourhood:
         shares = products / np.maximum(lengths, RESOLVED)[:, None]
         second = _gains(along - shares * along[:, None], lengths - shares * products)
         return np.where((first > 0) & (second > 0), first + second, -np.inf)
+
+
+def _products(vectors: Floats, some: list[int]) -> Floats:
+    """Of some vectors with all. For a few, BLAS is faster on pieces too small to be repacked."""
+    if len(some) > _LOOKAHEAD:
+        return vectors[some] @ vectors.T
+    few = vectors[some].T.copy()
+    pieces = slices(len(vectors), max(_UNPACKED_WORK // few.size, 64))
+    return np.concatenate([vectors[piece] @ few for piece in pieces]).T
 
 
 def _gram(vectors: Floats) -> Floats:

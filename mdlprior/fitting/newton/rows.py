@@ -4,13 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mdlprior.data.limits import check_cells
 from mdlprior.data.variables import Variables
 from mdlprior.distortions.loss import Fitted, Response
 from mdlprior.fitting.problem import Line, Scales
 from mdlprior.runtime.arrays import Flags, Floats, Ints, renumbered, slices
 from mdlprior.runtime.vectors import LANES, new_array, whole_vectors
-
-MOST_CELLS = 10**9
 
 # A model's parameters are ln σ, which is idle if the distortion has none, its level and its slopes.
 LOG_SIGMA, LEVEL, SLOPES = range(3)
@@ -29,11 +28,7 @@ class Rows(NamedTuple):
     @classmethod
     def of(cls, design: Variables, kept: Flags, scales: Scales, response: Response) -> "Rows":
         count, width = design.n_rows, len(scales.means)
-        if count * width > MOST_CELLS:
-            raise ValueError(
-                f"The design has {count:,} rows and {width:,} columns, and with this distortion "
-                f"the limit is {MOST_CELLS:,} for their product. Use fewer terms or rows."
-            )
+        check_cells(count, width, "this distortion")
         # An odd number of vectors keeps the columns from competing for one set of the cache.
         columns = new_array(width + 1, whole_vectors(count) | LANES, zeroed=True)
         for rows in slices(count, max(2**17 // (len(kept) + 1), LANES)):

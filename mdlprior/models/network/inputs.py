@@ -8,7 +8,6 @@ from mdlprior.data.variables import Variables
 from mdlprior.runtime.arrays import Flags, Floats, Ints, slices
 from mdlprior.runtime.vectors import new_array, whole_vectors
 
-MOST_COLUMNS, MOST_CELLS = 2000, 3 * 10**8
 _HEAVY_KURTOSIS = 6.0
 _GRAIN = 2.0**-22
 _SAMPLE = 2**14
@@ -33,11 +32,6 @@ class Inputs(NamedTuple):
     def of(
         cls, design: Variables, kept: Flags, means: Floats, sds: Floats, weights: Floats
     ) -> "Inputs":
-        if len(means) > MOST_COLUMNS or len(means) * design.n_rows > MOST_CELLS:
-            raise ValueError(
-                f"The design has {design.n_rows:,} rows and {len(means):,} columns. For a Network "
-                f"the limits are {MOST_COLUMNS:,} columns, and {MOST_CELLS:,} for their product."
-            )
         plain = cls(kept, means, sds, np.empty(0, dtype=int), np.empty((4, 0, 1)))
         rows = slice(0, design.n_rows, -(-design.n_rows // _SAMPLE))
         shares = weights[rows] / weights[rows].sum()

@@ -13,7 +13,7 @@ from mdlprior.data.density.single import Summary
 from mdlprior.fitting.density.bend import fit_bend
 from mdlprior.fitting.density.expansion import Criterion
 from mdlprior.fitting.density.fitted import Fitted
-from mdlprior.fitting.density.grid import DensityGrid
+from mdlprior.fitting.density.grid import MOST_SUMMED_AXES, DensityGrid
 from mdlprior.fitting.density.likeliest import likeliest
 from mdlprior.fitting.density.named import fit_named
 from mdlprior.messages import quoted
@@ -150,7 +150,8 @@ class Roots:
             fitted = fitted._replace(
                 base=base, log_likelihood=base.log_likelihood(self.summary.fine)
             )
-        if self.criterion.integration == "grid" and fitted.log_mass > -math.inf:
+        is_summed = self.criterion.integration == "grid" and fitted.log_mass > -math.inf
+        if is_summed and len(fitted.base.params) <= MOST_SUMMED_AXES:
             summed = DensityGrid(fitted, None, np.empty(0, dtype=int), self.summary, 0.0).summed()
             fitted = fitted._replace(log_volume=fitted.log_volume + summed - fitted.log_mass)
         return Root(fitted, self._log_mass(fitted), self._code(fitted), self.header)

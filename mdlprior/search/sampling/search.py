@@ -21,6 +21,7 @@ from mdlprior.search.sampling.walkers import Walkers
 from mdlprior.search.weigher import Weigher
 
 _KNOWN_MODELS = 100
+_MOST_CHAINS = 1024
 _MOST_WORK, _SERIES_WORK = 3e10, 5e4
 _PROOF_WORK = 6e7  # Proving the best model may cost this, and a fraction of the sampling.
 _ENSEMBLE_WORK, _ENSEMBLE_SIZES = 5e8, (2**11, 2**14)
@@ -50,7 +51,7 @@ class Sampling:
 
     def __post_init__(self) -> None:
         check_between("error", self.error, 0, 1)
-        check_integer("chains", self.chains, 2)
+        check_integer("chains", self.chains, 2, _MOST_CHAINS)
         if self.max_sweeps is not None:
             check_integer("max_sweeps", self.max_sweeps, self.chains)
 

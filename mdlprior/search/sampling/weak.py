@@ -30,7 +30,7 @@ class Weak(NamedTuple):
     def choose(cls, screen: Screen, probes: Ints, models: Ints, rivals: Ints) -> "Weak":
         """Judge the terms at `probes`. None of the chains' `models` or of `rivals` is weak."""
         space = screen.space
-        loose = space.simple & (space.parents.lengths + space.children.lengths == 0)
+        loose = space.loose
         n_loose = np.count_nonzero(loose)
         loose[models[models != PAD]] = loose[rivals[rivals != PAD]] = False
         n_working = _working_count(models.shape[1])

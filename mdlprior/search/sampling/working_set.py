@@ -7,6 +7,7 @@ import numpy as np
 from mdlprior.fitting.gaussian.evidence import SHEET_ROWS
 from mdlprior.fitting.gaussian.neighbourhood import RESOLVED
 from mdlprior.fitting.gaussian.problem import GaussianProblem
+from mdlprior.models.space import Space
 from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints, Ragged, lookup, slices
 from mdlprior.runtime.vectors import LANES, new_array, whole_vectors
 from mdlprior.search.sampling import state, sweep
@@ -36,6 +37,12 @@ class Stretch(NamedTuple):
     """The last is where the chain stands."""
     log_evidence: Floats
     work: int
+
+
+def has_room(space: Space) -> bool:
+    """For the terms that must always be in play."""
+    tied = np.flatnonzero(space.free & ~space.loose)
+    return len(np.unique(space.columns.take(tied).items)) <= MOST_COLUMNS
 
 
 class WorkingSet:
