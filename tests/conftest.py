@@ -11,5 +11,10 @@ os.environ["MPLBACKEND"] = "agg"
 os.environ["NUMBA_CACHE_DIR"] = str(ROOT / ".numba_cache" / _key)
 
 
+def pytest_configure(config):
+    """In pyproject.toml, this filter would import the package before its cache was set."""
+    config.addinivalue_line("filterwarnings", "error::mdlprior.MDLWarning")
+
+
 def pytest_addoption(parser):
     parser.addoption("--all-combinations", action="store_true", help="cross all the options")

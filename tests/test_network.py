@@ -188,7 +188,7 @@ def test_the_named_weights_are_the_network_and_the_quantized_bits_are_its_own():
     steps = (point.coefficients / point.indices)[outward]
     assert point.indices.dtype.kind == "i"
     np.testing.assert_allclose(steps, float(steps[0]))
-    assert 0 < point.bits - fit.map.bits < 100
+    assert 0 < point.bits - fit.map.bits < 5 * len(point.indices)
     assert fit.grid().shape == (11, 11)
 
 
@@ -257,7 +257,6 @@ class Student(mp.Distortion):
         ("poisson", {"offset": 0.5}),
         ("negative-binomial", {}),
     ],
-    ids=str,
 )
 def test_every_distortion(distortion, options):
     rng = np.random.default_rng(0)

@@ -32,7 +32,7 @@ class RoundedFormula(NamedTuple):
 
     def terms(self, y: Vector, f: Vector, log_sigma: float, place: int) -> Terms:
         miss, nothing = f - y, y * 0.0
-        loss = sqrt(miss * miss + self.blur**2)
+        loss = sqrt(miss * miss + self.blur * self.blur)
         inverse = 1.0 / loss
         share = inverse * self.blur
         return loss, miss * inverse, share * share * inverse, nothing, nothing, nothing

@@ -60,7 +60,8 @@ def minimise(
 def _penalty(params: Floats, centres: Floats, precisions: Floats) -> float:
     total = 0.0
     for i in range(len(params)):
-        total += precisions[i] * (params[i] - centres[i]) ** 2
+        gap = params[i] - centres[i]
+        total += precisions[i] * gap * gap
     return total / 2
 
 
@@ -89,7 +90,8 @@ def _descend(
             value, height = new_value, new_value + _penalty(params, centres, precisions)
             bend(loss, params, curve)
             if promise > 0:  # Nielsen's rule.
-                damping *= max(0.1, 1 - (2 * gain / promise - 1) ** 3)
+                excess = 2 * gain / promise - 1
+                damping *= max(0.1, 1 - excess * excess * excess)
             growth, n_slow = 2.0, n_slow + 1 if gain < tolerance else 0
         elif height < np.inf:
             damping, growth = damping * growth, 2 * growth
@@ -110,7 +112,7 @@ def _descend(
         promise = solve(factor, step, size) / 2
         for i in range(size):
             trial[i] = params[i] - step[i]
-            promise += damping * (curve.scales[i] + precisions[i]) * step[i] ** 2 / 2
+            promise += damping * (curve.scales[i] + precisions[i]) * step[i] * step[i] / 2
         if promise < tolerance and damping < _FIRST_DAMPING:
             break
     return value, height

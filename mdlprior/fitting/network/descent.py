@@ -86,7 +86,7 @@ class NetLoss(NamedTuple):
                     self.offset, first + b
                 )
                 d = terms(self.formula, load(self.y, first + b), f, self.log_sigma, first + b)
-                least = _LEAST_BEND / self.unit**2
+                least = _LEAST_BEND / (self.unit * self.unit)
                 root, share = (
                     sqrt(where(d[2] > least, d[2], least)),
                     sqrt(load(self.weights, first + b)),

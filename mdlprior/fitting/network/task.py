@@ -31,12 +31,12 @@ class HyperbolicFormula(NamedTuple):
     def terms(self, y: Vector, f: Vector, log_sigma: float, place: int) -> Terms:
         rate = math.exp(-log_sigma)
         z = (f - y) * rate
-        size = sqrt(z * z + self.blur**2)
-        pull, bend = z / size, self.blur**2 / (size * size * size)
+        size = sqrt(z * z + self.blur * self.blur)
+        pull, bend = z / size, self.blur * self.blur / (size * size * size)
         return (
             size + log_sigma,
             pull * rate,
-            bend * rate**2,
+            bend * (rate * rate),
             1.0 - pull * z,
             pull * z + bend * z * z,
             y * 0.0,
