@@ -112,3 +112,22 @@ def test_other_jobs_and_bad_tables_are_refused(client):
     ]:
         with pytest.raises((TypeError, ValueError), match=message):
             call()
+
+
+def test_a_computed_factor_is_refused_and_a_bad_row_is_placed():
+    frame = mixed(400)
+    with pytest.raises(ValueError, match=r"'C\(a > 2\)' depends on the other rows"):
+        mp.select("y ~ C(a > 2)", data=dd.from_pandas(frame, npartitions=4))
+    frame.loc[350, "a"] = np.inf
+    with pytest.raises(ValueError, match="In partition 3: 'a' is infinite at row position '50'"):
+        mp.select("y ~ a", data=dd.from_pandas(frame, npartitions=4))
+
+
+def test_predictions_are_mapped_over_partitions():
+    frame, meta = mixed(400), np.empty(0)
+    fit, lazy = mp.select(frame, "y"), dd.from_pandas(frame, npartitions=4)
+    np.testing.assert_allclose(lazy.map_partitions(fit.predict, meta=meta), fit.predict(frame))
+    X = frame[["a", "b"]].to_numpy()
+    fit = mp.select(X, frame["y"])
+    mapped = da.from_array(X, (99, -1)).map_blocks(fit.predict, drop_axis=1, meta=meta)
+    np.testing.assert_allclose(mapped, fit.predict(X))

@@ -356,3 +356,11 @@ def test_a_base_whose_curvature_overflows_drops_out(monkeypatch):
     monkeypatch.setattr(Named, "log_likelihoods", with_a_cliff)
     x = np.random.default_rng(0).normal(size=200)
     assert mp.select_density(x, bases=["normal", "gennorm"], models=[]).map.label == "normal"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_steep_pole_at_an_undeclared_bound_is_no_spike_of_rounding(seed):
+    truth = stats.gamma(0.05)
+    fit = mp.select_density(truth.rvs(1000, random_state=seed))
+    assert fit.map.label == "gamma"
+    assert fit.mean() == pytest.approx(0.05, rel=0.3)

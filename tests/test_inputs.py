@@ -292,3 +292,9 @@ def test_bad_formulas(formula, message):
 def test_bad_calls(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call()
+
+
+@pytest.mark.parametrize("term", ["I(a - a[0])", "I(a / a[0])", "I(a - a @ a)"])
+def test_a_term_that_reads_other_rows_by_any_means_cannot_predict(term):
+    with pytest.raises(ValueError, match="depends on the other rows"):
+        mp.select(f"y ~ {term}", data=FRAME).predict(FRAME.tail(2))

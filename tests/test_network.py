@@ -327,3 +327,13 @@ def test_an_exact_fit_with_huge_weights_has_every_result(distortion, activation)
     assert np.mean(abs(fit.predict(np.c_[u, np.exp(4 * u)]) - y)) < 0.05
     assert np.isfinite(fit.quantized.bits)
     assert np.isfinite(fit.to_datatree(5, 1)["posterior"]["coefficients"]).all()
+
+
+def test_of_two_columns_that_differ_only_in_units_one_is_used():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 3))
+    y = np.sin(2 * X[:, 0] - X[:, 1]) + X[:, 2] + rng.normal(0, 0.3, 400)
+    both = np.column_stack([X, 1.8 * X[:, 0] + 32])
+    fit, alone = (mp.select(each, y, models=mp.Network()) for each in (both, X))
+    assert fit.inputs["inclusion"].values[[0, 3]].sum() == pytest.approx(1)
+    np.testing.assert_allclose(fit.predict(both), alone.predict(X), atol=0.1)

@@ -1,6 +1,7 @@
 """Distances, risk, bounds and certificates."""
 
 import math
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -291,3 +292,71 @@ def test_the_rows_are_kept_or_their_change_is_noticed():
         else:
             with pytest.raises(ValueError, match="has changed"):
                 fit.distance(TRUTHS["gaussian"])
+
+
+def plain_fit(distortion="gaussian"):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=400)
+    y = x + rng.normal(size=400) if distortion == "gaussian" else rng.binomial(5, special.expit(x))
+    return mp.select(x, y, distortion=distortion)
+
+
+@pytest.mark.parametrize(
+    ("noise", "n_rows", "error"),
+    [
+        (stats.laplace, 1, 2e-6),
+        (stats.laplace, 50_000, 1e-3),
+        (partial(stats.dweibull, 2), 1, 4e-3),
+    ],
+)
+def test_kinks_gaps_and_many_rows(noise, n_rows, error):
+    fit, places = plain_fit(), np.linspace(-30, 30, 10**6 + 1)
+    p, q = noise(0).pdf(places), stats.norm(fit.predict([0.0]), fit.sigma).pdf(places)
+    expected = 2 - 2 * np.array([np.sqrt(p * q).sum(), np.minimum(p, q).sum()]) * 6e-5
+    found = fit.distance(noise, np.zeros(n_rows)).sel(estimator="average")
+    np.testing.assert_allclose([found["hellinger2"], found["l1"]], expected, atol=error)
+
+
+def test_a_binomial_truth_stands_for_one_trial():
+    fit = plain_fit(mp.Binomial(5))
+    counts = fit.distance(lambda x: stats.binom(5, special.expit(x)))
+    single = fit.distance(lambda x: stats.bernoulli(special.expit(x)))
+    np.testing.assert_allclose(counts.to_dataarray(), single.to_dataarray())
+    assert counts["hellinger2"].max() < 0.01
+
+
+def test_the_divergence_to_a_thin_tail_is_finite():
+    truth = stats.t(10)
+    fit = mp.select_density(truth.rvs(300, random_state=1), bases="normal", models=[])
+    expected = -truth.entropy() - truth.expect(lambda x: fit.logpdf(x, "map"))
+    assert fit.distance(truth)["kl"].sel(estimator="map") == pytest.approx(expected, rel=1e-3)
+
+
+def test_a_small_sample_is_not_simulated_from_an_overfit():
+    fit = mp.select_density(stats.cauchy().rvs(50, random_state=5))
+    assert fit.risk(8)["hellinger2"].max() < 0.06  # The true risk is 0.017.
+
+
+def test_samples_with_one_class_are_left_out_with_a_warning():
+    def truth(x):
+        return stats.bernoulli(special.expit(x - 3))
+
+    with pytest.warns(mp.MDLWarning, match="Left out . of 30 simulated"):
+        study = mp.risk_study(truth, 30, lambda n, rng: rng.normal(size=n), 30, criteria="mdl")
+    assert np.isfinite(study["resolvability"]).all()
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: plain_fit(mp.Binomial(5)).distance(stats.norm), "two classes needs a truth"),
+        (lambda: plain_fit().distance(lambda x: stats.norm(x, -1)), "out of their range"),
+        (lambda: plain_fit().distance(stats.norm, np.empty(0)), "no rows"),
+        (lambda: mp.risk_study(stats.poisson(20), [50]), "continuous"),
+        (lambda: mp.risk_study(stats.norm(), [50], 3), "inputs must be a function"),
+        (lambda: mp.select_density(np.arange(9.0) ** 2).certificate(), "bounded loss"),
+    ],
+)
+def test_truths_that_do_not_suit(call, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        call()

@@ -84,9 +84,13 @@ def check_level_count(name: str, levels: Levels, n_rows: float, n: float, declar
             f"{n_rows:,} rows, such as {quoted(levels[:3])}. Drop it, or make it the index."
             + ("" if declared else " If it is a factor, convert it with .astype('category').")
         )
-    if len(levels) > MOST_LEVELS:
+    check_level_limit(name, len(levels))
+
+
+def check_level_limit(name: str, count: int) -> None:
+    if count > MOST_LEVELS:
         raise ValueError(
-            f"{name!r} has {len(levels):,} levels, and the limit is {MOST_LEVELS:,}. "
+            f"{name!r} has {count:,} levels, and the limit is {MOST_LEVELS:,}. "
             "Drop it, or merge its rare levels."
         )
 

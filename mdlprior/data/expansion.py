@@ -10,20 +10,28 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from mdlprior.data.columns import check_level_limit
 from mdlprior.data.formula import Formula, Scope
 from mdlprior.data.limits import check_cells
 from mdlprior.data.terms import Terms
+from mdlprior.data.transforms import is_harmless
 from mdlprior.data.variables import Variables
 from mdlprior.messages import counted, quoted
 from mdlprior.runtime.arrays import Floats, Ragged
 
 Factors = frozenset[Any]
 
-_CALL = re.compile(r"(\.?\w+)\(")
-_DEGREES = re.compile(r"(?:\b(?:df|degree)=|^(?:poly|bs|c[rsc])\(\w+, )(\d+)")
+_WIDE_CALL = re.compile(r"(C|poly|bs|c[rsc])\(")
+_NAMED = re.compile(r"\w+$|C\(\w+[,)]")
 _MOST_PROBES = 20
-_HINT = "A term must give numbers, or else be wrapped in C()."
+_HINTS = {
+    "^": "For a power inside I(), write ** and not ^.",
+    "NameError": "Beside columns, it knows formulaic's transforms, np, and your own names.",
+    "string": "A term must give numbers, or else be wrapped in C().",
+    "TypeError": "In a term, Booleans and dates are numbers, and factors have no order.",
+}
 _WARNING_FILTERS = threading.RLock()  # They are global, so one thread at a time may change them.
 
 
@@ -58,6 +66,12 @@ class Expansion:
         """The transforms, such as center(x), that have learnt from the training rows."""
         states = self.spec.transform_state.items()
         return [self.scope.readable(code) for code, state in states if state]
+
+    @property
+    def computed_factors(self) -> list[str]:
+        """Those, such as C(x > 0), whose levels are not a column's own."""
+        codes = (part.expr for part in self.spec.factor_contrasts)
+        return [self.scope.readable(code) for code in codes if not _NAMED.match(code)]
 
     def __call__(self, variables: Variables) -> Variables:
         if self.row_dependent:
@@ -99,15 +113,29 @@ def evaluate_response(formula: Formula, variables: Variables) -> Floats:
 
 
 def _width(formula: Formula, variables: Variables) -> int:
-    """How many columns the terms will have, as far as their text tells."""
+    """How many columns the terms will have. Transforms that make many only count them."""
+    from formulaic.transforms import TRANSFORMS
+
+    scope, frame = formula.scope, _aliased(variables, formula.scope)
     widths = dict(zip(variables.names, variables.widths.tolist(), strict=True))
+    counters: dict[str, Any] = {
+        "C": lambda data, *_, **__: len(pd.unique(np.ravel(data))) - 1,
+        "poly": lambda x, degree=1, *_, **__: degree,
+        **dict.fromkeys(("bs", "cr", "cs", "cc"), lambda x, df=None, *_, **__: df or 1),
+    }
 
     @cache
     def of_factor(code: str) -> int:
-        if degrees := _DEGREES.search(code):
-            return int(degrees[1])
-        is_column = code in formula.scope.aliases or code.startswith("C(")
-        return widths[formula.scope.columns_in(code)[0]] if is_column else 1
+        if not _WIDE_CALL.match(code):
+            return widths.get(scope.aliases.get(code, ""), 1)
+        try:
+            with np.errstate(all="ignore"):
+                width = int(eval(code, {**TRANSFORMS, **scope.context, **counters}, frame))  # type: ignore[arg-type]
+        except Exception:  # The real evaluation will say what is wrong.
+            return 1
+        if code.startswith("C("):
+            check_level_limit(scope.readable(code), width + 1)
+        return width
 
     return sum(math.prod(of_factor(part.expr) for part in term.factors) for term in formula.terms)
 
@@ -119,13 +147,15 @@ def _evaluate(terms: list[Any], variables: Variables, scope: Scope) -> Any:
     return _materialise(spec, variables, scope)
 
 
+def _aliased(variables: Variables, scope: Scope) -> pd.DataFrame:
+    return variables.to_frame().rename(columns={name: key for key, name in scope.aliases.items()})
+
+
 def _materialise(spec: Any, variables: Variables, scope: Scope) -> Any:
     """Turn formulaic's failures, and its coding of unseen levels as the baseline, into errors."""
     from formulaic.errors import DataMismatchWarning, FormulaicError
 
-    frame = variables.to_frame().rename(
-        columns={name: alias for alias, name in scope.aliases.items()}
-    )
+    frame = _aliased(variables, scope)
     with _WARNING_FILTERS, warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("error", DataMismatchWarning)
         try:
@@ -133,7 +163,8 @@ def _materialise(spec: Any, variables: Variables, scope: Scope) -> Any:
         except DataMismatchWarning as error:
             raise ValueError(f"A factor has a level that the fit never saw. {error}") from None
         except (FormulaicError, TypeError, ValueError) as error:
-            hint = "For a power inside I(), write ** and not ^." if "^" in str(error) else _HINT
+            cause = f"{type(error).__name__} {error}"
+            hint = next((hint for sign, hint in _HINTS.items() if sign in cause), "")
             raise ValueError(
                 f"The formula cannot be evaluated. {scope.readable(error)} {hint}"
             ) from error
@@ -159,10 +190,14 @@ def _row_dependent(
     expansion: Expansion, variables: Variables, columns: Variables
 ) -> tuple[str, ...]:
     """The columns that come out differently when a row at their extremes is taken alone."""
-    from formulaic.transforms import TRANSFORMS
-
-    row_wise, values = TRANSFORMS.keys() - {"lag"}, np.asarray(columns.values)
-    doubtful = [j for j, name in enumerate(columns.names) if set(_CALL.findall(name)) - row_wise]
+    values, aliases = np.asarray(columns.values), expansion.scope.aliases
+    is_plain = cache(lambda code: is_harmless(code, aliases))
+    doubtful = [
+        j - 1
+        for term, places in expansion.spec.term_indices.items()
+        if not all(is_plain(part.expr) for part in term.factors)
+        for j in places
+    ]
     extremes = np.append(values[doubtful].argmin(axis=1), values[doubtful].argmax(axis=1))
     changed = np.zeros(len(columns.names), dtype=bool)
     for row in (slice(i, i + 1) for i in np.unique(extremes)[:_MOST_PROBES]):

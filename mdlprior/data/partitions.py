@@ -38,8 +38,8 @@ class Partitions:
         parts = _split(sources)
         head = delayed(_take)(parts[0], slice(_FIRST_ROWS)).compute()
         formula = head.formula(sources)
-        kinds = head.frame.dtypes[head.frame.columns.isin(formula.inputs)]
-        has_factors = formula.factors or any(each.kind not in _NUMBERS for each in kinds)
+        dtypes = head.frame.dtypes[head.frame.columns.isin(formula.inputs)]
+        has_factors = formula.factors or any(each.kind not in _NUMBERS for each in dtypes)
         if has_factors or not (rows := head.read(formula, False)).inputs.n_rows:
             few = partial(_representatives, formula)
             raw = _folded(parts, few, lambda some: few(_joined(some)))
@@ -49,7 +49,8 @@ class Partitions:
         rows.check_levels(math.inf)
         sample = rows.table(sources)
         expansion: Any = sample.encoder.expansion
-        if expansion and (names := [*expansion.learners, *expansion.row_dependent]):
+        kinds = ("learners", "row_dependent", "computed_factors")
+        if names := [name for kind in kinds for name in getattr(expansion, kind, ())]:
             raise ValueError(
                 f"{quoted(names)} depends on the other rows, and a Dask table is read a partition "
                 "at a time. Give the transform its constants, or make it a column."
@@ -66,10 +67,17 @@ class Partitions:
 def _folded(parts: list[Any], each: Callable, merge: Callable[[list], Any]) -> Any:
     from dask import delayed
 
-    results = [delayed(each)(part) for part in parts]
+    results = [delayed(_in_partition)(each, number, part) for number, part in enumerate(parts)]
     while len(results) > 1:
         results = [delayed(merge)(results[some]) for some in slices(len(results), _FAN_IN)]
     return results[0].compute()
+
+
+def _in_partition(each: Callable, number: int, raw: Raw) -> Any:
+    try:
+        return each(raw)
+    except ValueError as error:
+        raise ValueError(f"In partition {number}: {error}") from None
 
 
 def _apply(each: Callable, formula: Formula, sample: Table, raw: Raw) -> Any:

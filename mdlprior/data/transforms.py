@@ -38,6 +38,6 @@ def is_harmless(code: str, values: Collection[str]) -> bool:
         )
 
     try:
-        return not set(code) & set("`#\n\r") and allows(ast.parse(code, mode="eval"))
+        return not set(code) & set("`#@\n\r") and allows(ast.parse(code, mode="eval"))
     except (SyntaxError, ValueError, RecursionError):
         return False

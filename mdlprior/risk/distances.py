@@ -20,13 +20,11 @@ def of_masses(p: Floats, log_ratios: Floats, is_whole: bool = True) -> Floats:
     with np.errstate(all="ignore"):
         log_ratios = np.where(p > 0, log_ratios, 0)
         q = np.exp(np.log(p) + log_ratios)
-        rest = np.maximum(1 - q.sum(axis=0), 0) * is_whole
-        parts = (
-            np.square(np.sqrt(p) - np.sqrt(q)),
-            np.abs(p - q),
-            np.maximum(q - p - p * log_ratios, 0),
-        )
-        return np.array([part.sum(axis=0) + rest for part in parts])
+        if is_whole:  # These forms need no sum of q, which quadrature could get wrong.
+            parts = 2 * (p - np.sqrt(p) * np.sqrt(q)), 2 * np.maximum(p - q, 0), -p * log_ratios
+        else:
+            parts = np.square(np.sqrt(p) - np.sqrt(q)), np.abs(p - q), q - p - p * log_ratios
+        return np.array([part.sum(axis=0) for part in parts]).clip(0)
 
 
 def of_normals(mean: Floats, sd: Floats, other_mean: Floats, other_sd: Any) -> Floats:
@@ -52,6 +50,8 @@ class Cells(NamedTuple):
 
     edges: Floats
     masses: Floats
+    logs: Floats
+    """Its log density at the edges."""
 
     @classmethod
     def of(cls, truth: Any, count: int, others: Floats | None = None) -> "Cells":
@@ -60,13 +60,15 @@ class Cells(NamedTuple):
         edges = np.append(truth.ppf(chances[chances < 0.5]), truth.isf(chances[chances <= 0.5]))
         edges = np.append(edges, [] if others is None else others)
         edges = np.unique(edges[np.isfinite(edges)])
-        return cls(edges, masses_between(truth.cdf(edges), truth.sf(edges)))
+        return cls(edges, masses_between(truth.cdf(edges), truth.sf(edges)), truth.logpdf(edges))
 
-    def distances(self, log_cdf: Floats, log_sf: Floats) -> Floats:
-        """To an estimate with these values at the edges."""
+    def distances(self, log_cdf: Floats, log_sf: Floats, logs: Floats) -> Floats:
+        """To an estimate with these values at the edges. The last is its log density."""
         q = masses_between(np.exp(log_cdf), np.exp(log_sf))
-        with np.errstate(all="ignore"):
-            return of_masses(self.masses, np.log(q) - np.log(self.masses))
+        with np.errstate(all="ignore"):  # Where a mass underflows, the densities' ratio serves.
+            at_edges = np.fmin(logs - self.logs, 0)
+            least = np.minimum(np.append(0, at_edges), np.append(at_edges, 0))
+            return of_masses(self.masses, np.where(q > 0, np.log(q) - np.log(self.masses), least))
 
 
 def log_odds(count: int) -> Floats:

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
-from mdlprior.messages import check_integer, muted
+from mdlprior.messages import MDLWarning, check_integer, muted, warn
 from mdlprior.risk.bounds import Bound
 from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.workers import Workers
@@ -22,9 +22,11 @@ def replicate(trial: Trial, count: int, seed: Sequence[int], workers: Workers) -
     seeds = np.random.SeedSequence(seed).spawn(count)
     results = list(workers.forked(partial(_attempt, trial), seeds, "Replicating"))
     done = [each for each in results if not isinstance(each, ValueError)]
-    if 2 * len(done) < count:
-        fault = next(each for each in results if isinstance(each, ValueError))
-        raise ValueError(f"Most of the simulated samples cannot be fitted. {fault}") from fault
+    if fault := next((each for each in results if isinstance(each, ValueError)), None):
+        if 2 * len(done) < count:
+            raise ValueError(f"Most of the simulated samples cannot be fitted. {fault}") from fault
+        share = f"{count - len(done):,} of {count:,} simulated samples"
+        warn(f"Left out {share}, which cannot be fitted. {fault}", MDLWarning)
     return np.stack(
         [done[0] * np.nan if isinstance(each, ValueError) else each for each in results], axis=-1
     )
@@ -48,7 +50,9 @@ def labelled(
 
 def summarised(trials: xr.Dataset, index: float, bound: Bound) -> xr.Dataset:
     count = trials.count("replication")
-    errors = trials.where(np.isfinite(trials)).std("replication") / np.sqrt((count - 1).clip(1))
+    errors = trials.where(np.isfinite(trials)).std("replication") / np.sqrt(
+        count.where(count > 1) - 1
+    )
     risk = trials.mean("replication").merge(
         errors.rename({name: f"{name}_error" for name in errors})
     )

@@ -16,7 +16,7 @@ from mdlprior.results.observations import quantiles
 from mdlprior.risk import distances
 from mdlprior.runtime.arrays import Floats
 
-_CELLS, _FEWEST_NODES, _MOST_NODES = 2**22, 65, 2001
+_CELLS, _FEWEST_NODES, _MOST_NODES = 2**21, 48, 1000
 _TAIL = 1e-13
 _EVEN_NODES = 128
 
@@ -62,6 +62,17 @@ class Nodes:
         return np.take_along_axis(self.values, picks, axis=0), np.full(picks.shape, 1 / count)
 
 
+def _of_one_trial(frozen: Any) -> Any:
+    from scipy import stats
+
+    low, trials = frozen.support()
+    if not (hasattr(frozen, "pmf") and np.all(low >= 0) and np.all(trials < np.inf)):
+        raise ValueError(
+            "A fit of two classes needs a truth such as stats.bernoulli or stats.binom."
+        )
+    return stats.bernoulli(frozen.mean() / np.maximum(trials, 1))
+
+
 @dataclass(frozen=True)
 class Truth:
     """It is a frozen SciPy distribution whose parameters run over the rows, or else just nodes."""
@@ -71,15 +82,19 @@ class Truth:
     given: Nodes | None = None
 
     @classmethod
-    def of(cls, frozen: Any, n_rows: int) -> "Truth":
+    def of(cls, frozen: Any, n_rows: int, loss: Loss | None = None) -> "Truth":
+        """For a loss on two classes, a count of successes stands for one of its trials."""
         if not hasattr(frozen, "ppf"):
             raise TypeError(
                 "truth must map the inputs to a frozen SciPy distribution, as in "
                 f"lambda X: stats.norm(X @ beta, 1), but it gave {type(frozen).__name__}."
             )
-        if (shape := np.shape(frozen.ppf(0.5))) not in ((), (1,), (n_rows,)):
-            raise ValueError(f"truth gave parameters of shape {shape} for {n_rows:,} rows.")
-        return cls(frozen, n_rows)
+        medians = frozen.ppf(0.5)
+        if np.shape(medians) not in ((), (1,), (n_rows,)):
+            raise ValueError(f"truth gave parameters of shape {medians.shape} for {n_rows:,} rows.")
+        if not np.isfinite(medians).all():
+            raise ValueError("truth gave parameters that are missing, or out of their range.")
+        return cls(_of_one_trial(frozen) if loss and loss.takes_classes else frozen, n_rows)
 
     @property
     def is_discrete(self) -> bool:
@@ -95,21 +110,22 @@ class Truth:
     def nodes(self) -> Nodes:
         if self.given:
             return self.given
-        frozen, room = self.frozen, int(np.clip(_CELLS / self.n_rows, _FEWEST_NODES, _MOST_NODES))
+        # An even number keeps off the median, where a truth with two modes may have no density.
+        room = 2 * int(np.clip(_CELLS / self.n_rows, _FEWEST_NODES, _MOST_NODES))
+        frozen = self.frozen
         logpdf = frozen.logpmf if self.is_discrete else frozen.logpdf
         if self.is_discrete:
             low, high = self._each(frozen.ppf(_TAIL)), self._each(frozen.isf(_TAIL))
             if (count := (high - low).max() + 1) <= 8 * room:
                 values = low + np.arange(count)[:, None]
                 return Nodes(values, np.exp(logs := logpdf(values)), logs)
-        odds = np.linspace(-25, 25, room)[:, None]
+        odds = distances.log_odds(room)[:, None]
         chances = special.expit(-np.abs(odds))
         values = np.where(odds < 0, frozen.ppf(chances), frozen.isf(chances)) + np.zeros(
             self.n_rows
         )
-        masses = np.broadcast_to(
-            chances * (1 - chances) / (chances * (1 - chances)).sum(), values.shape
-        )
+        masses = chances * (1 - chances) * np.hypot(odds, 2)  # The last is the nodes' spacing.
+        masses = np.broadcast_to(masses / masses.sum(), values.shape)
         return Nodes(values, masses, logpdf(values), not self.is_discrete)
 
     def _each(self, values: Any) -> Floats:
@@ -153,7 +169,7 @@ class Truth:
         """Expected loss, over the least that any function has. A vote counts by its majority."""
         if isinstance(loss, Absolute):
             values, masses = self.nodes.values, self.nodes.masses
-            least = np.abs(values - self.nodes.few(1)[0])
+            least = np.abs(values - (self.given.few(1)[0] if self.given else self.frozen.median()))
             return np.maximum(
                 sum(
                     m * (np.abs(v - centres) - gap)

@@ -17,14 +17,14 @@ if TYPE_CHECKING:
     from mdlprior.selection.density_selection import DensitySelection
 
 _FINE_CELLS, _QUICK_CELLS, _QUICK_DRAWS = 12_001, 601, 2**12
-_KEENNESS = 0.45
+_KEENNESSES = (0.45, 0.6, 0.8)
 _MOST_ROWS, _IDEAL_ROWS = 10**7, 2**16
 
 
 def distances(fit: "DensitySelection", truth: Any, uses: tuple[str, ...] = ESTIMATORS) -> Floats:
     """Over (measure, estimator)."""
     is_joint = len(fit._training.names) > 1
-    needed = ("logpdf", "rvs") if is_joint else ("pdf", "ppf", "isf", "cdf", "sf")
+    needed = ("logpdf", "rvs") if is_joint else ("logpdf", "ppf", "isf", "cdf", "sf")
     if not all(hasattr(truth, name) for name in needed):
         raise TypeError(f"truth must be a frozen, continuous SciPy distribution, not {truth!r}.")
     if is_joint:
@@ -35,10 +35,11 @@ def distances(fit: "DensitySelection", truth: Any, uses: tuple[str, ...] = ESTIM
 
 
 def _by_cells(fit: "DensitySelection", cells: Cells, uses: tuple[str, ...]) -> Floats:
-    odds = (fit._line(use).log_odds(cells.edges) for use in uses)
-    return np.array(
-        [cells.distances(special.log_expit(each), special.log_expit(-each)) for each in odds]
-    ).T
+    found = []
+    for use in uses:
+        odds, logs = fit._line(use).log_odds(cells.edges), fit.logpdf(cells.edges, use)
+        found.append(cells.distances(special.log_expit(odds), special.log_expit(-odds), logs))
+    return np.array(found).T
 
 
 def _by_draws(fit: "DensitySelection", truth: Any, cloud: Cloud, uses: tuple[str, ...]) -> Floats:
@@ -49,6 +50,10 @@ def _by_draws(fit: "DensitySelection", truth: Any, cloud: Cloud, uses: tuple[str
             cloud.distances(fit.logpdf(cloud.points, use), fit.logpdf(own, use) - truth.logpdf(own))
         )
     return np.array(found).T
+
+
+def _size(fit: "DensitySelection") -> float:
+    return float(np.average(fit.models["n_params"], weights=fit.models["weight"]))
 
 
 class Simulation:
@@ -70,14 +75,20 @@ class Simulation:
             raise ValueError(
                 f"The sample stands for {self.n:,} rows, and a simulation takes {_MOST_ROWS:,}."
             )
-        keener = replace(self.options, given_lam=_KEENNESS * fit.lam)
-        self.truth = self.kind(self.rows, keener) if truth is None else truth
+        self.truth = self._keener(fit) if truth is None else truth
         self.is_joint = len(self.rows.names) > 1
         self.places = (
             Cloud.of(self.truth, _QUICK_DRAWS)
             if self.is_joint
             else Cells.of(self.truth, _QUICK_CELLS)
         )
+
+    def _keener(self, fit: "DensitySelection") -> "DensitySelection":
+        """Below λ = 1, a few rows can be overfitted without limit. Then λ is raised."""
+        most = _size(fit) + self.n**0.5 / 1.5
+        options = (replace(self.options, given_lam=share * fit.lam) for share in _KEENNESSES)
+        fits = (self.kind(self.rows, each) for each in options)
+        return next((each for each in fits if _size(each) <= most), fit)
 
     def __call__(self, rng: np.random.Generator) -> Floats:
         fit = self._select(self.truth.rvs(size=self.n, random_state=rng), None, self.options)

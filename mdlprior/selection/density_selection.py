@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import xarray as xr
@@ -191,6 +191,12 @@ class DensitySelection(Result):
     def distance(self, truth: Any) -> xr.Dataset:
         """From a frozen SciPy distribution to each estimator; by sampling, in several variables."""
         return labelled(density_risk.distances(self, truth), NAMES, ["estimator"])
+
+    def certificate(self, delta: float = 0.05) -> NoReturn:
+        """A density has none, since its loss has no bound."""
+        raise ValueError(
+            "A certificate needs a bounded loss, and a density's has no bound. Use risk()."
+        )
 
     @property
     def plot(self) -> DensityPlots:

@@ -69,7 +69,7 @@ def distances_at(
         )
     if X is None:
         observed = fit._training.observed
-        known = Truth.of(truth(observed.as_given()), len(observed.weights))
+        known = Truth.of(truth(observed.as_given()), len(observed.weights), fit._loss)
         return distances(fit, known, reader(observed), observed.weights, uses)
 
     def read(part: Part) -> NewRows:
@@ -77,8 +77,9 @@ def distances_at(
             raise ValueError("X has rows with a missing value. Drop them first.")
         return rows
 
-    count = len(read(fit._union.parts[0]).complete)
-    return distances(fit, Truth.of(truth(X), count), read, np.ones(count), uses)
+    if not (count := len(read(fit._union.parts[0]).complete)):
+        raise ValueError("X has no rows.")
+    return distances(fit, Truth.of(truth(X), count, fit._loss), read, np.ones(count), uses)
 
 
 class Simulation:
@@ -92,7 +93,7 @@ class Simulation:
         self.truth = (
             own_truth(fit, self.observed)
             if truth is None
-            else Truth.of(truth(self.observed.as_given()), count)
+            else Truth.of(truth(self.observed.as_given()), count, self.loss)
         )
 
     def __call__(self, rng: np.random.Generator) -> Floats:

@@ -1,6 +1,7 @@
 """Simulations from a known truth: `risk_study` and `resolvability`."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -21,6 +22,7 @@ from mdlprior.selection.select_density import select_density
 
 Inputs = Callable[[int, np.random.Generator], Any]
 _MOST_ROWS = 10**7
+_RETRIES = 10
 _DESIGNS = 3  # The index is a mean over so many draws of X.
 
 
@@ -30,11 +32,20 @@ class _Setting:
     inputs: Inputs | None
     options: dict[str, Any]
 
+    def __post_init__(self) -> None:
+        if self.inputs is None and not all(hasattr(self.truth, each) for each in ("pdf", "rvs")):
+            raise TypeError(
+                "Without inputs, truth must be a frozen, continuous SciPy distribution."
+            )
+        if self.inputs is not None and not (callable(self.inputs) and callable(self.truth)):
+            raise TypeError(
+                "inputs must be a function of (n, rng) that draws X, and truth then a function "
+                "from X to a distribution. For a density, leave out inputs."
+            )
+
     def fit(self, n: int, rng: np.random.Generator) -> Result:
         options: dict[str, Any] = self.options | {"n_jobs": 1, "progress": False}
         if self.inputs is None:
-            if not hasattr(self.truth, "rvs"):
-                raise TypeError("Without inputs, truth must be a frozen SciPy distribution.")
             return select_density(self.truth.rvs(size=n, random_state=rng), **options)
         X = self.inputs(n, rng)
         return select(X, Truth.of(self.truth(X), n).draw(rng), **options)
@@ -54,10 +65,17 @@ class _Setting:
         rng, pairs = np.random.default_rng([seed, n]), []
         with muted():
             for _ in range(_DESIGNS if self.inputs else 1):
-                fit = self.fit(n, rng)
+                fit = self._first_fit(n, rng)
                 pairs.append((fit._index(fit._simulation(self.truth)), fit.lam))
         index, lam = np.mean(pairs, axis=0).tolist()
         return fit, index, lam
+
+    def _first_fit(self, n: int, rng: np.random.Generator) -> Result:
+        """A small sample may, by chance, have a single class."""
+        for _ in range(_RETRIES):
+            with suppress(ValueError):
+                return self.fit(n, rng)
+        return self.fit(n, rng)
 
 
 def resolvability(truth: Any, n: int, inputs: Inputs | None = None, **options: Any) -> float:
@@ -92,7 +110,8 @@ def risk_study(
     options
         For `select` or `select_density`. `n_jobs`, `executor` and `progress` run the replications.
     """
-    sizes, criteria = list(sizes), [criteria] if isinstance(criteria, str) else list(criteria)
+    sizes = list(sizes) if isinstance(sizes, Iterable) else [sizes]
+    criteria = [criteria] if isinstance(criteria, str) else list(criteria)
     seed = options.get("seed", 0)
     for n in sizes:
         check_integer("Each of sizes", n, 1, _MOST_ROWS)

@@ -17,10 +17,11 @@ from mdlprior.fitting.newton.setting import NO_COLUMNS
 from mdlprior.fitting.newton.sums import Objective, Sums
 from mdlprior.models.network.inputs import snapped
 from mdlprior.models.network.net import Net
-from mdlprior.runtime.arrays import Floats, Ints
+from mdlprior.runtime.arrays import Flags, Floats, Ints, slices
 from mdlprior.runtime.vectors import Vector, new_array, sqrt, whole_vectors
 
 _GRAIN = 2.0**-26
+_TWINS = 1 - 1e-6
 
 
 class HyperbolicFormula(NamedTuple):
@@ -88,7 +89,8 @@ class Task:
     def canonical(self) -> tuple["Task", Ints]:
         """The same task, whatever the order of the rows and inputs, and the response's units.
 
-        Equal rows are merged. Also where each of its inputs came from.
+        Equal rows are merged, and so are equal inputs. Also where each of its inputs came from,
+        and then those that it lacks.
         """
         (y, weights, offset), guess = self.response, self.guess
         if self.is_scale and not isinstance(self.formula, Callback):
@@ -108,7 +110,18 @@ class Task:
         plain = replace(self, rows=merged, guess=Guess(*np.array(guess, np.float32).tolist())).take(
             order[is_new]
         )
-        return replace(plain, x=plain.x[inputs]), inputs
+        is_twin = plain._twins(inputs)
+        inputs = inputs[np.argsort(is_twin, kind="stable")]
+        return replace(plain, x=plain.x[inputs[: np.count_nonzero(~is_twin)]]), inputs
+
+    def _twins(self, inputs: Ints) -> Flags:
+        """Which of these all but equal an earlier one, as a length in other units does."""
+        products = np.zeros((len(inputs), len(inputs)))
+        for rows in slices(self.n_rows, 2**20 // len(inputs)):
+            x = self.x[inputs, rows]
+            products += x @ x.T
+        lengths = np.sqrt(products.diagonal())
+        return np.tril(np.abs(products) > _TWINS * np.outer(lengths, lengths), -1).any(axis=1)
 
     def take(self, rows: Ints) -> "Task":
         places = np.resize(rows, whole_vectors(len(rows)))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mdlprior.codes.normal import NormalCode
+from mdlprior.data.density.observations import Observations
 from mdlprior.data.density.single import Variable
 from mdlprior.models.density.base import Univariate
 from mdlprior.models.density.shapes import SHAPES, Shape
@@ -15,6 +16,7 @@ from mdlprior.runtime.arrays import Floats
 ESCAPE = 1e-9
 """With no support declared, a base on a half-line leaves this much mass for the other half."""
 _PRIOR_SD = 1.5
+_SHARPEST = 1e9
 
 
 @dataclass(frozen=True)
@@ -109,6 +111,14 @@ class Named(Univariate):
         beyond = self.warp.sign * x / self.variable.scale
         escaped = beyond + math.log(ESCAPE / self.variable.scale)
         return np.where(beyond > 0, values + math.log1p(-ESCAPE), escaped)
+
+    def log_likelihood(self, observations: Observations) -> float:
+        """A peak narrower than rounding would feed on values that only subtraction has tied."""
+        if isinstance(self.warp, Line):
+            mu, *rest = self._natural(self.params)
+            if np.exp(self.shape.logpdf(mu, mu, *rest)) * abs(mu) > _SHARPEST:
+                return -math.inf
+        return super().log_likelihood(observations)
 
     def _tail(self, x: Floats, params: Floats, side: int) -> Floats:
         """The chance of a lower v if `side` is 1, and else of a higher one."""

@@ -157,9 +157,13 @@ class Net:
         return fewer.relinked(fewer.links) if is_idle.any() else fewer
 
     def rewired(self, inputs: Ints) -> "Net":
-        """With its i-th input moved to the place `inputs[i]`."""
-        columns = np.append(np.argsort(inputs), np.arange(len(inputs), self.links.shape[1]))
-        return Net(self.matrix[:, columns], self.links[:, columns], self.layers, self.is_polynomial)
+        """With its i-th input moved to the place `inputs[i]`. Any further places stay unused."""
+        gap = [self.first_unit] * (len(inputs) - self.first_unit)
+        columns = np.append(np.argsort(inputs), len(inputs) + np.arange(self.n_units))
+        matrix, links = (
+            np.insert(each, gap, 0, 1)[:, columns] for each in (self.matrix, self.links)
+        )
+        return Net(matrix, links, self.layers, self.is_polynomial)
 
     @cached_property
     def key(self) -> tuple:
