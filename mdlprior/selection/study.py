@@ -33,7 +33,7 @@ class _Setting:
     options: dict[str, Any]
 
     def __post_init__(self) -> None:
-        if self.inputs is None and not all(hasattr(self.truth, each) for each in ("pdf", "rvs")):
+        if self.inputs is None and not all(hasattr(self.truth, each) for each in ("logpdf", "rvs")):
             raise TypeError(
                 "Without inputs, truth must be a frozen, continuous SciPy distribution."
             )
