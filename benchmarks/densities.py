@@ -89,7 +89,8 @@ def log_scores(rng):
         for fold in range(10):
             known, new = x[folds != fold], x[folds == fold]
             theirs = peer("logspline", [known], new, support)[1][0]
-            scores.append([estimate(known, support).logpdf(new), np.log(theirs.clip(1e-12))])
+            if theirs.any():  # A fold that logspline cannot fit counts for neither.
+                scores.append([estimate(known, support).logpdf(new), np.log(theirs.clip(1e-12))])
         ours, theirs = np.hstack(scores)
         detail = f"Standard error of the paired differences {stats.sem(ours - theirs):.2g}"
         job = f"Cross-validated log score less logspline's, {name}"

@@ -33,7 +33,8 @@ nnet_predictions <- function() {  # Sizes 1 to 10, with three starts each, chose
 densities <- function(at) {
   parts <- lapply(split(table[2:(p - 1)], table$y), function(part) drop(as.matrix(part)))
   unlist(lapply(parts[-1], function(x) {
-    tryCatch(at(x, parts[[1]]), error = function(e) numeric(NROW(parts[[1]])))
+    values <- tryCatch(at(x, parts[[1]]), error = function(e) NA)
+    if (all(is.finite(values))) values else numeric(NROW(parts[[1]]))
   }))
 }
 logspline_at <- function(x, places) {
