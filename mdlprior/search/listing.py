@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -55,11 +54,9 @@ def _batches(problem: Weighable, top: int, size: int) -> Iterator[Ints]:
     """Every model, but for those that bounds show to have no weight."""
     space = problem.space
     is_whole = space.listed is None and space.max_terms == (space.free | space.forced).sum()
-    can_prune = isinstance(problem, NewtonProblem) and problem.has_ceilings and is_whole
-    if not can_prune or not _repays_pruning(problem):
+    if not (is_whole and isinstance(problem, NewtonProblem) and _repays_pruning(problem)):
         yield from space.batches(size)
         return
-    assert isinstance(problem, NewtonProblem)
     known = climb(problem, top, patience=1)[0]
     cut = known.log_total + math.log(_SKIPPED_SHARE / space.n_models)
     rivals = Weigher(problem, top)
@@ -72,8 +69,10 @@ def _batches(problem: Weighable, top: int, size: int) -> Iterator[Ints]:
         yield from (tidy(batch[rows]) for rows in slices(len(batch), size))
 
 
-def _repays_pruning(problem: Any) -> bool:
+def _repays_pruning(problem: NewtonProblem) -> bool:
     """Where the classes separate, each bound takes many steps and dismisses little."""
+    if not problem.has_ceilings:
+        return False
     space, cost = problem.space, work(problem)
     everything = np.flatnonzero(space.free | space.forced)[None]
     return cost > _SEPARATED_WORK or (cost >= _PRUNED_WORK and not problem.separates(everything)[0])

@@ -56,6 +56,8 @@ class Choices:
 
     def under(self, criterion: str, uses_root: bool) -> Self:
         """For the same selection by another criterion, which may not suit a sampler."""
+        if criterion == self.criterion:
+            return self
         other = replace(self, criterion=criterion)
         is_unsuited = other.drifts(uses_root) and self.search_name == searches.Sampling.name
         return replace(other, search="auto") if is_unsuited else other

@@ -107,10 +107,7 @@ class Simulation:
         nodes, rows = np.nonzero(masses > 1e-9)
         weights = masses[nodes, rows] * self.observed.weights[rows]
         tables = self.observed.take(rows, weights, values[nodes, rows]).tables
-        is_mdl = self.options.criterion == "mdl"
-        fit = self._select(
-            tables, self.options if is_mdl else self.options.under("mdl", self.loss.uses_root)
-        )
+        fit = self._select(tables, self.options.under("mdl", self.loss.uses_root))
         return float(
             self.distances(fit, ("quantized",))[-1, 0]
         ), fit.quantized.complexity_bits * LN2
