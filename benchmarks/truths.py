@@ -23,7 +23,7 @@ class Mixture(NamedTuple):
 
 
 def normals(weights, means, sds):
-    return Mixture(weights, list(map(stats.norm, means, sds))), FREE
+    return Mixture(weights, list(map(stats.norm, means, sds, strict=True))), FREE
 
 
 # The mixtures of normals are Marron and Wand's.

@@ -15,7 +15,6 @@ from scipy import stats
 import mdlprior as mp
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # ArviZ's, on constant draws.
-IS_OLD = az.__version__.startswith("0")
 ROOT = Path(__file__).parent.parent
 
 
@@ -77,19 +76,17 @@ def test_arviz_reads_every_group(name):
     data = fit.to_arviz(100, 2, replications=8)
     for group in ("posterior", "spread", "risk"):
         assert np.isfinite(pd.to_numeric(az.summary(data, group=group)["mean"])).all()
-        own = data[group] if IS_OLD else data[group].to_dataset()
+        own = data[group].to_dataset()
         own = own[[next(iter(own.data_vars))]].head(
             dict.fromkeys(set(own[next(iter(own.data_vars))].dims) - {"chain", "draw"}, 3)
         )
         assert az.plot_forest(own) is not None
         assert az.plot_trace(own) is not None
-        assert (az.plot_posterior if IS_OLD else az.plot_dist)(own) is not None
-    assert (
-        az.plot_ppc(data, num_pp_samples=10) if IS_OLD else az.plot_ppc_dist(data, num_samples=10)
-    ) is not None
+        assert az.plot_dist(own) is not None
+    assert (az.plot_ppc_dist(data, num_samples=10)) is not None
     loo = az.loo(data)
     best = float(fit.models.log_likelihood[0])
-    assert best - 25 < (loo.elpd_loo if IS_OLD else loo.elpd) < best + 3
+    assert best - 25 < loo.elpd < best + 3
 
 
 def test_arviz_compares_fits():

@@ -53,7 +53,7 @@ class Header:
     steps: int
 
     @classmethod
-    def of(cls, mean: float, sd: float) -> "Header":
+    def of(cls, mean: float, sd: float) -> Header:
         exponent = round(math.log2(sd))
         return cls(exponent, round(mean / 2.0**exponent))
 

@@ -34,7 +34,7 @@ class NormalCode(NamedTuple):
     """For the constants that the centres and sds rest on."""
 
     @classmethod
-    def joined(cls, codes: list["NormalCode"]) -> "NormalCode":
+    def joined(cls, codes: list[NormalCode]) -> NormalCode:
         centres, sds, nats = zip(*codes, strict=True)
         return cls(np.concatenate(centres), np.concatenate(sds), sum(nats))
 

@@ -29,7 +29,7 @@ class SigmaCode:
     step: float
 
     @classmethod
-    def of(cls, centre: float, n: float, lam: float) -> "SigmaCode":
+    def of(cls, centre: float, n: float, lam: float) -> SigmaCode:
         return cls(centre, min(math.sqrt(2 * lam / n), LOG_SIGMA_SD))
 
     def log_sigma(self, index: ArrayLike) -> Floats:

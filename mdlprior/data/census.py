@@ -25,9 +25,7 @@ class Census(NamedTuple):
     """The sum of `sample_weight`."""
 
     @classmethod
-    def take(
-        cls, parts: list[Variables], extras: Variables
-    ) -> tuple["Census", Flags, Floats | None]:
+    def take(cls, parts: list[Variables], extras: Variables) -> tuple[Census, Flags, Floats | None]:
         """Also the rows that have weight and no missing value, and their weights."""
         given = dict(zip(extras.names, extras.values, strict=True))
         parts, weights = [*parts, extras], _frequencies(given)
@@ -43,7 +41,7 @@ class Census(NamedTuple):
         total = float(np.nansum(given["sample_weight"])) if "sample_weight" in given else None
         return cls(n_present, n_used, n, gaps, total), used, weights
 
-    def plus(self, other: "Census") -> "Census":
+    def plus(self, other: Census) -> Census:
         pairs = zip(self, other, strict=True)
         return Census(*(None if own is None else own + more for own, more in pairs))  # type: ignore
 

@@ -125,7 +125,7 @@ def _as_numbers(column: pd.Series, name: str) -> Floats | None:
 def _distinct_values(column: pd.Series, name: str) -> Levels:
     try:
         values = [value for value in column.dropna().unique().tolist() if not _is_blank(value)]
-    except (TypeError, NotImplementedError):
+    except TypeError, NotImplementedError:
         raise TypeError(f"{name!r} holds lists or other containers. Drop or unpack it.") from None
     return sorted(values, key=lambda value: (isinstance(value, str), value))
 

@@ -26,7 +26,7 @@ class NewRows:
     offset: Floats
     complete: Flags
 
-    def among(self, complete: Flags) -> "NewRows":
+    def among(self, complete: Flags) -> NewRows:
         """With only those of the complete rows that these flags keep too."""
         kept = complete[self.complete]
         return NewRows(self.columns.take(kept), self.offset[kept], complete)

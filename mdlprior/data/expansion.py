@@ -49,7 +49,7 @@ class Expansion:
     @classmethod
     def of_factors(
         cls, terms: list[list[list[str]]], scope: Scope, inputs: Variables, row_dependent: Any
-    ) -> "Expansion":
+    ) -> Expansion:
         from formulaic.parser.types import Factor, Term
 
         parsed = [Term([Factor(code, eval_method=way) for code, way in term]) for term in terms]

@@ -24,11 +24,11 @@ class Observed:
     _mark: bytes
 
     @classmethod
-    def sharing(cls, tables: list[Table]) -> "Observed":
+    def sharing(cls, tables: list[Table]) -> Observed:
         return cls(tables, _mark(tables[0]) if tables else b"")
 
     @classmethod
-    def of(cls, tables: list[Table]) -> "Observed":
+    def of(cls, tables: list[Table]) -> Observed:
         owners = (each for each in tables if isinstance(each.encoder.expansion, Expansion))
         copies = {id(each.inputs): each.inputs for each in owners}
 
@@ -111,9 +111,7 @@ class Observed:
             np.ones(columns.n_rows, dtype=bool),
         )
 
-    def take(
-        self, rows: Ints, weights: Floats | None, response: Floats | None = None
-    ) -> "Observed":
+    def take(self, rows: Ints, weights: Floats | None, response: Floats | None = None) -> Observed:
         """These rows, which may repeat, with new weights and perhaps a new response."""
         tables = [
             replace(
@@ -129,7 +127,7 @@ class Observed:
         ]
         return Observed.sharing(tables)
 
-    def repeated(self) -> "Observed":
+    def repeated(self) -> Observed:
         """A row for each observation that a weight or a number of trials stands for."""
         if (weights := self.table.weights) is None:
             return self

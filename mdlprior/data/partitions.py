@@ -32,7 +32,7 @@ class Partitions:
     """A few complete rows that have every level. Its terms and encoder are the whole table's."""
 
     @classmethod
-    def of(cls, sources: Sources) -> "Partitions":
+    def of(cls, sources: Sources) -> Partitions:
         from dask import delayed
 
         parts = _split(sources)

@@ -39,6 +39,8 @@ class Table:
     """What the response's codes stand for, if it does not hold numbers."""
     trials: Floats | None = None
     """`weights` already counts each row once for each of its trials."""
+    index: pd.Index | None = None
+    """The labels that these rows had in the user's table."""
 
     @cached_property
     def variable_inputs(self) -> list[list[int]]:
@@ -56,7 +58,7 @@ class Table:
         """The number of rows, counting each as often as its weight says."""
         return float(self.columns.n_rows if self.weights is None else self.weights.sum())
 
-    def merged(self) -> "Table":
+    def merged(self) -> Table:
         """With equal rows as one, in sorted order. It is for fitting, so `inputs` is left alone."""
         count, offset = self.columns.n_rows, 0 if self.offset is None else self.offset
         rows = np.vstack([*self.columns.values, self.response, np.broadcast_to(offset, count)])
@@ -110,7 +112,7 @@ class Raw(NamedTuple):
     vectors: dict[str, pd.Series]
 
     @classmethod
-    def of(cls, sources: Sources) -> "Raw":
+    def of(cls, sources: Sources) -> Raw:
         source, y = sources.table, sources.y
         frame = as_frame(source, "data" if source is sources.data else "X", row_dimension(y))
         given = sources.vectors
@@ -125,7 +127,7 @@ class Raw(NamedTuple):
             return parse(sources.X, self.frame.columns.tolist(), reserved, sources.namespace)
         return _every_column(self.frame, self.vectors["y"], reserved)
 
-    def read(self, formula: Formula, takes_classes: bool) -> "Complete":
+    def read(self, formula: Formula, takes_classes: bool) -> Complete:
         frame, vectors = self.frame, dict(self.vectors)
         if "y" in vectors:
             responses = {formula.response_name: vectors.pop("y")}
@@ -197,6 +199,9 @@ class Complete(NamedTuple):
             dimensions,
             None if formula.response else self.outputs.levels.get(formula.response_name),
             self.extra.get("trials"),
+            self.input_frame.index[self.used]
+            if self.census.n_used < len(self.used)
+            else self.input_frame.index,
         )
 
 

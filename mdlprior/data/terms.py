@@ -28,7 +28,7 @@ class Terms:
     left_out: tuple[str, ...] = ()
 
     @classmethod
-    def one_per_variable(cls, variables: Variables) -> "Terms":
+    def one_per_variable(cls, variables: Variables) -> Terms:
         count = len(variables.names)
         nothing = Ragged.runs(np.zeros(count, dtype=int))
         return cls(
@@ -42,12 +42,12 @@ class Terms:
         )
 
     @classmethod
-    def one_per_function(cls, values: Variables) -> "Terms":
+    def one_per_function(cls, values: Variables) -> Terms:
         """Which inputs a user's function reads is not known."""
         terms = cls.one_per_variable(values)
         return replace(terms, input_names=[], inputs=terms.parents)
 
-    def keeping(self, columns: Flags) -> "Terms":
+    def keeping(self, columns: Flags) -> Terms:
         """The terms that still have a column among these."""
         own = self.columns.among(columns)
         stays = own.lengths > 0

@@ -39,5 +39,5 @@ def is_harmless(code: str, values: Collection[str]) -> bool:
 
     try:
         return not set(code) & set("`#@\n\r") and allows(ast.parse(code, mode="eval"))
-    except (SyntaxError, ValueError, RecursionError):
+    except SyntaxError, ValueError, RecursionError:
         return False

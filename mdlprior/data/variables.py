@@ -28,7 +28,7 @@ class Variables:
     """The variables that were dates or durations."""
 
     @classmethod
-    def read(cls, frame: pd.DataFrame, factors: Collection[str] = ()) -> "Variables":
+    def read(cls, frame: pd.DataFrame, factors: Collection[str] = ()) -> Variables:
         """Training data, where text and categories are factors, and so are the named columns."""
         names = frame.columns.tolist()
         values, rest = _read_plain_numbers(frame, factors)
@@ -45,7 +45,7 @@ class Variables:
     @classmethod
     def read_new(
         cls, frame: pd.DataFrame, levels: dict[str, Levels], times: frozenset[str]
-    ) -> "Variables":
+    ) -> Variables:
         """New data, whose factors and levels must be those of the training data."""
         names = frame.columns.tolist()
         values, rest = _read_plain_numbers(frame, times.union(levels))
@@ -87,20 +87,20 @@ class Variables:
         counts = (int(np.isnan(column).sum()) for column in self.values)
         return {name: count for name, count in zip(self.names, counts, strict=True) if count}
 
-    def copy(self) -> "Variables":
+    def copy(self) -> Variables:
         values = np.array(self.values).reshape(len(self.names), self.n_rows)
         return replace(self, values=list(values) if self.levels else values)
 
-    def at(self, rows: Ints) -> "Variables":
+    def at(self, rows: Ints) -> Variables:
         if isinstance(self.values, np.ndarray):
             return replace(self, values=self.values[:, rows], n_rows=len(rows))
         return replace(self, values=[column[rows] for column in self.values], n_rows=len(rows))
 
-    def take(self, rows: Flags | slice) -> "Variables":
+    def take(self, rows: Flags | slice) -> Variables:
         places = np.arange(self.n_rows)[rows] if isinstance(rows, slice) or not rows.all() else None
         return self if places is None or len(places) == self.n_rows else self.at(places)
 
-    def without_unused_levels(self) -> "Variables":
+    def without_unused_levels(self) -> Variables:
         if not self.levels:
             return self
         values, levels = list(self.values), {}
@@ -112,7 +112,7 @@ class Variables:
                 levels[name] = [self.levels[name][i] for i in np.flatnonzero(used)]
         return replace(self, values=values, levels=levels)
 
-    def with_levels(self, levels: dict[str, Levels]) -> "Variables":
+    def with_levels(self, levels: dict[str, Levels]) -> Variables:
         """Coded by these levels, which include its own."""
         values = list(self.values) if self.levels else self.values
         for name, own in self.levels.items():

@@ -78,7 +78,7 @@ class Absolute(ResidualLoss):
         values = response.values - response.offset
         return Guess(float(response.quantiles(values, 0.5)), response.moments()[1])
 
-    def piloted(self, fit: Fitted) -> "Absolute":
+    def piloted(self, fit: Fitted) -> Absolute:
         response, n_params = fit.response, fit.n_params
         sizes, n = np.abs(response.values - fit.f), response.weights.sum()
         # The least λ leaves room for rounding in the sum of the losses.

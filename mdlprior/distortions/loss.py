@@ -36,7 +36,7 @@ class Response(NamedTuple):
     offset: Floats
 
     @classmethod
-    def of(cls, table: Table) -> "Response":
+    def of(cls, table: Table) -> Response:
         weights = np.ones(len(table.response)) if table.weights is None else table.weights
         offset = np.zeros(len(weights)) if table.offset is None else table.offset
         return cls(table.response.copy(), weights.copy(), offset.copy())
@@ -137,7 +137,7 @@ class Loss(ABC):
             return 1.0
         return self.width / math.sqrt(2) if self.uses_root else self.width**2
 
-    def prepare(self, table: Table) -> tuple["Loss", Table]:
+    def prepare(self, table: Table) -> tuple[Loss, Table]:
         """Refuse a response out of range, and suit the loss and the table to each other."""
         return self, table
 

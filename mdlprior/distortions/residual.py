@@ -68,7 +68,7 @@ class ResidualLoss(Loss):
         return np.clip(f, *self.ends)
 
     @abstractmethod
-    def piloted(self, fit: Fitted) -> "ResidualLoss":
+    def piloted(self, fit: Fitted) -> ResidualLoss:
         """The same loss with its practical λ, from a pilot fit."""
 
     @staticmethod
@@ -80,6 +80,6 @@ class ResidualLoss(Loss):
     def likelihood(self, total: Floats, n: float) -> Floats:
         """The log of that likelihood at its best scale, given the total loss."""
 
-    def sharper(self) -> list["ResidualLoss"]:
+    def sharper(self) -> list[ResidualLoss]:
         """Stand-ins that lead from `formula` to the loss itself, each so much sharper."""
         return []

@@ -44,7 +44,7 @@ class Squared(ResidualLoss):
     def guess(self, response: Response) -> Guess:
         return Guess(*response.moments())
 
-    def piloted(self, fit: Fitted) -> "Squared":
+    def piloted(self, fit: Fitted) -> Squared:
         (values, weights, _), (level, sd) = fit.response, fit.response.moments()
         floor = (1e-10 * sd + 1e-13 * abs(level)) ** 2
         variance = weights @ (values - fit.f) ** 2 / max(weights.sum() - fit.n_params, 1)

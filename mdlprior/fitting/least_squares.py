@@ -47,7 +47,7 @@ class Fitter(NamedTuple):
     dependent: float
 
     @classmethod
-    def of(cls, reduction: Reduction, width: int, detail: int, judging: bool = False) -> "Fitter":
+    def of(cls, reduction: Reduction, width: int, detail: int, judging: bool = False) -> Fitter:
         """Dependence hangs a little on the columns' order. So only a fit for ρ alone, or one
         that is `judging`, is strict, and a model that has passed can be fitted again in any order.
         """

@@ -21,7 +21,7 @@ class Curve(NamedTuple):
     """Positive numbers of the size of the Hessian's diagonal, which damping adds to it."""
 
     @classmethod
-    def empty(cls, size: int) -> "Curve":
+    def empty(cls, size: int) -> Curve:
         return cls(np.zeros(size), np.zeros((size, size)), np.zeros(size))
 
 

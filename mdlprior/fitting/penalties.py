@@ -33,7 +33,7 @@ class RootCriterion:
     lam: float
     cost: float = 1.0
 
-    def at(self, cost: float) -> "RootCriterion":
+    def at(self, cost: float) -> RootCriterion:
         """A code of under one bit, as for a list of one function, counts as one bit."""
         return replace(self, cost=max(float(cost), math.log(2)))
 

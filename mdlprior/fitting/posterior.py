@@ -24,7 +24,7 @@ class Moments(NamedTuple):
         values[-1] += self.noise / n
         return values
 
-    def blend(self, other: "Moments", share: float, rest: float) -> "Moments":
+    def blend(self, other: Moments, share: float, rest: float) -> Moments:
         """The mixture with `other`, which has weight `share` against this one's `rest`."""
         gap = other.mean - self.mean
         between = np.outer(gap, gap) if self.spread.ndim == 2 else gap * gap

@@ -155,7 +155,7 @@ class Problem(Weighable):
         """Under criterion [11], the code length of the model's point."""
         return 0.0
 
-    def priced_at(self, cost: float) -> "Problem":
+    def priced_at(self, cost: float) -> Problem:
         """Under criterion [11], the problem whose τ suits a winner of this code length."""
         return self
 

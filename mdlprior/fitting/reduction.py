@@ -42,7 +42,7 @@ class Reduction:
     n: float
     is_triangular: bool
 
-    def keeping(self, kept: Flags) -> "Reduction":
+    def keeping(self, kept: Flags) -> Reduction:
         if kept.all():
             return self
         return replace(

@@ -33,7 +33,7 @@ def log_counts(parents: Ragged, costs: Floats, most: int) -> Floats:
             try:
                 poset = tuple(zip(costs.tolist(), relaxed, strict=True))
                 return _Counter(most).count(poset)
-            except (_TooTangled, RecursionError):
+            except _TooTangled, RecursionError:
                 continue
     return _unrelated(costs, most)
 

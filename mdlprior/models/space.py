@@ -50,7 +50,7 @@ class Space:
     @classmethod
     def of_singles(
         cls, columns: Ragged, inputs: Ragged, costs: Floats, is_whole: bool = True
-    ) -> "Space":
+    ) -> Space:
         """Each term is a model by itself."""
         count = len(costs)
         by_size = np.where(np.arange(count + 1) == 1, 0.0, np.inf)

@@ -72,9 +72,3 @@ def variable_name(name: str) -> str:
     """One that a tree can hold, and that is not a dimension's."""
     name = name.replace("/", "∕")
     return f"{name}_" if name in ("chain", "draw", "row", "variable", "model", "sample") else name
-
-
-def for_arviz(tree: xr.DataTree) -> Any:
-    import arviz
-
-    return arviz.from_datatree(tree) if hasattr(arviz, "from_datatree") else tree

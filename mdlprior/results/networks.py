@@ -97,7 +97,7 @@ class Nets(NamedTuple):
     weights: Floats
 
     @classmethod
-    def of_average(cls, findings: Findings) -> "Nets":
+    def of_average(cls, findings: Findings) -> Nets:
         models, shares = averaged(findings)
         assert isinstance(findings.problem, NetworkProblem)
         return cls(findings.problem, [findings.problem.line(model).net for model in models], shares)

@@ -30,11 +30,11 @@ class Lines(NamedTuple):
     weights: Floats
 
     @classmethod
-    def of_one(cls, line: Line) -> "Lines":
+    def of_one(cls, line: Line) -> Lines:
         return cls(line.columns, line.slopes[None], np.array([line.level]), np.ones(1))
 
     @classmethod
-    def of_average(cls, findings: Findings, loss: Loss) -> "Lines":
+    def of_average(cls, findings: Findings, loss: Loss) -> Lines:
         """Each model's estimate; or just their mean, where the prediction is linear in f."""
         if loss.is_linear:
             slopes, level = findings.moments.mean[:-1], 0.0

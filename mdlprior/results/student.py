@@ -29,7 +29,7 @@ class Mixtures(NamedTuple):
     @classmethod
     def of(
         cls, starts: Ints, weights: Floats, centres: Floats, scales: Floats, dofs: Floats
-    ) -> "Mixtures":
+    ) -> Mixtures:
         """`dofs` are the components', and repeat if there are fewer."""
         distinct = dofs[:1] if (dofs == dofs[0]).all() else np.unique(dofs)
         shapes = np.tile(np.searchsorted(distinct, dofs), len(weights) // len(dofs))

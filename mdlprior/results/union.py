@@ -43,7 +43,7 @@ class Names(NamedTuple):
     places: list[Ints]
 
     @classmethod
-    def of(cls, lists: list[list[str]], first: list[str] | None = None) -> "Names":
+    def of(cls, lists: list[list[str]], first: list[str] | None = None) -> Names:
         if len(lists) == 1 and first is None:
             return cls(lists[0], [np.arange(len(lists[0]))])
         names = list(dict.fromkeys(name for each in [first or [], *lists] for name in each))

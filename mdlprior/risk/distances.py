@@ -54,7 +54,7 @@ class Cells(NamedTuple):
     """Its log density at the edges."""
 
     @classmethod
-    def of(cls, truth: Any, count: int, others: Floats | None = None) -> "Cells":
+    def of(cls, truth: Any, count: int, others: Floats | None = None) -> Cells:
         """Between so many of its quantiles, and any other places."""
         chances = special.expit(log_odds(count))
         edges = np.append(truth.ppf(chances[chances < 0.5]), truth.isf(chances[chances <= 0.5]))
@@ -89,7 +89,7 @@ class Cloud(NamedTuple):
     logs: Floats
 
     @classmethod
-    def of(cls, truth: Any, count: int = _DRAWS) -> "Cloud":
+    def of(cls, truth: Any, count: int = _DRAWS) -> Cloud:
         points = truth.rvs(size=count, random_state=np.random.default_rng(0))
         return cls(points, truth.logpdf(points))
 

@@ -35,7 +35,7 @@ class Nodes:
     is_whole: bool = True
 
     @classmethod
-    def of_cdf(cls, cdf: Cdf, f: Floats, outcomes: Outcomes) -> "Nodes":
+    def of_cdf(cls, cdf: Cdf, f: Floats, outcomes: Outcomes) -> Nodes:
         """Equally likely ones, for a fit whose distortion has no distribution in SciPy."""
         loss = outcomes.loss
         if isinstance(loss, ZeroOne):
@@ -82,7 +82,7 @@ class Truth:
     given: Nodes | None = None
 
     @classmethod
-    def of(cls, frozen: Any, n_rows: int, loss: Loss | None = None) -> "Truth":
+    def of(cls, frozen: Any, n_rows: int, loss: Loss | None = None) -> Truth:
         """For a loss on two classes, a count of successes stands for one of its trials."""
         if not hasattr(frozen, "ppf"):
             raise TypeError(

@@ -20,22 +20,22 @@ class Ragged(NamedTuple):
     items: Ints
 
     @classmethod
-    def of(cls, lists: Iterable[Iterable[int]]) -> "Ragged":
+    def of(cls, lists: Iterable[Iterable[int]]) -> Ragged:
         rows = [list(row) for row in lists]
         items = np.array([item for row in rows for item in row], dtype=np.int64)
         return cls.split(items, [len(row) for row in rows])
 
     @classmethod
-    def split(cls, items: Ints, lengths: Ints | Sequence[int]) -> "Ragged":
+    def split(cls, items: Ints, lengths: Ints | Sequence[int]) -> Ragged:
         return cls(np.concatenate(([0], np.cumsum(lengths, dtype=np.int64))), items)
 
     @classmethod
-    def where(cls, flags: Flags) -> "Ragged":
+    def where(cls, flags: Flags) -> Ragged:
         """For each row of a Boolean matrix, the places that are true."""
         return cls.split(np.nonzero(flags)[1], flags.sum(axis=1))
 
     @classmethod
-    def runs(cls, lengths: Ints) -> "Ragged":
+    def runs(cls, lengths: Ints) -> Ragged:
         """Consecutive runs of the integers from 0."""
         return cls.split(np.arange(lengths.sum()), lengths)
 
@@ -51,18 +51,18 @@ class Ragged(NamedTuple):
     def row(self, i: int | np.integer) -> Ints:
         return self.items[self.starts[i] : self.starts[i + 1]]
 
-    def take(self, rows: Ints) -> "Ragged":
+    def take(self, rows: Ints) -> Ragged:
         lengths = self.lengths[rows]
         shifts = np.repeat(self.starts[rows] - np.cumsum(lengths) + lengths, lengths)
         return Ragged.split(self.items[shifts + np.arange(len(shifts))], lengths)
 
-    def among(self, kept: Flags) -> "Ragged":
+    def among(self, kept: Flags) -> Ragged:
         """The same lists with only the `kept` items, which are numbered afresh."""
         stays = kept[self.items]
         lengths = np.bincount(self.owners[stays], minlength=len(self.starts) - 1)
         return Ragged.split((np.cumsum(kept) - 1)[self.items[stays]], lengths)
 
-    def inverse(self, n_items: int) -> "Ragged":
+    def inverse(self, n_items: int) -> Ragged:
         """For each item, the lists that hold it."""
         order = np.argsort(self.items, kind="stable")
         return Ragged.split(self.owners[order], np.bincount(self.items, minlength=n_items))

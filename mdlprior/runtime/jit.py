@@ -6,13 +6,14 @@ plain threads run them in parallel, and spares the reference counting on each in
 
 import logging
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from contextlib import suppress
+from typing import Any, cast
 
 import numba
 from numba.core import event
 from numba.extending import overload, register_jitable
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+from mdlprior.runtime.cache import KernelCache
 
 _njit: Any = numba.njit  # Its type hints omit the lower-level options.
 _OPTIONS: dict[str, Any] = {
@@ -24,30 +25,30 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls, and keep it on disk where that is possible."""
-    try:
-        return cast(Function, _njit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:  # No folder is writable.
-        return cast(Function, _njit(**_OPTIONS)(function))
+    dispatcher = _njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # No folder is writable.
+        dispatcher._cache = KernelCache(function)
+    return cast(Function, dispatcher)
 
 
-def routine(function: Function) -> Function:
+def routine[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that only kernels call."""
     return cast(Function, _njit(no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """Paste a routine into its callers. Nested routines are compiled again at every level."""
     return cast(Function, _njit(inline="always", **_OPTIONS)(function))
 
 
-def anywhere(function: Function) -> Function:
+def anywhere[Function: Callable[..., Any]](function: Function) -> Function:
     """Leave a formula as plain Python, for arrays, and let kernels use it too."""
     return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
-def dispatched(function: Function) -> Function:
+def dispatched[Function: Callable[..., Any]](function: Function) -> Function:
     """Let kernels call the method of this name on a named tuple, their first argument.
 
     A kernel is then compiled, and cached, once for each class of tuple. The function's own body

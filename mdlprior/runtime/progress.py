@@ -6,9 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import TypeVar
-
-Step = TypeVar("Step")
 
 _QUIET_SECONDS, _REDRAW_SECONDS = 2.0, 0.25
 _UNCOUNTED = "{desc}{elapsed}"
@@ -66,7 +63,7 @@ def watched(progress: bool | str) -> Iterator[None]:
         bar.join()
 
 
-def counting(steps: Iterator[Step], total: int | None, label: str) -> Iterator[Step]:
+def counting[Step](steps: Iterator[Step], total: int | None, label: str) -> Iterator[Step]:
     """Pass steps on, and count them on the call's bar, if it has one."""
     if (bar := _BAR.get()) is None:
         yield from steps

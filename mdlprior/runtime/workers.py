@@ -23,13 +23,10 @@ from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from mdlprior.messages import check_integer
 from mdlprior.runtime.progress import counting, watched
-
-Chunk = TypeVar("Chunk")
-Result = TypeVar("Result")
 
 _EXECUTOR_BACKLOG = 256
 _PARCELS, _LARGEST_PARCEL = 48, 32
@@ -53,15 +50,15 @@ class Workers:
         if self.progress not in ("auto", True, False):
             raise ValueError(f"progress must be 'auto', True or False, not {self.progress!r}.")
 
-    def local(self) -> "Workers":
+    def local(self) -> Workers:
         """The same settings without the executor, for work whose data should not travel."""
         return Workers(self.n_jobs, None, self.progress)
 
-    def silent(self) -> "Workers":
+    def silent(self) -> Workers:
         """The same without a bar, for the rounds of a job that has its own."""
         return Workers(self.n_jobs, self.executor, False)
 
-    def map(
+    def map[Chunk, Result](
         self, work: Callable[[Chunk], Result], chunks: Iterable[Chunk], total: int, label: str
     ) -> Iterator[Result]:
         """`work(chunk)` for each of about `total` chunks, in order."""
@@ -69,7 +66,7 @@ class Workers:
             return map(work, chunks)
         return self._shared(work, chunks, total, label)
 
-    def _shared(
+    def _shared[Chunk, Result](
         self, work: Callable[[Chunk], Result], chunks: Iterable[Chunk], total: int, label: str
     ) -> Iterator[Result]:
         with ExitStack() as cleanup:
@@ -91,7 +88,7 @@ class Workers:
             cleanup.enter_context(closing(results))
             yield from self.track(results, total, label)
 
-    def forked(
+    def forked[Chunk, Result](
         self, work: Callable[[Chunk], Result], chunks: Sequence[Chunk], label: str
     ) -> Iterator[Result]:
         """Like `map`, for work that spends its time in Python, which threads cannot share.
@@ -118,13 +115,15 @@ class Workers:
         ):
             yield from self.track(results, len(chunks) - 1, label)
 
-    def track(self, steps: Iterator[Result], total: int | None, label: str) -> Iterator[Result]:
+    def track[Result](
+        self, steps: Iterator[Result], total: int | None, label: str
+    ) -> Iterator[Result]:
         return counting(steps, total, label) if self.progress else steps
 
     def watched(self) -> AbstractContextManager[None]:
         return watched(self.progress)
 
-    def gather(
+    def gather[Chunk, Result](
         self, work: Callable[[Chunk], Result], chunks: Sequence[Chunk], label: str
     ) -> list[Result]:
         """`map`, for a call that is nothing more, and that is often a single quick chunk."""
@@ -160,9 +159,9 @@ def checkpoint() -> None:
         raise CancelledError
 
 
-def _in_order(
+def _in_order[Chunk, Result](
     executor: Executor, work: Callable[[Chunk], Result], chunks: Iterable[Chunk], backlog: int
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """Like `Executor.map`, but with a bounded number of chunks submitted at a time."""
     pending: deque[Future[Result]] = deque()
     try:
@@ -177,13 +176,13 @@ def _in_order(
             future.cancel()
 
 
-def _in_parcels(
+def _in_parcels[Chunk, Result](
     executor: Executor,
     work: Callable[[Chunk], Result],
     chunks: Iterable[Chunk],
     size: int,
     backlog: int,
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """`work` travels with each submission, so about `size` chunks share one."""
     rest = iter(chunks)
     parcels = iter(lambda: list(islice(rest, max(size, 1))), [])
@@ -192,5 +191,5 @@ def _in_parcels(
             yield from parcel
 
 
-def _each(work: Callable[[Chunk], Result], chunks: list[Chunk]) -> list[Result]:
+def _each[Chunk, Result](work: Callable[[Chunk], Result], chunks: list[Chunk]) -> list[Result]:
     return [work(chunk) for chunk in chunks]

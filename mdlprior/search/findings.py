@@ -70,20 +70,20 @@ class Scored(NamedTuple):
     models: Ints
     log_weights: Floats
 
-    def take(self, rows: Ints) -> "Scored":
+    def take(self, rows: Ints) -> Scored:
         return Scored(self.models[rows], self.log_weights[rows])
 
-    def join(self, other: "Scored") -> "Scored":
+    def join(self, other: Scored) -> Scored:
         return Scored(
             stack([self.models, other.models]), np.append(self.log_weights, other.log_weights)
         )
 
-    def heaviest(self, count: int) -> "Scored":
+    def heaviest(self, count: int) -> Scored:
         """At most `count` models that have any weight, heaviest first."""
         order = np.argsort(-self.log_weights, kind="stable")[:count]
         return self.take(order[self.log_weights[order] > -np.inf])
 
-    def distinct(self, space: Space) -> "Scored":
+    def distinct(self, space: Space) -> Scored:
         return self.take(np.sort(np.unique(space.keys(self.models), return_index=True)[1]))
 
     @property
@@ -105,17 +105,17 @@ class Ensemble(NamedTuple):
     weights: Floats
 
     @classmethod
-    def of_draws(cls, space: Space, models: Ints, shares: Floats) -> "Ensemble":
+    def of_draws(cls, space: Space, models: Ints, shares: Floats) -> Ensemble:
         _, firsts, copies = np.unique(space.keys(models), return_index=True, return_inverse=True)
         return cls(models[firsts], np.bincount(copies, shares) / shares.sum())
 
-    def without_dust(self) -> "Ensemble":
+    def without_dust(self) -> Ensemble:
         """Without the lightest members, which together weigh too little to move an average."""
         ordered = np.sort(self.weights)
         kept = self.weights >= ordered[np.searchsorted(np.cumsum(ordered), _DUST)]
         return Ensemble(self.models[kept], self.weights[kept] / self.weights[kept].sum())
 
-    def matching(self, inclusion: Floats) -> "Ensemble":
+    def matching(self, inclusion: Floats) -> Ensemble:
         """Tilt the weights so that the terms that often come and go have these shares.
 
         That passes the precision of Rao-Blackwellised inclusion on to every other average.
@@ -136,7 +136,7 @@ class Ensemble(NamedTuple):
         weights = self.weights * np.clip(1 + held @ tilt, 0.1, 10)
         return Ensemble(self.models, weights / weights.sum())
 
-    def thinned(self, size: int) -> "Ensemble":
+    def thinned(self, size: int) -> Ensemble:
         """About `size` of them: the heavy ones as they are, and an even sample of the rest."""
         if len(self.weights) <= size:
             return self
@@ -185,13 +185,13 @@ class Findings:
     def moments(self) -> Moments:
         return self.exact_moments or pool(self.posteriors, self.ensemble.weights)
 
-    def of_problem(self, problem: Problem) -> "Findings":
+    def of_problem(self, problem: Problem) -> Findings:
         """Saved findings, with their problem posed again."""
         cost = self.root_cost
         return replace(self, problem=problem if cost is None else problem.priced_at(cost))
 
     @classmethod
-    def of_kept(cls, problem: Problem, kept: Scored, report: SearchReport) -> "Findings":
+    def of_kept(cls, problem: Problem, kept: Scored, report: SearchReport) -> Findings:
         """Averages over just these models."""
         weights = kept.shares
         return cls(

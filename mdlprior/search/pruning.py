@@ -22,7 +22,7 @@ class _Nodes(NamedTuple):
     allowed: Flags
     ceilings: Floats
 
-    def take(self, rows: Flags | Ints | slice) -> "_Nodes":
+    def take(self, rows: Flags | Ints | slice) -> _Nodes:
         return _Nodes(*(part[rows] for part in self))
 
 

@@ -23,7 +23,7 @@ class Sampled(NamedTuple):
     priorities: Floats
     """ln(weight/u) for each model, where u is uniform on (0, 1)."""
 
-    def above(self, priority: float) -> "Sampled":
+    def above(self, priority: float) -> Sampled:
         kept = np.flatnonzero(self.priorities > priority)
         return Sampled(self.scored.take(kept), self.priorities[kept])
 

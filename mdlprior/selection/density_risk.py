@@ -21,7 +21,7 @@ _KEENNESSES = (0.45, 0.6, 0.8)
 _MOST_ROWS, _IDEAL_ROWS = 10**7, 2**16
 
 
-def distances(fit: "DensitySelection", truth: Any, uses: tuple[str, ...] = ESTIMATORS) -> Floats:
+def distances(fit: DensitySelection, truth: Any, uses: tuple[str, ...] = ESTIMATORS) -> Floats:
     """Over (measure, estimator)."""
     is_joint = len(fit._training.names) > 1
     needed = ("logpdf", "rvs") if is_joint else ("logpdf", "ppf", "isf", "cdf", "sf")
@@ -34,7 +34,7 @@ def distances(fit: "DensitySelection", truth: Any, uses: tuple[str, ...] = ESTIM
     return _by_cells(fit, Cells.of(truth, _FINE_CELLS, own), uses)
 
 
-def _by_cells(fit: "DensitySelection", cells: Cells, uses: tuple[str, ...]) -> Floats:
+def _by_cells(fit: DensitySelection, cells: Cells, uses: tuple[str, ...]) -> Floats:
     found = []
     for use in uses:
         odds, logs = fit._line(use).log_odds(cells.edges), fit.logpdf(cells.edges, use)
@@ -42,7 +42,7 @@ def _by_cells(fit: "DensitySelection", cells: Cells, uses: tuple[str, ...]) -> F
     return np.array(found).T
 
 
-def _by_draws(fit: "DensitySelection", truth: Any, cloud: Cloud, uses: tuple[str, ...]) -> Floats:
+def _by_draws(fit: DensitySelection, truth: Any, cloud: Cloud, uses: tuple[str, ...]) -> Floats:
     found = []
     for use in uses:
         own = fit.rvs(len(cloud.logs), 1, use)
@@ -52,14 +52,14 @@ def _by_draws(fit: "DensitySelection", truth: Any, cloud: Cloud, uses: tuple[str
     return np.array(found).T
 
 
-def _size(fit: "DensitySelection") -> float:
+def _size(fit: DensitySelection) -> float:
     return float(np.average(fit.models["n_params"], weights=fit.models["weight"]))
 
 
 class Simulation:
     """New samples of the same size, rounded alike, and the whole selection on them."""
 
-    def __init__(self, fit: "DensitySelection", truth: Any = None) -> None:
+    def __init__(self, fit: DensitySelection, truth: Any = None) -> None:
         """The truth is by default a keener fit, which shows what this one is near to missing."""
         self.rows = fit._training
         self.options, self.kind, self.n = (
@@ -83,7 +83,7 @@ class Simulation:
             else Cells.of(self.truth, _QUICK_CELLS)
         )
 
-    def _keener(self, fit: "DensitySelection") -> "DensitySelection":
+    def _keener(self, fit: DensitySelection) -> DensitySelection:
         """Below λ = 1, a few rows can be overfitted without limit. Then λ is raised."""
         most = _size(fit) + self.n**0.5 / 1.5
         options = (replace(self.options, given_lam=share * fit.lam) for share in _KEENNESSES)
@@ -108,7 +108,7 @@ class Simulation:
             self.distances(fit, ("quantized",))[-1, 0]
         ), fit.quantized.complexity_bits * LN2
 
-    def _select(self, x: Floats, weights: Floats | None, options: Any) -> "DensitySelection":
+    def _select(self, x: Floats, weights: Floats | None, options: Any) -> DensitySelection:
         variables, columns = {each.name: each for each in self.rows.summary.variables}, []
         for name, values in zip(self.rows.names, x.reshape(len(x), -1).T, strict=True):
             support, step = variables[name].support, variables[name].step
@@ -118,7 +118,7 @@ class Simulation:
         summary = summarise(Sample(columns, None, weights, 0, frozenset()), options.request.seed)
         return self.kind(self.rows._replace(summary=summary, sample=None), options)
 
-    def distances(self, fit: "DensitySelection", uses: tuple[str, ...]) -> Floats:
+    def distances(self, fit: DensitySelection, uses: tuple[str, ...]) -> Floats:
         if isinstance(self.places, Cloud):
             return _by_draws(fit, self.truth, self.places, uses)
         return _by_cells(fit, self.places, uses)

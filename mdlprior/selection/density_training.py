@@ -26,7 +26,7 @@ class DensityTraining(NamedTuple):
     """The rows as they came, unless they are many."""
 
     @classmethod
-    def of(cls, sample: Sample, seed: int) -> "DensityTraining":
+    def of(cls, sample: Sample, seed: int) -> DensityTraining:
         columns, count = sample.columns, len(sample.columns[0].values)
         firsts = np.nan_to_num([each.values[0] for each in columns], posinf=0, neginf=0)
         names = [each.name for each in columns]

@@ -32,7 +32,7 @@ _CHANCES = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
 
 
 def of_regression(
-    fit: "Selection", groups: Groups, pointwise: bool | str, rng: np.random.Generator
+    fit: Selection, groups: Groups, pointwise: bool | str, rng: np.random.Generator
 ) -> None:
     observed, loss, drawn = (
         fit._training.observed,
@@ -84,7 +84,7 @@ def _outcomes(loss: Loss, drawn: Draws, read: Callable[[Part], NewRows], block: 
 
 
 def _by_row(
-    fit: "Selection", groups: Groups, outcomes: Callable, name: str, rng: np.random.Generator
+    fit: Selection, groups: Groups, outcomes: Callable, name: str, rng: np.random.Generator
 ) -> None:
     """The groups with a value for each draw and row, a block of rows at a time."""
     observed, loss = fit._training.observed, fit._loss
@@ -127,7 +127,7 @@ def _simulated(
 
 
 def of_density(
-    fit: "DensitySelection", groups: Groups, pointwise: bool | str, rng: np.random.Generator
+    fit: DensitySelection, groups: Groups, pointwise: bool | str, rng: np.random.Generator
 ) -> None:
     members, sample, names = fit._members, fit._training.sample, fit._training.names
     nodes = nodes_of(members, rng)

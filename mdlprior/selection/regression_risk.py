@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from mdlprior.selection.selection import Selection
 
 
-def outcomes(fit: "Selection", read: Any, use: str) -> Outcomes:
+def outcomes(fit: Selection, read: Any, use: str) -> Outcomes:
     loss = fit._training.loss
     return Outcomes(
         loss,
@@ -40,7 +40,7 @@ def reader(observed: Observed) -> Any:
     return lambda part: observed.rows(part.encoder)
 
 
-def own_truth(fit: "Selection", observed: Observed) -> Truth:
+def own_truth(fit: Selection, observed: Observed) -> Truth:
     """The averaged fit, on these rows."""
     estimate, count = outcomes(fit, reader(observed), "average"), len(observed.weights)
     if estimate.loss.is_likelihood and not isinstance(estimate.loss, Custom):
@@ -51,7 +51,7 @@ def own_truth(fit: "Selection", observed: Observed) -> Truth:
 
 
 def distances(
-    fit: "Selection", truth: Truth, read: Any, weights: Floats, uses: tuple[str, ...] = ESTIMATORS
+    fit: Selection, truth: Truth, read: Any, weights: Floats, uses: tuple[str, ...] = ESTIMATORS
 ) -> Floats:
     """Over (measure, estimator), as means over the rows."""
     return np.array(
@@ -60,7 +60,7 @@ def distances(
 
 
 def distances_at(
-    fit: "Selection", truth: Any, X: Any, offset: Any, uses: tuple[str, ...] = ESTIMATORS
+    fit: Selection, truth: Any, X: Any, offset: Any, uses: tuple[str, ...] = ESTIMATORS
 ) -> Floats:
     """At the user's rows, or else at the training rows."""
     if not callable(truth):
@@ -85,7 +85,7 @@ def distances_at(
 class Simulation:
     """New responses on the training inputs, and the whole selection on them."""
 
-    def __init__(self, fit: "Selection", truth: Any = None) -> None:
+    def __init__(self, fit: Selection, truth: Any = None) -> None:
         """The truth is by default the fit's own."""
         self.observed, self.loss = fit._training.observed.repeated(), fit._training.given_loss
         self.options, self.kind = fit._options.quiet(), type(fit)
@@ -112,14 +112,14 @@ class Simulation:
             self.distances(fit, ("quantized",))[-1, 0]
         ), fit.quantized.complexity_bits * LN2
 
-    def _select(self, tables: list, options: Any) -> "Selection":
+    def _select(self, tables: list, options: Any) -> Selection:
         return self.kind(train(tables, self.loss, options.lists, options), options)
 
-    def distances(self, fit: "Selection", uses: tuple[str, ...]) -> Floats:
+    def distances(self, fit: Selection, uses: tuple[str, ...]) -> Floats:
         return distances(fit, self.truth, reader(self.observed), self.observed.weights, uses)
 
 
-def certificate(fit: "Selection", delta: float) -> Certificate:
+def certificate(fit: Selection, delta: float) -> Certificate:
     loss, observed, point = fit._training.loss, fit._training.observed, fit.quantized
     if loss.width is None:
         raise ValueError(

@@ -12,7 +12,7 @@ import xarray as xr
 from mdlprior.fitting.penalties import CRITERIA
 from mdlprior.messages import check_flag, check_integer, muted
 from mdlprior.results import tables
-from mdlprior.results.datatree import Groups, for_arviz
+from mdlprior.results.datatree import Groups
 from mdlprior.results.document import Document
 from mdlprior.risk import bounds
 from mdlprior.risk.replications import labelled, replicate, summarised
@@ -89,9 +89,7 @@ class Result(ABC):
                 groups.add_risk(self._trials(self._simulation(), replications, executor))
         return groups.tree(self.models)
 
-    def to_arviz(self, *arguments: Any, **options: Any) -> Any:
-        """`to_datatree`, as the type that the installed ArviZ takes."""
-        return for_arviz(self.to_datatree(*arguments, **options))
+    to_arviz = to_datatree  # ArviZ takes a DataTree as it is.
 
     def save(self, path: FilePath) -> None:
         """Write one netCDF file, which `mdlprior.load` reads. It holds the training rows."""

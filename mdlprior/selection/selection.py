@@ -54,7 +54,7 @@ class Selection(Result):
         if found is None:
             found = searches.run(options.search, problems, options.requests(training))
         else:
-            found = list(map(Findings.of_problem, found, problems))
+            found = list(map(Findings.of_problem, found, problems, strict=True))
         parts = [_part(*pair) for pair in zip(training.designs, found, strict=True)]
         super().__init__(training, options)
         self._union = Union(parts, training.input_names)

@@ -20,7 +20,7 @@ class Kind(NamedTuple):
     build: Callable[..., Any]
 
     @classmethod
-    def of(cls, record: Any) -> "Kind":
+    def of(cls, record: Any) -> Kind:
         """For a dataclass or a named tuple. What it has cached is left behind."""
         is_tuple = issubclass(record, tuple)
         names = record._fields if is_tuple else [each.name for each in dataclasses.fields(record)]

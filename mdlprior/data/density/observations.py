@@ -25,7 +25,7 @@ class Observations(NamedTuple):
     def n(self) -> float:
         return float(self.weights.sum() + self.counts.sum())
 
-    def tempered(self, lam: float) -> "Observations":
+    def tempered(self, lam: float) -> Observations:
         """Their log-likelihood is these ones' over λ."""
         return self._replace(
             weights=self.weights / lam, counts=self.counts / lam, constant=self.constant / lam
@@ -39,11 +39,11 @@ class Observations(NamedTuple):
         highs = np.where(np.isinf(self.highs), self.lows, self.highs)
         return np.append(self.points, (lows + highs) / 2), np.append(self.weights, self.counts)
 
-    def condensed(self, n_cells: int, centre: float, scale: float) -> "Observations":
+    def condensed(self, n_cells: int, centre: float, scale: float) -> Observations:
         """For one variable. The two points that stand for a cell have its first four moments."""
         return self._with_fewer_points(n_cells, centre, scale)._with_fewer_intervals(2 * n_cells)
 
-    def _with_fewer_points(self, n_cells: int, centre: float, scale: float) -> "Observations":
+    def _with_fewer_points(self, n_cells: int, centre: float, scale: float) -> Observations:
         points = self.points
         if len(points) <= 2 * n_cells:
             return self
@@ -57,7 +57,7 @@ class Observations(NamedTuple):
         kept = pairs[1] > 0
         return self._replace(points=pairs[0, kept], weights=pairs[1, kept])
 
-    def _with_fewer_intervals(self, most: int) -> "Observations":
+    def _with_fewer_intervals(self, most: int) -> Observations:
         """Intervals whose ends lie in the same cells are merged into their mean."""
         lows, highs, counts = self[2:5]
         if len(counts) <= most:

@@ -23,7 +23,9 @@ def summarise(sample: Sample, seed: int) -> Summary:
         for column in columns
     ]
     x = np.array([column.values for column in columns])
-    order = np.argsort([*map(_tail_weight, variables, x, [weights] * len(x))], kind="stable")
+    order = np.argsort(
+        [*map(_tail_weight, variables, x, [weights] * len(x), strict=True)], kind="stable"
+    )
     variables, x = [variables[j] for j in order], x[order]
     x, weights = _copies(*_distinct_rows(x, weights), any(each.step for each in variables))
     if can_be_joined := bool(min(weights.sum(), len(weights)) >= len(x) + 3):

@@ -65,7 +65,7 @@ class Summary(NamedTuple):
     """Whether there are enough rows to say how several variables depend on each other."""
 
     @classmethod
-    def of(cls, variable: Variable, whole: Observations, n_censored: float = 0.0) -> "Summary":
+    def of(cls, variable: Variable, whole: Observations, n_censored: float = 0.0) -> Summary:
         fine = whole.condensed(_FINE_CELLS, variable.centre, variable.scale)
         n_cells = round(_COARSE_CELLS * min(max(whole.n, 500), 1e6) ** 0.25)
         return cls(
@@ -75,7 +75,7 @@ class Summary(NamedTuple):
             n_censored,
         )
 
-    def tempered(self, lam: float) -> "Summary":
+    def tempered(self, lam: float) -> Summary:
         return self._replace(fine=self.fine.tempered(lam), coarse=self.coarse.tempered(lam))
 
 
@@ -200,7 +200,7 @@ def _interval_places(variable: Variable, distinct: Distinct, n: float) -> Ints:
         np.searchsorted(values, anchors - reach),
         np.searchsorted(values, anchors + reach, "right"),
     )
-    near = np.concatenate([places, *map(np.arange, firsts, lasts)])
+    near = np.concatenate([places, *map(np.arange, firsts, lasts, strict=True)])
     return np.unique(near) if len(near) <= 2 * _FINE_CELLS else places
 
 

@@ -24,7 +24,7 @@ class Distinct(NamedTuple):
     counts: Floats
 
     @classmethod
-    def of(cls, values: Floats, weights: Floats | None) -> "Distinct":
+    def of(cls, values: Floats, weights: Floats | None) -> Distinct:
         if weights is None:
             values = np.sort(values)
             if len(values) > _LARGE and not (values[1:] == values[:-1]).any():

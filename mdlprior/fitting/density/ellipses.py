@@ -26,7 +26,7 @@ class Cloud(NamedTuple):
     n_rows: int
 
     @classmethod
-    def of(cls, z: Floats, weights: Floats) -> "Cloud":
+    def of(cls, z: Floats, weights: Floats) -> Cloud:
         padded = new_array(len(z) + 1, whole_vectors(len(weights)), zeroed=True)
         padded[:-1, : len(weights)], padded[-1, : len(weights)] = z, weights
         return cls(padded[:-1], padded[-1], len(weights))

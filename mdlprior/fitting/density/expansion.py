@@ -73,7 +73,7 @@ class Expansion(Weighable):
     """The parameters and the log weight of the best model of each batch so far."""
 
     @classmethod
-    def of(cls, bench: Bench, uniforms: Uniforms, criterion: Criterion) -> "Expansion":
+    def of(cls, bench: Bench, uniforms: Uniforms, criterion: Criterion) -> Expansion:
         tally, n = bench.tally(uniforms), float(uniforms.weights.sum() + uniforms.counts.sum())
         return cls(bench.catalogue.space, bench, tally, n, criterion, np.zeros(len(tally.sums)))
 

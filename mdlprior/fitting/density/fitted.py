@@ -1,7 +1,7 @@
 """A base at its mode, and its weight."""
 
 import math
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,10 +12,9 @@ from mdlprior.runtime.arrays import Floats, Ints
 FLOOR = 0.3
 """Where a mixture's components can trade places, its likelihood is flat only to the fourth order.
 So each keeps this share of the information that the square root of its count of rows would give."""
-AnyBase = TypeVar("AnyBase", bound=Base, covariant=True)
 
 
-class Fitted(NamedTuple, Generic[AnyBase]):
+class Fitted[AnyBase: Base](NamedTuple):
     base: AnyBase
     code: NormalCode
     log_likelihood: float

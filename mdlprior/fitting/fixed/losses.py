@@ -53,7 +53,7 @@ class Fixed:
             best = centre + offsets
         return best, -self.losses(loss.formula, best)[:, 0]
 
-    def piloted(self) -> "Fixed":
+    def piloted(self) -> Fixed:
         """With the practical λ of squared or absolute error, from the best function."""
         assert isinstance(self.loss, ResidualLoss)
         best = self.losses(self.loss.summed_formula, np.zeros((self.count, 1))).argmin()

@@ -80,7 +80,7 @@ class FixedProblem(Problem):
     def root_cost(self, model: Ints) -> float:
         return float(self.space.costs(model[None])[0])
 
-    def priced_at(self, cost: float) -> "FixedProblem":
+    def priced_at(self, cost: float) -> FixedProblem:
         root = self.root and self.root.at(cost)
         return self if root == self.root else replace(self, root=root)
 
@@ -150,7 +150,7 @@ class FixedProblem(Problem):
         )
         yield np.arange(len(models)), points
 
-    def grid(self, model: Ints) -> "FixedGrid":
+    def grid(self, model: Ints) -> FixedGrid:
         return FixedGrid(self, model[:1])
 
 

@@ -84,7 +84,7 @@ class Evidence(NamedTuple):
             within = np.exp(low + width)
         return np.where(least > 0, beyond, np.maximum(within, 0) * (most > 0))
 
-    def tabulated(self, sizes: range, least_rho: float, uses: int) -> "Evidence":
+    def tabulated(self, sizes: range, least_rho: float, uses: int) -> Evidence:
         """The same function with a table, accurate to about 1e-9, if `uses` calls repay one."""
         sizes = range(sizes.start, min(sizes.stop, self.max_columns + 1))
         if len(self.shrinks) == 1 or not sizes:

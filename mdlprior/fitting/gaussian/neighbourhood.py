@@ -33,7 +33,7 @@ class Screen:
         self.is_open = self.space.column_terms != PAD
         self._rows: dict[int, Floats] = {}
 
-    def using(self, problem: GaussianProblem) -> "Screen":
+    def using(self, problem: GaussianProblem) -> Screen:
         """The same screen, for the same columns with a table or another response."""
         screen = copy(self)
         screen.problem, screen.data = problem, problem.reduction
@@ -158,7 +158,7 @@ class Screen:
         changes.append((np.full((len(pairs), 1), PAD), terms[pool[pairs]]))
         return space.changed(model, *(stack(part) for part in zip(*changes, strict=True)))
 
-    def _pair_pool(self, near: "Neighbourhood") -> Ints:
+    def _pair_pool(self, near: Neighbourhood) -> Ints:
         """The columns to try in pairs.
 
         Two that matter only together either show a little alone, or else are much alike.

@@ -38,7 +38,7 @@ class GaussianProblem(Problem):
     """Present where weights are sums over the grid points themselves."""
 
     @classmethod
-    def of(cls, space: Space, criterion: Criterion, integration: str = "auto") -> "GaussianProblem":
+    def of(cls, space: Space, criterion: Criterion, integration: str = "auto") -> GaussianProblem:
         grids = None
         if integration == "grid" and isinstance(criterion, DescriptionLength):
             grids = Grids(criterion.reduction, criterion.code)
@@ -75,7 +75,7 @@ class GaussianProblem(Problem):
 
     def tabulated(
         self, least_rho: float, uses: int, most_columns: int | None = None
-    ) -> "GaussianProblem":
+    ) -> GaussianProblem:
         """The same problem, made ready to weigh many models whose ρ is at least `least_rho`."""
         sizes = self.column_range
         if most_columns is not None:

@@ -51,7 +51,7 @@ class NetLoss(NamedTuple):
         unit: float,
         x: Floats,
         rows: tuple[Floats, Floats, Floats],
-    ) -> "NetLoss":
+    ) -> NetLoss:
         size = (len(net.kinds) + 4) // 4 * 4
         work = new_array(4, max(size, len(net.used) + net.n_units + 1), _TILE * LANES)
         work[3, len(net.kinds) : size] = 0

@@ -33,7 +33,7 @@ class Networks:
         task = self.pool.task
         return Fitted(task.response, task.predictor(net)[: task.n_rows], sigma, len(net.kinds))
 
-    def piloted(self) -> "Networks":
+    def piloted(self) -> Networks:
         """With the practical λ of squared or absolute error, from the best network."""
         if not isinstance(self.loss, ResidualLoss):
             return self

@@ -150,7 +150,7 @@ class NetworkProblem(Problem):
     def root_cost(self, model: Ints) -> float:
         return self._point(int(model[0]))[1][1]
 
-    def priced_at(self, cost: float) -> "NetworkProblem":
+    def priced_at(self, cost: float) -> NetworkProblem:
         root = self.root and self.root.at(cost)
         return self if root == self.root else replace(self, root=root)
 

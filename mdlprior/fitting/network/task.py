@@ -60,7 +60,7 @@ class Task:
     lam: float = 1.0
 
     @classmethod
-    def of(cls, x: Floats, response: Response, loss: Loss) -> "Task":
+    def of(cls, x: Floats, response: Response, loss: Loss) -> Task:
         """Squared and absolute error become likelihoods, since their λ awaits a fit."""
         rows, count = new_array(3, x.shape[1], zeroed=True), len(response.values)
         rows[:, :count], rows[0, count:] = response, response.values[0]
@@ -77,7 +77,7 @@ class Task:
             natural.has_sigma and not loss.is_discrete,
         )
 
-    def under(self, loss: Loss, lam: float) -> "Task":
+    def under(self, loss: Loss, lam: float) -> Task:
         return replace(
             self,
             formula=loss.formula,
@@ -86,7 +86,7 @@ class Task:
             lam=lam,
         )
 
-    def canonical(self) -> tuple["Task", Ints]:
+    def canonical(self) -> tuple[Task, Ints]:
         """The same task, whatever the order of the rows and inputs, and the response's units.
 
         Equal rows are merged, and so are equal inputs. Also where each of its inputs came from,
@@ -123,7 +123,7 @@ class Task:
         lengths = np.sqrt(products.diagonal())
         return np.tril(np.abs(products) > _TWINS * np.outer(lengths, lengths), -1).any(axis=1)
 
-    def take(self, rows: Ints) -> "Task":
+    def take(self, rows: Ints) -> Task:
         places = np.resize(rows, whole_vectors(len(rows)))
         x, some = (
             np.ascontiguousarray(self.x[:, places]),

@@ -43,7 +43,7 @@ class Trained:
     scale_nats: float = 0.0
 
     @classmethod
-    def start(cls, task: Task, is_polynomial: bool) -> "Trained":
+    def start(cls, task: Task, is_polynomial: bool) -> Trained:
         sds = np.append(
             _TYPICAL_SDS * [1, 0.3, 0.3, 0.5, 1] if is_polynomial else _TYPICAL_SDS, _LEVEL_SD
         )

@@ -34,7 +34,7 @@ class Frames:
     roots: Floats
     costs: Floats
 
-    def take(self, rows: Ints | slice) -> "Frames":
+    def take(self, rows: Ints | slice) -> Frames:
         return Frames(self.columns[rows], self.roots[rows], self.costs[rows])
 
 

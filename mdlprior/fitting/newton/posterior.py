@@ -26,7 +26,7 @@ class NormalPosteriors(Posteriors):
     @classmethod
     def of(
         cls, columns: Ints, params: Floats, roots: Floats, scales: Scales, has_sigma: bool
-    ) -> "NormalPosteriors":
+    ) -> NormalPosteriors:
         places = np.column_stack([columns, np.full(len(columns), len(scales.means))])
         origin = lookup(-scales.means / scales.norms, columns)
         return cls(places, np.full(len(columns), _NORMAL_DOF), params, roots, origin, has_sigma)
@@ -34,7 +34,7 @@ class NormalPosteriors(Posteriors):
     @classmethod
     def of_points(
         cls, columns: Ints, params: Floats, blur: float, scales: Scales, has_sigma: bool = False
-    ) -> "NormalPosteriors":
+    ) -> NormalPosteriors:
         """Single points. A slight blur lets them pass through the code for quantiles."""
         is_used = np.column_stack([np.ones((len(columns), SLOPES)), columns != PAD])
         return cls.of(columns, params, blur * is_used[:, None, :], scales, has_sigma)

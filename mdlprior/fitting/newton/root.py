@@ -58,7 +58,7 @@ class RootProblem(NewtonProblem):
     def root_cost(self, model: Ints) -> float:
         return self._points(model[None])[0].cost
 
-    def priced_at(self, cost: float) -> "RootProblem":
+    def priced_at(self, cost: float) -> RootProblem:
         criterion = self.criterion.at(cost)
         return self if criterion == self.criterion else replace(self, criterion=criterion)
 

@@ -26,7 +26,7 @@ class Rows(NamedTuple):
     n_rows: int
 
     @classmethod
-    def of(cls, design: Variables, kept: Flags, scales: Scales, response: Response) -> "Rows":
+    def of(cls, design: Variables, kept: Flags, scales: Scales, response: Response) -> Rows:
         count, width = design.n_rows, len(scales.means)
         check_cells(count, width, "this distortion")
         # An odd number of vectors keeps the columns from competing for one set of the cache.

@@ -54,13 +54,13 @@ class Setting:
         loss: Loss,
         pilot: Ints,
         is_narrow: bool = False,
-    ) -> "Setting":
+    ) -> Setting:
         scales = Scales(reduction.means, reduction.norms)
         rows = Rows.of(table.columns, kept, scales, Response.of(table))
         setting = cls(loss, rows, reduction, pilot, is_narrow)
         return setting._piloted() if isinstance(loss, ResidualLoss) else setting
 
-    def _piloted(self) -> "Setting":
+    def _piloted(self) -> Setting:
         """With the practical λ of squared or absolute error."""
         assert isinstance(self.loss, ResidualLoss)
         columns = self.pilot

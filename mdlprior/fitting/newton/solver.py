@@ -42,7 +42,7 @@ class Expansion(NamedTuple):
     hessian: Floats
 
     @classmethod
-    def of(cls, objective: Objective, mode: Floats) -> "Expansion":
+    def of(cls, objective: Objective, mode: Floats) -> Expansion:
         """The one that matches the loss at this point."""
         width = len(mode) - SLOPES
         sums = Sums.empty(1, width)
@@ -110,7 +110,7 @@ class Solver:
         step.take_steps(penalty, fits, np.flatnonzero(fits.states == step.ROUGH), step_work(fits))
         return fits
 
-    def of_formula(self, formula: object) -> "Solver":
+    def of_formula(self, formula: object) -> Solver:
         """For fits that are given their start."""
         return replace(self, objective=replace(self.objective, formula=formula), expansion=None)
 

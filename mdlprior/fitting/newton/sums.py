@@ -27,7 +27,7 @@ class Sums(NamedTuple):
     hessian: Floats
 
     @classmethod
-    def empty(cls, count: int, width: int) -> "Sums":
+    def empty(cls, count: int, width: int) -> Sums:
         size = SLOPES + width
         return cls(np.zeros(count), np.zeros((count, size)), np.zeros((count, size, size)))
 

@@ -28,7 +28,7 @@ class Bend(NamedTuple):
     def degree(self) -> int:
         return len(self.coefficients) + 1
 
-    def at(self, params: Floats) -> "Bend":
+    def at(self, params: Floats) -> Bend:
         size = len(self.axis)
         return Bend(params[:size], params[size:].reshape(self.coefficients.shape))
 

@@ -47,7 +47,7 @@ class Rule(NamedTuple):
     weights: Floats
 
     @classmethod
-    def of(cls, n_variables: int, n_cells: int, order: int) -> "Rule":
+    def of(cls, n_variables: int, n_cells: int, order: int) -> Rule:
         edges, (nodes, weights) = cell_edges(n_cells), gauss(order)
         widths = np.diff(edges)[:, None]
         line, masses = (edges[:-1, None] + widths * nodes).ravel(), (widths * weights).ravel()

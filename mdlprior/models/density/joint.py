@@ -39,11 +39,11 @@ class Standardiser(NamedTuple):
         """The centres and the scales, as columns."""
         return np.array([(each.centre, each.scale) for each in self.variables]).T[..., None]
 
-    def at(self, params: Floats) -> "Standardiser":
+    def at(self, params: Floats) -> Standardiser:
         *own, rest = np.split(
             params, np.cumsum([each.n_params for each in self.margins], dtype=int)
         )
-        margins = tuple(map(Named.at, self.margins, own))
+        margins = tuple(map(Named.at, self.margins, own, strict=True))
         return Standardiser(self.variables, margins, self.bend and self.bend.at(rest))
 
     def __call__(self, x: Floats) -> tuple[Floats, Floats]:
@@ -71,7 +71,8 @@ class Standardiser(NamedTuple):
         if not self.margins:
             centres, scales = self.units
             return centres + scales * (z + self.bend.shifts(z) if self.bend else z)
-        return np.array([*map(quantiles, self.margins, special.log_ndtr(z) - special.log_ndtr(-z))])
+        log_odds = special.log_ndtr(z) - special.log_ndtr(-z)
+        return np.array([*map(quantiles, self.margins, log_odds, strict=True)])
 
 
 @dataclass(frozen=True)

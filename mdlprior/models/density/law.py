@@ -29,7 +29,7 @@ class Law(ABC):
         self.parts, self.variables = parts, variables
 
     @staticmethod
-    def of(parts: list[tuple[Base, Tilt]], variables: list[Variable]) -> "Law":
+    def of(parts: list[tuple[Base, Tilt]], variables: list[Variable]) -> Law:
         return (LineLaw if len(variables) == 1 else JointLaw)(parts, variables)
 
     def logpdf(self, x: Floats) -> Floats:

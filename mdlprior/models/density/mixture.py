@@ -42,9 +42,7 @@ class Mixture(Univariate):
     size: int
 
     @classmethod
-    def of(
-        cls, variable: Variable, log_weights: Floats, means: Floats, log_sds: Floats
-    ) -> "Mixture":
+    def of(cls, variable: Variable, log_weights: Floats, means: Floats, log_sds: Floats) -> Mixture:
         params = np.concatenate([log_weights - log_weights.sum() / len(means), means, log_sds])
         return cls(params, variable, len(means))
 

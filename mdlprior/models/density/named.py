@@ -29,7 +29,7 @@ class Named(Univariate):
     spread: float
 
     @classmethod
-    def of(cls, family: str, variable: Variable) -> "Named | None":
+    def of(cls, family: str, variable: Variable) -> Named | None:
         """At the centre of its prior; or None, if it does not suit the support."""
         if (warp := _warp(SHAPES[family], variable)) is None:
             return None
@@ -79,7 +79,7 @@ class Named(Univariate):
     def landmarks(self) -> Floats:
         return np.array([end for end in self.warp.range if math.isfinite(end)])
 
-    def started(self, x: Floats, weights: Floats) -> "Named":
+    def started(self, x: Floats, weights: Floats) -> Named:
         """At a guess from these points."""
         guess = self.shape.start(self.warp(x), weights / weights.sum()) if self.n_params else None
         if guess is None:

@@ -32,7 +32,7 @@ class Exponents(NamedTuple):
     @classmethod
     def of(
         cls, catalogue: Catalogue, models: Ints, coefficients: Floats, weights: Floats
-    ) -> "Exponents":
+    ) -> Exponents:
         used, dense = spread_out(models, coefficients)
         raw, rule = (
             cls(catalogue.some(used), dense, np.zeros(len(models))),

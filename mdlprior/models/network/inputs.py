@@ -31,7 +31,7 @@ class Inputs(NamedTuple):
     @classmethod
     def of(
         cls, design: Variables, kept: Flags, means: Floats, sds: Floats, weights: Floats
-    ) -> "Inputs":
+    ) -> Inputs:
         plain = cls(kept, means, sds, np.empty(0, dtype=int), np.empty((4, 0, 1)))
         rows = slice(0, design.n_rows, -(-design.n_rows // _SAMPLE))
         shares = weights[rows] / weights[rows].sum()

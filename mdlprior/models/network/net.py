@@ -36,7 +36,7 @@ class Net:
     is_polynomial: bool
 
     @classmethod
-    def constant(cls, n_inputs: int, is_polynomial: bool) -> "Net":
+    def constant(cls, n_inputs: int, is_polynomial: bool) -> Net:
         links = np.arange(n_inputs + 1)[None] == 0
         return cls(np.zeros(links.shape), links, np.empty(0, dtype=int), is_polynomial)
 
@@ -94,7 +94,7 @@ class Net:
         starts = np.searchsorted(self.edges[0], np.arange(self.n_units + 2))
         return Wiring(self.used, starts, np.searchsorted(nodes, self.edges[1]), self.is_polynomial)
 
-    def at(self, weights: Floats) -> "Net":
+    def at(self, weights: Floats) -> Net:
         matrix = np.zeros(self.links.shape)
         matrix[self.links] = weights
         moved = replace(self, matrix=matrix)
@@ -127,7 +127,7 @@ class Net:
             output[rows] = values[-1, :count]
         return output
 
-    def with_unit(self, inward: Floats, outward: float) -> "Net":
+    def with_unit(self, inward: Floats, outward: float) -> Net:
         """One more unit, in the layer after its deepest source."""
         layer = self.layers[inward[self.first_unit :] != 0].max(initial=0) + 1
         row = int(np.searchsorted(self.layers, layer, "right"))
@@ -142,7 +142,7 @@ class Net:
         )
         return Net(matrix, links, np.insert(self.layers, row, layer), self.is_polynomial)
 
-    def relinked(self, links: Flags, matrix: Floats | None = None) -> "Net":
+    def relinked(self, links: Flags, matrix: Floats | None = None) -> Net:
         """With these connections, less the units that they leave without a source or a use."""
         matrix, first = (self.matrix if matrix is None else matrix) * links, self.first_unit
         is_idle = ~links[:-1, 1:].any(axis=1) | ~links[:, first:].any(axis=0)
@@ -156,7 +156,7 @@ class Net:
         fewer = Net(matrix[places], links[places], layers[kept], self.is_polynomial)
         return fewer.relinked(fewer.links) if is_idle.any() else fewer
 
-    def rewired(self, inputs: Ints) -> "Net":
+    def rewired(self, inputs: Ints) -> Net:
         """With its i-th input moved to the place `inputs[i]`. Any further places stay unused."""
         gap = [self.first_unit] * (len(inputs) - self.first_unit)
         columns = np.append(np.argsort(inputs), len(inputs) + np.arange(self.n_units))

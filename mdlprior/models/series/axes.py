@@ -21,7 +21,7 @@ class Axis:
     levels: Levels | None
 
     @classmethod
-    def of(cls, name: str, column: Floats, weights: Floats | None, levels: Levels | None) -> "Axis":
+    def of(cls, name: str, column: Floats, weights: Floats | None, levels: Levels | None) -> Axis:
         if weights is None:
             return cls(name, *np.unique(column, return_counts=True), levels)
         values, places = np.unique(column, return_inverse=True)

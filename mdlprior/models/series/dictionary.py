@@ -45,7 +45,7 @@ class Series(ABC):
             if bound is not None:
                 check_integer(name, bound, 1)
 
-    def dictionary(self, axes: list[Axis], n: float) -> "Dictionary":
+    def dictionary(self, axes: list[Axis], n: float) -> Dictionary:
         tables = [np.empty(0, FACTOR)]
         for j, axis in enumerate(axes):
             if axis.is_constant:

@@ -37,11 +37,11 @@ class Pool:
         is_alone = (self.terms != PAD).sum(axis=1) == 1
         return (self.dictionary.field("centre", self.terms) * is_linear).sum(axis=1) * is_alone
 
-    def __call__(self, variables: Variables) -> "Expanded":
+    def __call__(self, variables: Variables) -> Expanded:
         values = np.reshape(variables.values, (len(variables.names), variables.n_rows))
         return Expanded(variables.names, values, variables.n_rows, pool=self)
 
-    def held_to(self, x: Floats) -> "Pool":
+    def held_to(self, x: Floats) -> Pool:
         """A product can be far out although none of its variables is."""
         blocks = (
             self.products(x[:, rows]) for rows in slices(x.shape[1], 2**18 // (len(self.terms) + 1))

@@ -40,7 +40,7 @@ class Found(NamedTuple):
     report: SearchReport
 
     @classmethod
-    def of_kept(cls, kept: Scored, n_models: int, n_evaluated: int, is_exact: bool) -> "Found":
+    def of_kept(cls, kept: Scored, n_models: int, n_evaluated: int, is_exact: bool) -> Found:
         method, total = Exhaustive.name if is_exact else Greedy.name, kept.log_total
         report = SearchReport(method, is_exact, is_exact, n_models, n_evaluated)
         return cls(kept, total, Ensemble(kept.models, np.exp(kept.log_weights - total)), report)

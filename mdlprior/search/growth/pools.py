@@ -29,7 +29,7 @@ class Grown(NamedTuple):
     models: Ints
     """The best and the last model of each growth, as rows of the pool's terms."""
 
-    def keeping(self, kept: Flags) -> "Grown":
+    def keeping(self, kept: Flags) -> Grown:
         places = np.where(kept, np.cumsum(kept) - 1, PAD)
         pool = Pool(self.pool.dictionary, self.pool.terms[kept])
         return self if kept.all() else Grown(pool, tidy(lookup(places, self.models, PAD)))

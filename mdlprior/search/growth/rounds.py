@@ -42,7 +42,7 @@ class Growth:
         has_improved = self._round(_MEMORY**-self.n_rounds) > _GAIN
         self.n_rounds, self.n_idle = self.n_rounds + 1, 0 if has_improved else self.n_idle + 1
 
-    def finished(self) -> "Growth":
+    def finished(self) -> Growth:
         while not self.is_done:
             self.advance()
         return self

@@ -54,7 +54,7 @@ class Linearisation(NamedTuple):
     response: Response
 
     @classmethod
-    def of(cls, table: Table, loss: Loss) -> "Linearisation":
+    def of(cls, table: Table, loss: Loss) -> Linearisation:
         return cls(table, loss, np.ascontiguousarray(table.columns.values), Response.of(table))
 
     def at(self, dictionary: Dictionary, model: Ints) -> Working:

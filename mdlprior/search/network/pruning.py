@@ -23,7 +23,7 @@ def pruned(trained: Trained, most: int) -> tuple[Net, int]:
     naming = set_nats(net.first_unit - 1, 0)
     last_use = naming[len(net.used) - 1] - naming[max(len(net.used) - 2, 0)] + net.n_units / 3
     links, n_gone = net.links.copy(), 0
-    savings = np.array([*map(_saving, sizes, counts)])
+    savings = np.array([*map(_saving, sizes, counts, strict=True)])
     while n_gone < most:
         variances = np.maximum(covariance.diagonal(), 1e-300)
         gains = np.log(sds) - (np.log(variances) + weights**2 / variances) / 2 + savings[targets]

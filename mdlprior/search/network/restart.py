@@ -51,13 +51,13 @@ class Restart:
     def size(self) -> int:
         return len(self.current.net.kinds)
 
-    def afresh(self) -> "Restart":
+    def afresh(self) -> Restart:
         """From its best network, for other rows."""
         start = Trained(self.current.net, self.current.log_sigma, self.current.sds)
         return Restart(self.rng, self.most_units, self.most_layers, start, patience=2)
 
     @np.errstate(all="ignore")  # A trial unit may overflow, and is then passed over.
-    def advance(self, task: Task) -> "Restart":
+    def advance(self, task: Task) -> Restart:
         if self.current.hessian is None and self.current.net.n_units:
             return self._settled(task)
         before = self.height
@@ -91,7 +91,7 @@ class Restart:
         )
         return self
 
-    def _settled(self, task: Task) -> "Restart":
+    def _settled(self, task: Task) -> Restart:
         """A network that was given is trained until it stops gaining."""
         here = self.current
         for _ in range(_SETTLINGS):

@@ -27,7 +27,7 @@ class Weak(NamedTuple):
     """How often to propose each, before the cost of a larger model is counted."""
 
     @classmethod
-    def choose(cls, screen: Screen, probes: Ints, models: Ints, rivals: Ints) -> "Weak":
+    def choose(cls, screen: Screen, probes: Ints, models: Ints, rivals: Ints) -> Weak:
         """Judge the terms at `probes`. None of the chains' `models` or of `rivals` is weak."""
         space = screen.space
         loose = space.loose

@@ -86,7 +86,6 @@ _DISTORTIONS = {
 _REGRESSIONS = {
     "training": Training,
     "design": Design,
-    "table": Table,
     "variables": Variables,
     "terms": Terms,
     "encoder": Encoder,
@@ -150,6 +149,7 @@ def _less(record: type, build: Any, *derived: str) -> Kind:
 
 
 _PARTIAL = {
+    "table": _less(Table, Table, "index"),
     "findings": _less(findings.Findings, partial(findings.Findings, cast(Any, None)), "problem"),
     "expansion": _less(expansion.Expansion, expansion.Expansion, "leaders"),
     "bench": _less(bench.Bench, bench.bench, "rules", "reduction"),

@@ -46,7 +46,7 @@ def load(
         training, options, found = graph.decode(state, kinds(supplied))
         result: Any = DensitySelection if isinstance(options, DensityOptions) else Selection
         return result(training, options, found)
-    except (WithheldError, MemoryError):
+    except WithheldError, MemoryError:
         raise
     except Exception as error:
         raise ValueError(f"{os.fspath(path)!r} is damaged. ({error!r})") from error
