@@ -27,7 +27,8 @@ LISTS = {
     "series": [mp.Spline(), mp.Polynomial(), mp.Trigonometric()],
     "others": [mp.Network(2), mp.Candidates(write.FUNCTIONS)],
 }
-OLD_FILES = sorted(HERE.glob("saved/format-*/*.nc"))
+# test_formulas.py opens those whose formulas have an old meaning.
+OLD_FILES = sorted(set(HERE.glob("saved/format-*/*.nc")) - set(HERE.glob("saved/*/exp10*.nc")))
 
 
 def again(fit, folder, **supplied):

@@ -4,6 +4,7 @@ import math
 import re
 import threading
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import combinations
@@ -13,8 +14,9 @@ import numpy as np
 import pandas as pd
 
 from mdlprior.data.columns import check_level_limit
-from mdlprior.data.formula import Formula, Scope
+from mdlprior.data.formula import Formula
 from mdlprior.data.limits import check_cells
+from mdlprior.data.scope import FORMULA_VERSION, Scope, with_distinct_calls
 from mdlprior.data.terms import Terms
 from mdlprior.data.transforms import is_harmless
 from mdlprior.data.variables import Variables
@@ -73,6 +75,26 @@ class Expansion:
         codes = (part.expr for part in self.spec.factor_contrasts)
         return [self.scope.readable(code) for code in codes if not _NAMED.match(code)]
 
+    @property
+    def outdated(self) -> list[str]:
+        """The factors of a saved formula that would have other values in a new fit."""
+        if self.scope.version == FORMULA_VERSION:
+            return []
+        calls = dict.fromkeys(code for term in self.factors for code, _ in term if "(" in code)
+        return [self.scope.readable(code) for code in calls if self._has_changed(code)]
+
+    def _has_changed(self, code: str) -> bool:
+        from formulaic.parser.types import Factor, Term
+
+        if with_distinct_calls(code) != code:
+            return True
+        terms = [Term([Factor(code, eval_method="python")])]
+        try:
+            today = _evaluate(terms, self.inputs, replace(self.scope, version=FORMULA_VERSION))
+        except ValueError:  # A new fit would refuse it.
+            return True
+        return not np.array_equal(today, _evaluate(terms, self.inputs, self.scope))
+
     def __call__(self, variables: Variables) -> Variables:
         if self.row_dependent:
             raise ValueError(
@@ -93,6 +115,7 @@ def expand_terms(formula: Formula, variables: Variables) -> tuple[Variables, Ter
     categorical = frozenset(matrix.model_spec.factor_contrasts)
     if shared := _shared_margins(formula.terms, categorical):
         matrix = _evaluate([*formula.terms, *shared], variables, formula.scope)
+    _check_own_functions(matrix.model_spec, formula.scope)
     columns = _defined(_as_variables(matrix, formula.scope))
     expansion = Expansion(matrix.model_spec, formula.scope, variables.copy())
     terms = _describe(formula, matrix.model_spec, categorical, columns.names)
@@ -114,8 +137,6 @@ def evaluate_response(formula: Formula, variables: Variables) -> Floats:
 
 def _width(formula: Formula, variables: Variables) -> int:
     """How many columns the terms will have. Transforms that make many only count them."""
-    from formulaic.transforms import TRANSFORMS
-
     scope, frame = formula.scope, _aliased(variables, formula.scope)
     widths = dict(zip(variables.names, variables.widths.tolist(), strict=True))
     counters: dict[str, Any] = {
@@ -126,11 +147,11 @@ def _width(formula: Formula, variables: Variables) -> int:
 
     @cache
     def of_factor(code: str) -> int:
-        if not _WIDE_CALL.match(code):
+        if not (call := _WIDE_CALL.match(code)) or call[1] in scope.context:
             return widths.get(scope.aliases.get(code, ""), 1)
         try:
             with np.errstate(all="ignore"):
-                width = int(eval(code, {**TRANSFORMS, **scope.context, **counters}, frame))  # type: ignore[arg-type]
+                width = int(eval(code, {**scope.known, **counters, **scope.context}, frame))  # type: ignore[arg-type]
         except Exception:  # The real evaluation will say what is wrong.
             return 1
         if code.startswith("C("):
@@ -159,15 +180,31 @@ def _materialise(spec: Any, variables: Variables, scope: Scope) -> Any:
     with _WARNING_FILTERS, warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("error", DataMismatchWarning)
         try:
-            return spec.get_model_matrix(frame, context=scope.context)
+            return spec.get_model_matrix(frame, context={**scope.known, **scope.context})
         except DataMismatchWarning as error:
             raise ValueError(f"A factor has a level that the fit never saw. {error}") from None
         except (FormulaicError, TypeError, ValueError) as error:
             cause = f"{type(error).__name__} {error}"
             hint = next((hint for sign, hint in _HINTS.items() if sign in cause), "")
+            hint = _hiding(scope.context, scope) or hint
             raise ValueError(
                 f"The formula cannot be evaluated. {scope.readable(error)} {hint}"
             ) from error
+
+
+def _hiding(own_names: Iterable[str], scope: Scope) -> str:
+    """A sentence on those of the caller's names that are also known functions', if any are."""
+    names = [name for name in own_names if name in scope.known]
+    return f"Your own {quoted(names)} hides the formula's function of that name." * bool(names)
+
+
+def _check_own_functions(spec: Any, scope: Scope) -> None:
+    """A namesake, such as a `log` that prints, may return None, which formulaic passes over."""
+    for term, places in spec.term_indices.items():
+        if not places and (
+            hint := _hiding(scope.own_in(part.expr for part in term.factors), scope)
+        ):
+            raise ValueError(f"{scope.readable(term)!r} gives no column. {hint}")
 
 
 def _as_variables(matrix: Any, scope: Scope) -> Variables:
@@ -190,8 +227,8 @@ def _row_dependent(
     expansion: Expansion, variables: Variables, columns: Variables
 ) -> tuple[str, ...]:
     """The columns that come out differently when a row at their extremes is taken alone."""
-    values, aliases = np.asarray(columns.values), expansion.scope.aliases
-    is_plain = cache(lambda code: is_harmless(code, aliases))
+    values, scope = np.asarray(columns.values), expansion.scope
+    is_plain = cache(lambda code: is_harmless(code, scope.aliases) and not scope.own_in([code]))
     doubtful = [
         j - 1
         for term, places in expansion.spec.term_indices.items()

@@ -4,16 +4,12 @@ formulaic sees each column under a plain alias, so that no name can be mistaken 
 a part of the formula.
 """
 
-import ast
-import importlib
-import inspect
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
+from mdlprior.data.scope import ALIAS, Scope, context_of, is_own_function, with_distinct_calls
 from mdlprior.messages import suggestion
 
 _NAME = r"[^\W\d][\w.]*"
@@ -23,41 +19,7 @@ _TOKEN = re.compile(
     | (?<![\w.])(?P<bare>{_NAME})(?=(?P<is_not_value>\s*(\(|=(?!=)))?)""",
     re.VERBOSE,
 )
-_ALIAS = re.compile(r"\b_column(\d+)_")
-_R_SPELLINGS = {"factor": "C", "as.factor": "C", "TRUE": "True", "FALSE": "False"}
-R_FUNCTIONS = {"pmin": np.minimum, "pmax": np.maximum} | {
-    name: getattr(np, name) for name in ("sqrt", "log1p", "sin", "cos", "tan", "floor")
-}
-
-
-@dataclass(frozen=True)
-class Scope:
-    """What the names in a parsed formula stand for."""
-
-    aliases: Mapping[str, str] = field(default_factory=dict)
-    """From alias to column."""
-    context: Mapping[str, Any] = field(default_factory=dict)
-    """Functions and constants, among them the caller's own."""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A module cannot be pickled, so its name is."""
-        modules = {
-            key: each.__name__ for key, each in self.context.items() if inspect.ismodule(each)
-        }
-        others = {key: each for key, each in self.context.items() if key not in modules}
-        return _imported, (self.aliases, others, modules)
-
-    def readable(self, text: object) -> str:
-        return _ALIAS.sub(lambda alias: self.aliases.get(alias[0], alias[0]), str(text))
-
-    def columns_in(self, code: str) -> list[str]:
-        return list(dict.fromkeys(self.aliases[alias[0]] for alias in _ALIAS.finditer(code)))
-
-
-def _imported(aliases: Mapping[str, str], others: dict[str, Any], modules: dict[str, str]) -> Scope:
-    return Scope(
-        aliases, others | {key: importlib.import_module(at) for key, at in modules.items()}
-    )
+_R_SPELLINGS = {"as.factor": "C", "TRUE": "True", "FALSE": "False"}
 
 
 @dataclass(frozen=True)
@@ -85,7 +47,7 @@ def parse(
         return Formula(everything[1], [everything[1]], [c for c in columns if c not in taken])
 
     alias_of = {name: f"_column{j}_" for j, name in enumerate(columns)}
-    code = _TOKEN.sub(lambda token: _aliased(token, alias_of), text)
+    code = _TOKEN.sub(lambda token: _aliased(token, alias_of, namespace), text)
     scope = Scope({alias: name for name, alias in alias_of.items()})
     taken = {*scope.columns_in(code.partition("~")[0]), *reserved}
     response, terms = _parse_sides(
@@ -100,17 +62,18 @@ def parse(
     response_inputs, inputs = scope.columns_in(response.expr), scope.columns_in(" ".join(parts))
     if len(response_inputs) == 1 and response_inputs[0] in inputs:
         raise ValueError(f"The response {response_inputs[0]!r} is on both sides of {text!r}.")
-    is_plain = all(len(term.factors) == 1 for term in terms) and all(map(_ALIAS.fullmatch, parts))
+    scope = Scope(scope.aliases, context_of([response.expr, *parts], namespace))
+    is_plain = all(len(term.factors) == 1 for term in terms) and all(map(ALIAS.fullmatch, parts))
     used = set(inputs)
     written = [name for name in scope.columns_in(code) if name in used]
     return Formula(
         scope.readable(response.expr),
         response_inputs,
         inputs,
-        response=None if _ALIAS.fullmatch(response.expr) else response,
+        response=None if ALIAS.fullmatch(response.expr) else response,
         terms=None if is_plain else terms,
         factors=_declared_factors(parts, scope),
-        scope=Scope(scope.aliases, context_of([response.expr, *parts], namespace)),
+        scope=scope,
         is_in_order=inputs == [c for c in columns if c in used]
         and (len(written) < len(inputs) or written == inputs),
     )
@@ -121,7 +84,9 @@ def _no_column(name: str, columns: Collection[str]) -> ValueError:
     return ValueError(f"{problem} {suggestion(name, columns)}")
 
 
-def _aliased(token: re.Match[str], alias_of: Mapping[str, str]) -> str:
+def _aliased(
+    token: re.Match[str], alias_of: Mapping[str, str], namespace: Mapping[str, Any]
+) -> str:
     """A token of the formula, with any column that it names under its alias."""
     if (name := token["quoted"] or token["looked_up"]) is not None:
         if name not in alias_of:
@@ -133,7 +98,12 @@ def _aliased(token: re.Match[str], alias_of: Mapping[str, str]) -> str:
     owner, dot, method = name.rpartition(".")
     if owner in alias_of and token["is_not_value"]:
         return alias_of[owner] + dot + method
-    return _R_SPELLINGS.get(name, token[0])
+    spelling = _R_SPELLINGS.get(name, token[0])
+    if name == "factor" and token["is_not_value"] and not is_own_function(name, namespace):
+        spelling = "C"
+    if spelling == "C" != name and is_own_function("C", namespace):
+        raise ValueError(f"{name}() stands for C(), which your own function C hides. Rename yours.")
+    return spelling
 
 
 def _parse_sides(text: str, code: str, scope: Scope, others: list[str]) -> tuple[Any, list[Any]]:
@@ -146,7 +116,7 @@ def _parse_sides(text: str, code: str, scope: Scope, others: list[str]) -> tuple
     shape = f"A formula has one response, then ~, then the terms, as in 'y ~ a + b': {text!r}."
     try:
         for token in tokenize(code):  # formulaic ignores an unknown name that is only removed.
-            if token.kind is token.Kind.NAME and not _ALIAS.fullmatch(token.token):
+            if token.kind is token.Kind.NAME and not ALIAS.fullmatch(token.token):
                 raise _no_column(scope.readable(token.token), scope.aliases.values())
         context = {"__formulaic_variables_available__": others}
         parsed = formulaic.Formula(code, _parser=parser(), _context=context)
@@ -162,23 +132,24 @@ def _parse_sides(text: str, code: str, scope: Scope, others: list[str]) -> tuple
         raise ValueError(f"The intercept is always in the model: take 0 or -1 out of {text!r}.")
     if re.search(r"\boffset\(", code):
         raise ValueError("Pass the offset as offset=, not inside the formula.")
-    return left[0].factors[0], right[1:]
+    return left[0].factors[0], [_with_distinct_calls(term) for term in right[1:]]
+
+
+def _with_distinct_calls(term: Any) -> Any:
+    from formulaic.parser.types import Factor, Term
+
+    if not any("(" in part.expr for part in term.factors):
+        return term
+    return Term(
+        Factor(with_distinct_calls(part.expr), eval_method=part.eval_method)
+        for part in term.factors
+    )
 
 
 def _declared_factors(parts: list[str], scope: Scope) -> frozenset[str]:
     wrapped: set[str] = set()
     other: set[str] = set()
     for part in parts:
-        is_wrapped = re.match(rf"C\({_ALIAS.pattern}[,)]", part)
+        is_wrapped = "C" not in scope.context and re.match(rf"C\({ALIAS.pattern}[,)]", part)
         (wrapped if is_wrapped else other).update(scope.columns_in(part))
     return frozenset(wrapped - other)
-
-
-def context_of(parts: Iterable[str], namespace: Mapping[str, Any]) -> dict[str, Any]:
-    """What the names in these factors stand for, other than columns and formulaic's transforms."""
-    from formulaic.transforms import TRANSFORMS
-
-    nodes = (node for part in parts for node in ast.walk(ast.parse(part)))
-    names = sorted({node.id for node in nodes if isinstance(node, ast.Name)} - TRANSFORMS.keys())
-    known = (name for name in names if name in namespace or name in R_FUNCTIONS)
-    return {name: R_FUNCTIONS.get(name) or namespace[name] for name in known}

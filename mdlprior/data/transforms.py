@@ -18,7 +18,7 @@ TRANSFORMS = frozenset(
 )
 _ARITHMETIC = (
     *(ast.Expression, ast.BinOp, ast.UnaryOp, ast.Compare, ast.List, ast.Tuple, ast.keyword),
-    *(ast.operator, ast.unaryop, ast.cmpop, ast.Load),
+    *(ast.operator, ast.unaryop, ast.cmpop, ast.Load, ast.Starred),
 )
 
 

@@ -9,6 +9,7 @@ from mdlprior.data.census import Census
 from mdlprior.data.limits import check_reducible
 from mdlprior.data.observed import Observed
 from mdlprior.data.partitions import Partitions
+from mdlprior.data.scope import FORMULA_VERSION
 from mdlprior.data.table import Sources, Table
 from mdlprior.distortions.gaussian import Gaussian
 from mdlprior.distortions.loss import Loss
@@ -64,6 +65,7 @@ def train_on_partitions(sources: Sources, loss: Loss | None, lists: list[ModelLi
         census.n_dropped,
         Observed.sharing([]),
         Gaussian(),
+        FORMULA_VERSION,
     )
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from mdlprior.codes.prior import Prior
 from mdlprior.data.encoder import Encoder
 from mdlprior.data.observed import Observed
+from mdlprior.data.scope import FORMULA_VERSION
 from mdlprior.data.table import Table
 from mdlprior.data.terms import Terms
 from mdlprior.distortions.gaussian import Gaussian
@@ -76,6 +77,8 @@ class Training(NamedTuple):
     observed: Observed
     given_loss: Loss
     """Before any pilot fit has set its λ."""
+    formula_version: int = 1
+    """The meanings that the functions in the response's formula had."""
 
 
 def train(tables: list[Table], loss: Loss, lists: list[ModelList], choices: Choices) -> Training:
@@ -119,6 +122,7 @@ def train(tables: list[Table], loss: Loss, lists: list[ModelList], choices: Choi
         *counts,
         Observed.of(tables),
         given,
+        FORMULA_VERSION,
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from mdlprior.distortions import Distortion
-from mdlprior.messages import check_flag
+from mdlprior.messages import MDLWarning, check_flag
 from mdlprior.selection.density_options import DensityOptions
 from mdlprior.selection.density_selection import DensitySelection
 from mdlprior.selection.saved.kinds import kinds
@@ -46,7 +46,7 @@ def load(
         training, options, found = graph.decode(state, kinds(supplied))
         result: Any = DensitySelection if isinstance(options, DensityOptions) else Selection
         return result(training, options, found)
-    except WithheldError, MemoryError:
+    except WithheldError, MemoryError, MDLWarning:
         raise
     except Exception as error:
         raise ValueError(f"{os.fspath(path)!r} is damaged. ({error!r})") from error

@@ -1,6 +1,7 @@
 """A file holds no code. These are the parts of a result that the user's own code goes into."""
 
 import numbers
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,15 +9,16 @@ from typing import Any
 import numpy as np
 
 from mdlprior.data.expansion import Expansion
-from mdlprior.data.formula import R_FUNCTIONS, Scope, context_of
 from mdlprior.data.functions import Functions
+from mdlprior.data.scope import FORMULA_VERSION, Scope
 from mdlprior.data.transforms import is_harmless
 from mdlprior.data.variables import Variables
 from mdlprior.distortions.custom import Callback, Custom, Distortion
 from mdlprior.distortions.loss import Guess
-from mdlprior.messages import quoted
+from mdlprior.messages import MDLWarning, quoted, warn
 from mdlprior.models.candidates import Candidates
 from mdlprior.runtime.arrays import Floats
+from mdlprior.selection.training import Training
 from mdlprior.storage.graph import Kind
 
 _CONSTANTS = numbers.Real | np.generic | str | list | tuple | dict | range | np.ndarray
@@ -36,6 +38,7 @@ class Supplied:
     @property
     def kinds(self) -> dict[str, Kind]:
         return {
+            "training": Kind.of(Training)._replace(build=_training),
             "formula": Kind(Expansion, _formula_fields, self._formula),
             "candidates": Kind(
                 Candidates,
@@ -87,6 +90,7 @@ class Supplied:
         inputs: Variables,
         row_dependent: tuple[str, ...],
         probes: Floats,
+        version: int = 1,
     ) -> Expansion:
         parts, scope = [code for term in terms for code, _ in term], Scope(aliases)
         values = {*constants, *(f"_column{j}_" for j in range(len(aliases)))}
@@ -96,7 +100,7 @@ class Supplied:
                 f"The saved formula would run code that is not on the list of transforms: "
                 f"{shown!r}. If you trust the file, use mp.load(path, trust=True)."
             )
-        scope = Scope(aliases, context_of(parts, constants | self._named(own_names)))
+        scope = Scope(aliases, constants | self._named(own_names), version)
         expansion = Expansion.of_factors(terms, scope, inputs, row_dependent)
         found, reach = _probes(expansion), 1e-9 * np.abs(probes).max(initial=0, axis=-1)
         if found.shape != probes.shape or (np.abs(found - probes) > reach[..., None]).any():
@@ -104,13 +108,32 @@ class Supplied:
                 "The saved formula gives other values than it did when it was fitted. Check the "
                 "functions that it calls."
             )
+        if outdated := expansion.outdated:
+            _warn_of_old_meaning(outdated)
         return expansion
+
+
+def _training(**fields: Any) -> Training:
+    """A file holds the response's values and name, but not its formula."""
+    training = Training(**fields)
+    name = training.response_name
+    if training.formula_version < FORMULA_VERSION and re.search(r"\bexp10\(", name):
+        _warn_of_old_meaning([name])
+    return training
+
+
+def _warn_of_old_meaning(factors: list[str]) -> None:
+    example = " There exp10(x) was x**10, not 10**x." * any("exp10(" in each for each in factors)
+    warn(
+        f"This result comes from a release that computed {quoted(factors)} wrongly.{example} "
+        "It still predicts as it did. Fit it again to get the right values.",
+        MDLWarning,
+    )
 
 
 def _formula_fields(expansion: Expansion) -> dict[str, Any]:
     terms, scope = expansion.factors, expansion.scope
-    context = context_of([code for term in terms for code, _ in term], scope.context)
-    own = {name: value for name, value in context.items() if name not in R_FUNCTIONS}
+    own = scope.own_in(code for term in terms for code, _ in term)
     constants = {name: value for name, value in own.items() if isinstance(value, _CONSTANTS)}
     return {
         "terms": terms,
@@ -120,6 +143,7 @@ def _formula_fields(expansion: Expansion) -> dict[str, Any]:
         "inputs": expansion.inputs,
         "row_dependent": expansion.row_dependent,
         "probes": _probes(expansion),
+        "version": scope.version,
     }
 
 
