@@ -157,7 +157,7 @@ def test_a_failed_write_leaves_the_old_file_and_a_good_one_its_mode(tmp_path, mo
         fit.save(tmp_path / "absent" / "fit.nc")
 
 
-def test_truncated_damaged_foreign_and_newer_files(tmp_path):
+def test_truncated_damaged_foreign_and_newer_files(tmp_path, monkeypatch):
     path, other = tmp_path / "fit.nc", tmp_path / "other.nc"
     (fit := mp.select("y ~ .", data=mixed())).save(path)
     whole = path.read_bytes()
@@ -171,7 +171,12 @@ def test_truncated_damaged_foreign_and_newer_files(tmp_path):
     with pytest.raises(ValueError, match="not a result that mdlprior saved"):
         mp.load(other)
     with h5netcdf.File(path, "a") as file:
-        file.attrs["format_version"] = netcdf.VERSION + 1
+        file.attrs["summary"] = "Edited"
+    with pytest.raises(ValueError, match="checksum"):
+        mp.load(path)
+    with monkeypatch.context() as patch:
+        patch.setattr(netcdf, "VERSION", netcdf.VERSION + 1)
+        fit.save(path)
     with pytest.raises(ValueError, match="newer mdlprior"):
         mp.load(path)
     with pytest.raises(FileNotFoundError):

@@ -5,10 +5,15 @@ import os
 import shutil
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 import xarray as xr
+
+from mdlprior.storage import checksum, child, tree
+
+if TYPE_CHECKING:
+    import h5netcdf
 
 FORMAT, VERSION = "mdlprior", 1
 FilePath = str | os.PathLike[str]
@@ -17,18 +22,29 @@ FilePath = str | os.PathLike[str]
 def write(path: FilePath, tables: dict[str, xr.Dataset], state: bytes, **attrs: str) -> None:
     """The new file takes the old one's place only once it is whole. The first table is the root."""
     target = Path(path).expanduser().resolve()
-    if target.is_dir() or not target.parent.is_dir():
-        fault = IsADirectoryError if target.is_dir() else FileNotFoundError
-        raise fault(f"{os.fspath(path)!r} must name a file in a folder that exists.")
+    _check_writable(target, repr(os.fspath(path)))
+    image = _image(tables, state, attrs)
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".mdlprior-") as folder:
         draft = Path(folder) / "draft.nc"
         with draft.open("wb") as file:
-            file.write(_image(tables, state, attrs))
+            file.write(image)
+            file.write(checksum.trailer(image))
             file.flush()
             os.fsync(file.fileno())
         if target.exists():
             shutil.copymode(target, draft)
         draft.replace(target)
+
+
+def _check_writable(target: Path, name: str) -> None:
+    if target.is_dir() or not target.parent.is_dir():
+        fault = IsADirectoryError if target.is_dir() else FileNotFoundError
+        raise fault(f"{name} must name a file in a folder that exists.")
+    if target.is_file():
+        # Replacing a file needs only the folder's permission, so ask for the file's as well.
+        os.close(os.open(target, os.O_WRONLY))
+    elif target.exists():
+        raise OSError(f"{name} is a device or a pipe, and a result needs an ordinary file.")
 
 
 def _image(tables: dict[str, xr.Dataset], state: bytes, attrs: dict[str, str]) -> memoryview:
@@ -37,7 +53,8 @@ def _image(tables: dict[str, xr.Dataset], state: bytes, attrs: dict[str, str]) -
 
     first, *others = tables
     with h5netcdf.File(image := io.BytesIO(), "w") as file:
-        _fill(file, tables[first].assign_attrs(format=FORMAT, format_version=VERSION, **attrs))
+        labels = {"format": FORMAT, "format_version": VERSION, "checksum": "sha256"}
+        _fill(file, tables[first].assign_attrs(labels | attrs))
         for name in others:
             _fill(file.create_group(name), tables[name])
         archive = xr.Dataset({"archive": ("byte", np.frombuffer(state, np.uint8))})
@@ -45,7 +62,7 @@ def _image(tables: dict[str, xr.Dataset], state: bytes, attrs: dict[str, str]) -
     return image.getbuffer()
 
 
-def _fill(group: Any, table: xr.Dataset) -> None:
+def _fill(group: h5netcdf.Group, table: xr.Dataset) -> None:
     import h5py
 
     group.attrs.update(table.attrs)
@@ -62,22 +79,38 @@ def _fill(group: Any, table: xr.Dataset) -> None:
 
 
 def read(path: FilePath) -> bytes:
-    import h5netcdf
+    """The state in a file of this format and version."""
+    name, root = repr(os.fspath(path)), read_tree(path)
+    if "format" not in root["attrs"]:
+        raise ValueError(f"{name} is a netCDF or HDF5 file, but not a result that mdlprior saved.")
+    if (version := root["attrs"].get("format_version")) != VERSION:
+        raise ValueError(
+            f"{name} has format version {version}, and this mdlprior reads version {VERSION}. A "
+            "newer mdlprior saved it, so upgrade."
+        )
+    try:
+        return root["groups"]["state"]["variables"]["archive"]["data"].tobytes()
+    except KeyError as error:
+        raise ValueError(f"{name} is damaged: it lacks {error}.") from error
 
-    name = repr(os.fspath(path))
+
+def read_tree(path: FilePath) -> tree.Group:
+    """Every group, variable and attribute, in any version. Another program's file is empty."""
     with Path(path).expanduser().open("rb") as stream:
         try:
-            with h5netcdf.File(stream) as file:
-                found, version = file.attrs.get("format"), file.attrs.get("format_version")
-                if found == FORMAT and version == VERSION:
-                    return file["state/archive"][:].tobytes()
-        except (OSError, KeyError, RuntimeError, ValueError) as error:
+            return _parse_safely(stream)
+        except (OSError, KeyError, ValueError) as error:
             raise ValueError(
-                f"{name} is not a saved result, or it is damaged or cut short. ({error})"
+                f"{os.fspath(path)!r} is not a saved result, or it is damaged or cut short. "
+                f"({error})"
             ) from error
-    if found != FORMAT:
-        raise ValueError(f"{name} is a netCDF or HDF5 file, but not a result that mdlprior saved.")
-    raise ValueError(
-        f"{name} has format version {version}, and this mdlprior reads version {VERSION}. A newer "
-        "mdlprior saved it, so upgrade."
-    )
+
+
+def _parse_safely(stream: BinaryIO) -> tree.Group:
+    """In this process, HDF5 sees only the very bytes that a checksum has vouched for."""
+    if checksum.is_present(stream):
+        return tree.parse(io.BytesIO(checksum.read_verified(stream)), FORMAT)
+    root = child.parse(stream, FORMAT)
+    if "checksum" in root["attrs"]:
+        raise ValueError("It was saved with a checksum, which is now missing.")
+    return root
