@@ -76,14 +76,17 @@ def speed(rng):
     import arviz
 
     crime = pd.read_csv(ROOT / "examples/data/uscrime_log.csv")
-    one, two = (seconds(mp.select("y ~ .", data=crime, n_jobs=count).risk, 5) for count in (1, 2))
-    yield Row(
-        "`risk()` on two cores, crime data",
-        f"{show(two)}; one core {show(one)}",
-        two / one,
-        "× the time",
-        most=0.6,
-    )
+    fits = [mp.select("y ~ .", data=crime, n_jobs=count) for count in (1, 2)]
+    # A short run stays in one process, and a long one includes the start of the second.
+    for replications, repeats, most in ((200, 5, 1.1), (4000, 1, 0.6)):
+        one, two = (seconds(partial(fit.risk, replications), repeats) for fit in fits)
+        yield Row(
+            f"`risk({replications})` on two cores, crime data",
+            f"{show(two)}; one core {show(one)}",
+            two / one,
+            "× the time",
+            most=most,
+        )
     ours = seconds(lambda: mp.select("y ~ .", data=crime).to_datatree())
     with warnings.catch_warnings(action="ignore"):
         theirs = seconds(partial(arviz.summary, mp.select("y ~ .", data=crime).to_arviz()))

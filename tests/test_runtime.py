@@ -1,4 +1,4 @@
-"""Threads, forks, executors, interrupts and compilation."""
+"""Threads, executors, interrupts and compilation."""
 
 import multiprocessing
 import os
@@ -109,7 +109,7 @@ SMALL_FIT = """
 import mdlprior as mp, samples, sys
 fit = mp.select("y ~ .", data=samples.correlated(30, 11, [1, 0.5]))
 print(*fit.terms["inclusion"].values, *fit.coefficients["upper"].values)
-assert not {"formulaic", "scipy.stats", "matplotlib", "arviz", "tqdm"} & set(sys.modules)
+assert not {"formulaic", "scipy.stats", "matplotlib", "arviz", "tqdm", "joblib"} & set(sys.modules)
 """
 
 

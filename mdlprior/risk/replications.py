@@ -12,15 +12,30 @@ from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.workers import Workers
 
 ESTIMATORS = ("average", "map", "quantized")
-_MOST_REPLICATIONS = 10**6
+_MOST_REPLICATIONS = 10**6  # Hours of work at the least, so more is taken for a mistake.
 Trial = Callable[[np.random.Generator], Floats]
 
 
-def replicate(trial: Trial, count: int, seed: Sequence[int], workers: Workers) -> Floats:
-    """Each trial's array, along a last axis. A sample that cannot be fitted gives NaN."""
+def check_replications(count: int) -> None:
     check_integer("replications", count, 1, _MOST_REPLICATIONS)
-    seeds = np.random.SeedSequence(seed).spawn(count)
-    results = list(workers.forked(partial(_attempt, trial), seeds, "Replicating"))
+
+
+def replicate(
+    trials: Sequence[Trial], seeds: Sequence[Sequence[int]], count: int, workers: Workers
+) -> list[Floats]:
+    """For each trial and its seed, `count` arrays along a last axis.
+
+    The trials take turns in one run, so its pace is even and its processes start only once.
+    """
+    check_replications(count)
+    attempt = partial(_attempt, trials, seeds)
+    results = workers.in_processes(attempt, count * len(trials), "Replicating")
+    return [_stacked(results[turn :: len(trials)]) for turn in range(len(trials))]
+
+
+def _stacked(results: list[Floats | ValueError]) -> Floats:
+    """A sample that cannot be fitted gives NaN."""
+    count = len(results)
     done = [each for each in results if not isinstance(each, ValueError)]
     if fault := next((each for each in results if isinstance(each, ValueError)), None):
         if 2 * len(done) < count:
@@ -32,10 +47,14 @@ def replicate(trial: Trial, count: int, seed: Sequence[int], workers: Workers) -
     )
 
 
-def _attempt(trial: Trial, seed: np.random.SeedSequence) -> Floats | ValueError:
+def _attempt(
+    trials: Sequence[Trial], seeds: Sequence[Sequence[int]], task: int
+) -> Floats | ValueError:
+    replication, turn = divmod(task, len(trials))
+    seed = np.random.SeedSequence(seeds[turn], spawn_key=(replication,))
     try:
         with muted():
-            return trial(np.random.default_rng(seed))
+            return trials[turn](np.random.default_rng(seed))
     except ValueError as fault:
         return fault
 

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
-_QUIET_SECONDS, _REDRAW_SECONDS = 2.0, 0.25
+_QUIET_SECONDS = 2.0  # A shorter call ends before anyone wonders, so it shows no bar.
+_REDRAW_SECONDS = 0.25  # Often enough to look alive, and seldom enough for a notebook's output.
 _UNCOUNTED = "{desc}{elapsed}"
 
 

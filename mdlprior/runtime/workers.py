@@ -5,32 +5,23 @@ come back in order, so they do not depend on the number of workers. The calling 
 waits for one short chunk, so Ctrl-C stops a run promptly.
 """
 
-import multiprocessing
-import os
-import sys
 import threading
-import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import (
-    CancelledError,
-    Executor,
-    Future,
-    ProcessPoolExecutor,
-    ThreadPoolExecutor,
-)
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
-from typing import Any
+from itertools import batched
 
-from mdlprior.messages import check_integer
+from mdlprior.runtime import processes
+from mdlprior.runtime.cores import check_n_jobs, count_cores
 from mdlprior.runtime.progress import counting, watched
 
-_EXECUTOR_BACKLOG = 256
-_PARCELS, _LARGEST_PARCEL = 48, 32
-_PARCEL_SECONDS = 0.04
+_EXECUTOR_BACKLOG = 256  # Submissions in flight: enough for a large cluster, in bounded memory.
+_THREAD_BACKLOG = 3  # For each thread, so that one slow chunk does not leave the others idle.
+_PARCELS = 48  # Each carries the data, so a job is cut only finely enough to balance its workers.
+_LARGEST_PARCEL = 32  # Chunks. A parcel that has begun cannot be cancelled, so it stays short.
 _THREAD = threading.local()
 
 
@@ -43,8 +34,7 @@ class Workers:
     progress: bool | str = "auto"
 
     def __post_init__(self) -> None:
-        if self.n_jobs not in (None, -1):
-            check_integer("n_jobs", self.n_jobs, 1)
+        check_n_jobs(self.n_jobs)
         if self.executor is not None and not hasattr(self.executor, "submit"):
             raise TypeError(f"executor must be a concurrent.futures.Executor: {self.executor!r}.")
         if self.progress not in ("auto", True, False):
@@ -70,11 +60,10 @@ class Workers:
         self, work: Callable[[Chunk], Result], chunks: Iterable[Chunk], total: int, label: str
     ) -> Iterator[Result]:
         with ExitStack() as cleanup:
-            threads = min(self._threads(), total)
             if self.executor is not None:
                 size = min(total // _PARCELS + 1, _LARGEST_PARCEL)
                 results = _in_parcels(self.executor, work, chunks, size, _EXECUTOR_BACKLOG)
-            elif threads > 1:
+            elif (threads := min(count_cores(self.n_jobs), total)) > 1:
                 halt = threading.Event()
                 pool = cleanup.enter_context(
                     ThreadPoolExecutor(
@@ -82,38 +71,21 @@ class Workers:
                     )
                 )
                 cleanup.callback(halt.set)
-                results = _in_order(pool, work, chunks, 3 * threads)
+                results = _in_order(pool, work, chunks, _THREAD_BACKLOG * threads)
             else:
                 results = (work(chunk) for chunk in chunks)
             cleanup.enter_context(closing(results))
             yield from self.track(results, total, label)
 
-    def forked[Chunk, Result](
-        self, work: Callable[[Chunk], Result], chunks: Sequence[Chunk], label: str
-    ) -> Iterator[Result]:
-        """Like `map`, for work that spends its time in Python, which threads cannot share.
-
-        The first chunk runs here, so that the forks inherit compiled kernels, and `work` itself.
-        """
-        count = min(self._threads(), len(chunks) - 1)
-        if (
-            self.executor
-            or count < 2
-            or sys.platform != "linux"
-            or multiprocessing.current_process().daemon
-        ):
-            yield from self.map(work, chunks, len(chunks), label)
-            return
-        start, first = time.monotonic(), work(chunks[0])
-        # Each message to a fork takes the cores' time too, so quick chunks travel together.
-        size = min(_PARCEL_SECONDS / (time.monotonic() - start + 1e-6), len(chunks) / 16 / count)
-        yield first
-        context = multiprocessing.get_context("fork")
-        with (
-            ProcessPoolExecutor(count, context, _inherit, (work,)) as pool,
-            closing(_in_parcels(pool, _inherited, chunks[1:], int(size), 2 * count)) as results,
-        ):
-            yield from self.track(results, len(chunks) - 1, label)
+    def in_processes[Result](
+        self, work: Callable[[int], Result], count: int, label: str
+    ) -> list[Result]:
+        """`work` of each of `range(count)`, where it runs in Python, which threads cannot share."""
+        if self.executor is not None:
+            return list(self.map(work, range(count), count, label))
+        with closing(processes.share(work, count, count_cores(self.n_jobs))) as pairs:
+            results = dict(self.track(pairs, count, label))
+        return [results[task] for task in range(count)]
 
     def track[Result](
         self, steps: Iterator[Result], total: int | None, label: str
@@ -132,25 +104,8 @@ class Workers:
         with self.watched():
             return list(self.map(work, chunks, len(chunks), label))
 
-    def _threads(self) -> int:
-        if self.n_jobs is None or self.n_jobs == -1:
-            return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-        return self.n_jobs
-
 
 QUIET = Workers(1, progress=False)
-
-
-def _inherit(work: Callable) -> None:
-    """The forks already fill the cores, so their linear algebra keeps to one thread each."""
-    from threadpoolctl import threadpool_limits
-
-    threadpool_limits(1)
-    _THREAD.work = work
-
-
-def _inherited(chunk: Any) -> Any:
-    return _THREAD.work(chunk)
 
 
 def checkpoint() -> None:
@@ -184,12 +139,11 @@ def _in_parcels[Chunk, Result](
     backlog: int,
 ) -> Generator[Result]:
     """`work` travels with each submission, so about `size` chunks share one."""
-    rest = iter(chunks)
-    parcels = iter(lambda: list(islice(rest, max(size, 1))), [])
+    parcels = batched(chunks, size, strict=False)
     with closing(_in_order(executor, partial(_each, work), parcels, backlog)) as results:
         for parcel in results:
             yield from parcel
 
 
-def _each[Chunk, Result](work: Callable[[Chunk], Result], chunks: list[Chunk]) -> list[Result]:
+def _each[Chunk, Result](work: Callable[[Chunk], Result], chunks: Iterable[Chunk]) -> list[Result]:
     return [work(chunk) for chunk in chunks]

@@ -117,9 +117,8 @@ class Result(ABC):
 
     def _trials(self, simulation: Any, count: int, executor: Executor | None) -> xr.Dataset:
         request = self._options.request
-        values = replicate(
-            simulation, count, [request.seed, 1], replace(request.workers, executor=executor)
-        )
+        workers = replace(request.workers, executor=executor)
+        [values] = replicate([simulation], [[request.seed, 1]], count, workers)
         return labelled(values, measures(self._loss), ("estimator", "replication"))
 
     def _index(self, simulation: Any) -> float:

@@ -89,7 +89,7 @@ def select(
     seed
         One seed gives one answer, whatever `n_jobs` is.
     n_jobs
-        The number of threads. `None` uses the cores available.
+        The number of threads. `None` uses the cores available, and -2 all cores but one.
     executor
         A `concurrent.futures.Executor` to run the chunks of work in their place.
     progress

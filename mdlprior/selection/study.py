@@ -12,7 +12,7 @@ import xarray as xr
 from mdlprior.fitting.penalties import CRITERIA
 from mdlprior.messages import check_integer, check_option, muted
 from mdlprior.risk import bounds
-from mdlprior.risk.replications import ESTIMATORS, labelled, replicate
+from mdlprior.risk.replications import ESTIMATORS, check_replications, labelled, replicate
 from mdlprior.risk.truths import Truth, measures
 from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.workers import Workers
@@ -21,8 +21,8 @@ from mdlprior.selection.select import select
 from mdlprior.selection.select_density import select_density
 
 Inputs = Callable[[int, np.random.Generator], Any]
-_MOST_ROWS = 10**7
-_RETRIES = 10
+_MOST_ROWS = 10**7  # Each process holds a sample, at 80 MB a column.
+_RETRIES = 10  # If half of the samples can be fitted, all of these fail once in a thousand times.
 _DESIGNS = 3  # The index is a mean over so many draws of X.
 
 
@@ -117,25 +117,23 @@ def risk_study(
         check_integer("Each of sizes", n, 1, _MOST_ROWS)
     for each in criteria:
         check_option("criteria", each, CRITERIA)
+    check_replications(replications)
     if "criterion" in options or not sizes or not criteria:
         raise ValueError("A study needs some sizes, and compares criteria=: leave out criterion.")
     workers = Workers(
-        *(
-            options.pop(*pair)
-            for pair in (("n_jobs", None), ("executor", None), ("progress", "auto"))
-        )
+        options.pop("n_jobs", None), options.pop("executor", None), options.pop("progress", "auto")
     )
-    setting, indices, limits, trials = _Setting(truth, inputs, options), [], [], []
+    setting, indices, limits = _Setting(truth, inputs, options), [], []
     with workers.watched():
         for n in sizes:
             fit, index, lam = setting.index(n, seed)
             indices.append(index)
             limits.append(bounds.bound(fit._loss, lam, n, index))
-            trial = partial(setting.trial, n, criteria)
-            trials.append(replicate(trial, replications, [seed, n, 1], workers))
+        trials = [partial(setting.trial, n, criteria) for n in sizes]
+        values = replicate(trials, [[seed, n, 1] for n in sizes], replications, workers)
     dims = "criterion", "n", "estimator", "replication"
     study = labelled(
-        np.stack(trials, axis=2), measures(fit._loss), dims, criterion=criteria, n=sizes
+        np.stack(values, axis=2), measures(fit._loss), dims, criterion=criteria, n=sizes
     )
     study = study.assign(resolvability=("n", indices), bound=("n", [each.value for each in limits]))
     return study.assign_attrs({"no_bound": limits[0].reason} if limits[0].reason else {})
