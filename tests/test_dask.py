@@ -102,7 +102,8 @@ def test_other_jobs_and_bad_tables_are_refused(client):
         (lambda: mp.select(rows, "y", distortion="absolute"), "only be fitted by Gaussian"),
         (lambda: mp.select(rows.assign(y=rows["y"] > 0), "y"), "has two values"),
         (lambda: mp.select("y ~ center(a)", data=rows), r"center\(a\).*other rows"),
-        (lambda: mp.select(rows.assign(a=np.nan), "y"), "Every value of 'a'"),
+        (lambda: mp.select("y ~ a", data=rows.assign(a=np.nan)), "Every value of 'a'"),
+        (lambda: mp.select(rows.astype({"y": "category"}), "y"), "it is categorical"),
         (lambda: mp.select(rows.assign(y=1.0), "y"), "constant"),
         (lambda: mp.select(rows, "y", offset=np.ones(300)), "name of a column"),
         (lambda: mp.select(X, np.ones(39)), "lengths differ"),
@@ -131,3 +132,18 @@ def test_predictions_are_mapped_over_partitions():
     fit = mp.select(X, frame["y"])
     mapped = da.from_array(X, (99, -1)).map_blocks(fit.predict, drop_axis=1, meta=meta)
     np.testing.assert_allclose(mapped, fit.predict(X))
+
+
+@pytest.mark.filterwarnings("ignore::mdlprior.DroppedRowsWarning")
+def test_only_a_column_that_is_empty_in_every_partition_is_left_out():
+    frame = mixed(600).assign(nothing=np.nan)
+    frame.loc[:199, "b"] = np.nan
+    frame["f"] = frame.f.mask(frame.f == "lo", np.where(frame.index < 400, "é", "e\u0301"))
+    with pytest.warns(mp.DroppedTermWarning, match="Left out 'nothing':"):
+        fits = [mp.select(each, "y") for each in (dd.from_pandas(frame, npartitions=3), frame)]
+    assert_close(*fits, frame[200:])
+
+
+def test_duplicates_are_found_without_the_rows():
+    lazy = dd.from_pandas(mixed(600).eval("twice = 2 * a"), npartitions=3)
+    assert "'a', 'twice' duplicate each other" in repr(mp.select(lazy, "y"))

@@ -1,13 +1,17 @@
 """Data as people have it gives the result of clean data, or a message that names the cause."""
 
 import decimal
+import io
+import unicodedata
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import xarray as xr
-from samples import correlated, load, mixed, weights_by_terms
+from matplotlib import pyplot
+from samples import HERE, correlated, load, mixed, weights_by_terms
 
 import mdlprior as mp
 
@@ -192,11 +196,11 @@ def test_no_terms_at_all():
         ({"y": np.inf}, "'y' is infinite"),
         ({"y": 0.1}, "'y' is constant"),
         ({"y": FRAME.f}, "'y' must hold numbers"),
-        ({"a": None}, "Every value of 'a' is missing"),
+        ({"y": None}, "Every value of 'y' is missing"),
         ({"a": FRAME.a.astype(str)}, "'a' holds numbers stored as text"),
         ({"a": np.resize(["1", "2", "?"], 80)}, "'a' holds numbers stored as text"),
         ({"a": ["0", "1"] * 39 + ["1", "#DIV/0!"]}, "stored as text.*beside '#DIV/0!'"),
-        ({"f": np.resize(["é", "e\u0301", "no"], 80)}, "differ only"),
+        ({"f": np.resize(["m²", "m2", "no"], 80)}, "differ only"),
         ({"a": np.resize(["1,5", "$2", "3%"], 80)}, "'a' holds numbers stored as text"),
         ({"a": np.resize(["2020-01-02", "2020-01-03"], 80)}, "'a' holds dates stored as text"),
         ({"id": [f"row {i % 70}" for i in range(80)]}, "'id' looks like an identifier"),
@@ -298,3 +302,156 @@ def test_bad_calls(call, message):
 def test_a_term_that_reads_other_rows_by_any_means_cannot_predict(term):
     with pytest.raises(ValueError, match="depends on the other rows"):
         mp.select(f"y ~ {term}", data=FRAME).predict(FRAME.tail(2))
+
+
+CODES = np.resize([10, 30, 20], 80)
+
+
+@pytest.mark.parametrize("distortion", ["auto", "gaussian", "poisson", "absolute"])
+@pytest.mark.parametrize(
+    "y",
+    [
+        pd.Categorical(CODES),
+        pd.Categorical(CODES, ordered=True),
+        pd.Series(CODES / 4, dtype="category").to_frame("y"),
+        pd.CategoricalIndex(CODES),
+        pd.DataFrame({"y": pd.Categorical(CODES)}).to_xarray()["y"],
+        pa.array(CODES).dictionary_encode(),
+        pd.Series(pd.arrays.ArrowExtensionArray(pa.array(CODES).dictionary_encode())),
+        pl.Series(CODES.astype(str)).cast(pl.Categorical),
+        pl.Series(CODES.astype(str)).cast(pl.Enum(["10", "20", "30"])),
+    ],
+)
+def test_categories_are_not_fitted_as_amounts(y, distortion):
+    with pytest.raises(ValueError, match=r"must hold numbers.*astype\(float\)"):
+        mp.select(X, y, distortion=distortion)
+
+
+def test_nor_by_a_formula_or_a_density():
+    frame = FRAME.assign(y=pd.Categorical(CODES))
+    for left, message in [("y", "3 classes"), ("I(y)", "two classes"), ("log(y)", "are labels")]:
+        with pytest.raises(ValueError, match=message):
+            mp.select(f"{left} ~ a", data=frame)
+    with pytest.raises(ValueError, match="it is categorical"):
+        mp.select_density(frame.y)
+    np.testing.assert_array_equal(
+        mp.select("I(y == 30) ~ a", data=frame).predict(X),
+        mp.select(X[["a"]], CODES == 30).predict(X),
+    )
+
+
+def test_an_arrow_dictionary_of_numbers_is_a_factor():
+    column = pd.arrays.ArrowExtensionArray(pa.array(CODES).dictionary_encode())
+    arrow, plain = X.assign(k=column), X.assign(k=pd.Categorical(CODES))
+    np.testing.assert_allclose(
+        mp.select(arrow, Y).predict(arrow), mp.select(plain, Y).predict(plain)
+    )
+
+
+DURATIONS = pd.Series(pd.to_timedelta(X.a * 9 + 40, "D"), name="t").dt.round("s")
+TIMES = {"durations": DURATIONS, "dates": pd.Timestamp(0) + DURATIONS}
+
+
+@pytest.mark.parametrize(("kind", "other"), [("dates", "durations"), ("durations", "dates")])
+def test_dates_and_durations_do_not_stand_for_each_other(kind, other, tmp_path):
+    right, wrong, days = TIMES[kind], TIMES[other], DURATIONS / pd.Timedelta(days=1)
+    mp.select("y ~ t + I(t**2)", data=FRAME.assign(t=right)).save(tmp_path / "fit.nc")
+    mp.select_density(right, models=[], bases="normal").save(tmp_path / "density.nc")
+    fit, density = mp.load(tmp_path / "fit.nc"), mp.load(tmp_path / "density.nc")
+    for convert in (pd.Series, pl.from_pandas, lambda each: each.astype(object), pd.Categorical):
+        for call in (fit.predict, density.pdf):
+            with pytest.raises(ValueError, match=f"'t' must hold {kind}, as it did"):
+                call({"t": convert(wrong)} if call == fit.predict else convert(wrong))
+        np.testing.assert_allclose(
+            fit.predict({"t": convert(right)}),
+            mp.select("y ~ t + I(t**2)", data=FRAME.assign(t=days)).predict({"t": days}),
+        )
+        np.testing.assert_allclose(density.pdf(convert(right)), density.pdf(days))
+    line = fit.plot.effects("t").lines[0]
+    assert line.get_xydata()[[0, -1], 0] == pytest.approx([days.min(), days.max()])
+    pyplot.close(line.figure)
+
+
+def test_an_old_file_does_not_know_which_it_had_and_takes_both():
+    with pytest.warns(mp.MDLWarning, match="exp10"):
+        fit = mp.load(HERE / "saved/format-1/exp10.nc")
+    both = [fit.predict({"x": np.ones(80), "z": 0.5, "wait": each}) for each in TIMES.values()]
+    np.testing.assert_allclose(*both)
+    with pytest.raises(ValueError, match="must hold dates or durations"):
+        fit.predict({"x": 1, "z": 0.5, "wait": 3})
+
+
+def with_trailing(frame, ending=",", header=True):
+    """As pandas reads a CSV file whose lines have this ending."""
+    first, *lines = frame.to_csv(index=False).splitlines()
+    return pd.read_csv(
+        io.StringIO("\n".join([first + ending * header, *(a + ending for a in lines)]))
+    )
+
+
+@pytest.mark.parametrize("ending", [",", ",,", ", "])
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda frame: mp.select("y ~ .", data=frame),
+        lambda frame: mp.select("y ~ . + exp(a) + b:c", data=frame),
+        lambda frame: mp.select(frame, "y", distortion="absolute"),
+        lambda frame: mp.select(frame, "y", models=mp.Polynomial(2)),
+    ],
+)
+def test_an_empty_column_is_left_out(call, ending, tmp_path):
+    frame, clean = with_trailing(FRAME, ending), call(FRAME)
+    with pytest.warns(mp.DroppedTermWarning, match=f"{frame.columns[-1]!r}: empty"):
+        fit = call(frame)
+    assert weights_by_terms(fit) == pytest.approx(weights_by_terms(clean))
+    assert "Left out as empty" in " ".join(repr(fit).split())
+    fit.save(tmp_path / "fit.nc")
+    for rows in (frame, FRAME):
+        np.testing.assert_allclose(mp.load(tmp_path / "fit.nc").predict(rows), clean.predict(FRAME))
+
+
+def test_an_empty_column_keeps_its_place_in_an_array_and_is_refused_by_name():
+    values = NUMBERS.to_numpy()[:, :3]
+    padded = np.insert(values, 1, np.nan, axis=1)
+    with pytest.warns(mp.DroppedTermWarning, match="'x1'"):
+        fit = mp.select(padded, NUMBERS.y)
+    np.testing.assert_allclose(fit.predict(padded), mp.select(values, NUMBERS.y).predict(values))
+    for formula in ("y ~ a + b", "y ~ . + log(a)"):
+        with pytest.raises(ValueError, match="Every value of 'a' is missing"):
+            mp.select(formula, data=FRAME.assign(a=None))
+
+
+def test_polars_gives_the_empty_column_no_name():
+    lines = NUMBERS.to_csv(index=False).replace("\n", ",\n")
+    with pytest.warns(mp.DroppedTermWarning, match="'': empty"):
+        fit = mp.select(pl.read_csv(lines.encode()), "y")
+    assert weights_by_terms(fit) == pytest.approx(weights_by_terms(mp.select(NUMBERS, "y")))
+
+
+@pytest.mark.parametrize("names", [["a"], ["a", "b"]])
+def test_a_density_leaves_out_an_empty_column(names):
+    frame, options = with_trailing(FRAME[names]), {"models": [], "bases": "normal"}
+    with pytest.warns(mp.DroppedTermWarning, match="'Unnamed: .': empty"):
+        fit = mp.select_density(frame, **options)
+    np.testing.assert_allclose(
+        fit.pdf(frame), mp.select_density(FRAME[names], **options).pdf(frame)
+    )
+
+
+@pytest.mark.filterwarnings("ignore::mdlprior.DroppedTermWarning")
+def test_columns_that_pandas_may_have_shifted_are_pointed_out():
+    with pytest.warns(mp.MDLWarning, match="index_col=False"):
+        mp.select("y ~ .", data=with_trailing(FRAME[["a", "y", "b", "c"]], header=False))
+
+
+@pytest.mark.parametrize("dtype", ["str", object, "category"])
+def test_levels_that_differ_only_in_unicode_form_are_one(dtype):
+    composed = FRAME.replace({"f": {"lo": "été", "mid": "fall", "top": "한"}})
+    apart = composed.assign(f=[unicodedata.normalize("NFD", each) for each in composed.f])
+    both = composed.assign(f=composed.f.where(FRAME.index % 2 == 0, apart.f))
+    expected = mp.select("y ~ a*f", data=composed)
+    for training in (composed, apart, both):
+        fit = mp.select("y ~ a*f", data=training.astype({"f": dtype}))
+        assert fit.coefficients.sizes == expected.coefficients.sizes
+        for new in (composed, apart, both):
+            np.testing.assert_allclose(fit.predict(new), expected.predict(composed))

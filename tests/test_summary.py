@@ -4,7 +4,8 @@ import pickle
 from html.parser import HTMLParser
 
 import numpy as np
-from samples import load, mixed
+import pytest
+from samples import correlated, load, mixed
 
 import mdlprior as mp
 
@@ -48,3 +49,47 @@ def test_a_result_survives_pickling():
     copy = pickle.loads(pickle.dumps(fit))
     assert repr(copy) == repr(fit)
     np.testing.assert_array_equal(copy.predict(mixed(seed=1)), fit.predict(mixed(seed=1)))
+
+
+def said(fit):
+    return " ".join(repr(fit).split())
+
+
+FRAME = mixed()
+
+
+@pytest.mark.parametrize("distortion", ["gaussian", "absolute"])
+@pytest.mark.parametrize(
+    ("columns", "sentence"),
+    [
+        ({"k": FRAME.a, "m": 32 - 1.8 * FRAME.a}, "'a', 'k', 'm' duplicate each other."),
+        ({"k": FRAME.g == "u"}, "'g', 'k' duplicate each other."),
+        ({"k": FRAME.f.map({"lo": "z", "mid": "y", "top": "x"})}, "'f', 'k' duplicate each other."),
+        ({"k": FRAME.f.map({"lo": 3.5, "mid": 1, "top": 9})}, "'k' lies within 'f'."),
+        ({"k": FRAME.f + FRAME.g}, "'f', 'g' each lie within 'k'."),
+    ],
+)
+def test_the_summary_names_terms_that_overlap(columns, sentence, distortion):
+    fit = mp.select(FRAME.assign(**columns), "y", distortion=distortion, top=999)
+    assert f"{sentence} Terms that overlap" in said(fit)
+    assert said(fit).count("duplicate each") + said(fit).count(" within '") == 1
+    pair = [sentence.split("'")[1], "k"] if "'k' lies" not in sentence else ["f", "k"]
+    assert not fit.models["includes"].sel(term=pair).all("term").any()
+
+
+@pytest.mark.parametrize("formula", ["y ~ .", "y ~ a*f*g + poly(b, 2)", "y ~ a:f + a:g", "y ~ 1"])
+def test_it_says_nothing_of_terms_that_are_merely_close(formula):
+    frame = FRAME.assign(
+        k=FRAME.a + 1e-5 * FRAME.b * FRAME.c, m=(FRAME.f == "lo") + 1e-5 * FRAME.d**2
+    )
+    assert "overlap" not in said(mp.select(formula, data=frame))
+
+
+def test_duplicates_in_a_wide_table_are_those_of_a_comparison_of_all_pairs():
+    frame = correlated(30, 400, [3])
+    for j in range(0, 60, 10):
+        frame[f"x{j + 300}"] = -2 * frame[f"x{j}"]
+    pairs = np.argwhere(np.triu(frame.corr().abs() > 1 - 1e-12, 1))
+    sentences = [f"'x{i}', 'x{j}' duplicate each other." for i, j in pairs]
+    expected = f"{' '.join(sentences[:4])} The table has {len(pairs) - 4} more"
+    assert expected in said(mp.select(frame, "y", search="greedy"))

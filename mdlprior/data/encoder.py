@@ -9,6 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from mdlprior.data.columns import Levels, read_numbers
+from mdlprior.data.empty import with_zeros
 from mdlprior.data.expansion import Expansion
 from mdlprior.data.frames import as_frame, has_names, pick_columns, row_labels
 from mdlprior.data.functions import Functions
@@ -50,20 +51,26 @@ class Encoder:
     offset_column: str | None
     basis: Callable[[Variables], Variables] | None = None
     """A last step, from the columns to the terms of a series expansion."""
+    durations: frozenset[str] | None = None
+    """As in `Variables`."""
+    empty: frozenset[str] = frozenset()
+    """The inputs that had no values in training. New rows may lack them."""
 
     def read(self, X: Any, offset: Any) -> NewRows:
         if offset is None and self._takes_as_it_is(X):  # A frame takes long to build.
             return self._expanded(Variables(self.inputs, X.T, len(X)), None, None)
         frame = self._frame(X)
-        inputs = pick_columns(frame, self.inputs, "X")
-        variables = Variables.read_new(inputs, self.levels, self.times)
+        inputs = pick_columns(with_zeros(frame, self.empty), self.inputs, "X")
+        variables = Variables.read_new(inputs, self.levels, self.times, self.durations)
         return self._expanded(variables, self._offsets(offset, X, frame), inputs)
 
     def _takes_as_it_is(self, X: Any) -> bool:
         is_matrix = (
             type(X) is np.ndarray and X.dtype == float and X.shape[1:] == (len(self.inputs),)
         )
-        needs_care = self.levels or self.times or self.has_offset or not self.is_in_order
+        needs_care = (
+            self.levels or self.times or self.empty or self.has_offset or not self.is_in_order
+        )
         return is_matrix and not needs_care and not isinstance(self.expansion, Functions)
 
     def _expanded(self, variables: Variables, offsets: Floats | None, inputs: Any) -> NewRows:

@@ -32,7 +32,7 @@ _HINTS = {
     "^": "For a power inside I(), write ** and not ^.",
     "NameError": "Beside columns, it knows formulaic's transforms, np, and your own names.",
     "string": "A term must give numbers, or else be wrapped in C().",
-    "TypeError": "In a term, Booleans and dates are numbers, and factors have no order.",
+    "TypeError": "In a term, Booleans and dates are numbers, and categories are labels, unordered.",
 }
 _WARNING_FILTERS = threading.RLock()  # They are global, so one thread at a time may change them.
 

@@ -6,7 +6,7 @@ a part of the formula.
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from mdlprior.data.scope import ALIAS, Scope, context_of, is_own_function, with_distinct_calls
@@ -36,6 +36,14 @@ class Formula:
     scope: Scope = field(default_factory=Scope)
     is_in_order: bool = True
     """Whether the formula and the table agree on the order of the inputs."""
+    named: frozenset[str] = frozenset()
+    """The columns that the formula names, rather than takes in by `.`."""
+    empty: frozenset[str] = frozenset()
+    """Those of the other inputs that have no values."""
+
+    def with_empty(self, columns: frozenset[str]) -> Formula:
+        """Told which of the table's columns have no values."""
+        return replace(self, empty=columns.intersection(self.inputs) - self.named)
 
 
 def parse(
@@ -76,6 +84,7 @@ def parse(
         scope=scope,
         is_in_order=inputs == [c for c in columns if c in used]
         and (len(written) < len(inputs) or written == inputs),
+        named=frozenset(written),
     )
 
 

@@ -133,6 +133,8 @@ def _from_xarray(table: xr.Dataset | xr.DataArray, argument: str, row_dim: objec
                 "Stack them, or select one."
             )
         return table.to_dataframe()[list(table.data_vars)]
+    if isinstance(table.dtype, pd.CategoricalDtype):  # Its `values` would be plain numbers.
+        return _convert(pd.Series(table.data, name=table.name), argument, None)
     if row_dim in table.dims:
         table = table.transpose(row_dim, ...)
     frame = _from_array(table.values, argument)
@@ -155,5 +157,7 @@ def _from_polars(table: Any, argument: str) -> pd.DataFrame:
         values = (column.cast(pl.Float64) if "128" in str(column.dtype) else column).to_numpy()
         return pd.Categorical(values) if column.dtype == pl.Categorical else values
 
-    columns = [table] if isinstance(table, pl.Series) else table.get_columns()
-    return pd.DataFrame({column.name or "x0": convert(column) for column in columns}, copy=False)
+    columns = (
+        [table.alias(table.name or "x0")] if isinstance(table, pl.Series) else table.get_columns()
+    )
+    return pd.DataFrame({column.name: convert(column) for column in columns}, copy=False)

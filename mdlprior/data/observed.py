@@ -88,10 +88,7 @@ class Observed:
         )
 
     def frame(self) -> pd.DataFrame:
-        inputs, frame = self.table.inputs, self.table.inputs.to_frame()
-        return frame.assign(
-            **{name: pd.to_datetime(frame[name], unit="D") for name in inputs.times}
-        )
+        return self.table.inputs.to_frame_with_times()
 
     def as_given(self) -> Any:
         """The inputs as a frame, or as an array if they came as one."""

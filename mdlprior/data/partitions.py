@@ -12,6 +12,7 @@ import pandas as pd
 
 from mdlprior.data.census import Census
 from mdlprior.data.columns import check_level_count
+from mdlprior.data.empty import empty_columns
 from mdlprior.data.formula import Formula
 from mdlprior.data.frames import as_series, is_dask
 from mdlprior.data.table import Raw, Sources, Table
@@ -38,6 +39,8 @@ class Partitions:
         parts = _split(sources)
         head = delayed(_take)(parts[0], slice(_FIRST_ROWS)).compute()
         formula = head.formula(sources)
+        if formula.with_empty(empty_columns(head.frame)).empty:  # The other rows may have values.
+            formula = formula.with_empty(_folded(parts, _empty_columns, _shared))
         dtypes = head.frame.dtypes[head.frame.columns.isin(formula.inputs)]
         has_factors = formula.factors or any(each.kind not in _NUMBERS for each in dtypes)
         if has_factors or not (rows := head.read(formula, False)).inputs.n_rows:
@@ -91,6 +94,14 @@ def _apply(each: Callable, formula: Formula, sample: Table, raw: Raw) -> Any:
         columns = expansion.defined_on(inputs)  # type: ignore[union-attr]
     own = {"response": rows.response, "weights": rows.weights, "offset": rows.extra.get("offset")}
     return each(replace(sample, columns=columns, inputs=inputs, **own), rows.census)  # type: ignore
+
+
+def _empty_columns(raw: Raw) -> frozenset[str]:
+    return empty_columns(raw.frame)
+
+
+def _shared(names: list[frozenset[str]]) -> frozenset[str]:
+    return frozenset.intersection(*names)
 
 
 def _census(formula: Formula, raw: Raw) -> Census:

@@ -9,7 +9,16 @@ import numpy as np
 import pandas as pd
 
 from mdlprior.data.census import Census
-from mdlprior.data.columns import Levels, check_level_count, read_numbers, read_response
+from mdlprior.data.columns import (
+    Levels,
+    check_level_count,
+    check_not_categorical,
+    is_categorical,
+    read_numbers,
+    read_response,
+    time_kind,
+)
+from mdlprior.data.empty import empty_columns, warn_if_shifted, with_zeros
 from mdlprior.data.encoder import Encoder
 from mdlprior.data.expansion import Expansion, evaluate_response, expand_terms
 from mdlprior.data.formula import Formula, parse
@@ -134,8 +143,8 @@ class Raw(NamedTuple):
         else:
             responses = dict(pick_columns(frame, formula.response_inputs, "data").items())
         input_frame = pick_columns(frame, formula.inputs, "The table")
-        inputs = Variables.read(input_frame, formula.factors)
-        read_outputs = _classes if takes_classes or formula.response else number_columns
+        inputs = Variables.read(with_zeros(input_frame, formula.empty), formula.factors)
+        read_outputs = _classes if takes_classes or formula.response else amounts
         outputs, extras = read_outputs(responses, len(frame)), number_columns(vectors, len(frame))
         census, used, weights = Census.take([outputs, inputs], extras)
         inputs, outputs = (part.take(used).without_unused_levels() for part in (inputs, outputs))
@@ -162,7 +171,7 @@ class Complete(NamedTuple):
 
     def check_levels(self, n: float) -> None:
         for name, levels in self.inputs.levels.items():
-            declared = name in self.formula.factors or self.input_frame[name].dtype == "category"
+            declared = name in self.formula.factors or is_categorical(self.input_frame[name])
             check_level_count(name, levels, self.inputs.n_rows, n, declared)
 
     def table(self, sources: Sources, functions: Functions | None = None) -> Table:
@@ -194,6 +203,8 @@ class Complete(NamedTuple):
                 expansion,
                 offset is not None,
                 offset if isinstance(offset, str) else None,
+                durations=inputs.durations,
+                empty=formula.empty,
             ),
             inputs,
             dimensions,
@@ -215,6 +226,9 @@ def read_table(
     raw = Raw.of(sources)
     formula = raw.formula(sources)
     check_size(len(raw.frame), len(formula.inputs))
+    if len(raw.frame):
+        formula = formula.with_empty(empty_columns(raw.frame))
+        warn_if_shifted(raw.frame, formula.empty)
     complete = raw.read(formula, takes_classes)
     complete.census.check()
     if functions is None:
@@ -233,6 +247,14 @@ def _every_column(frame: pd.DataFrame, y: pd.Series, reserved: list[str]) -> For
 def number_columns(columns: Mapping[str, pd.Series], n_rows: int) -> Variables:
     values = [read_numbers(column, name) for name, column in columns.items()]
     return Variables(list(columns), values, n_rows)
+
+
+def amounts(columns: Mapping[str, pd.Series], n_rows: int) -> Variables:
+    """Numbers whose distribution is to be fitted."""
+    for name, column in columns.items():
+        check_not_categorical(column, name)
+    kinds = {name: kind for name, column in columns.items() if (kind := time_kind(column))}
+    return number_columns(columns, n_rows).with_times(kinds)
 
 
 def _classes(columns: Mapping[str, pd.Series], n_rows: int) -> Variables:

@@ -1,12 +1,12 @@
 """Named columns of numbers and factors, which give the design matrix a block of rows at a time."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
-from mdlprior.data.columns import Levels, holds_times, level_codes, read_column, read_numbers
+from mdlprior.data.columns import Levels, level_codes, read_column, read_numbers, time_kind
 from mdlprior.messages import quoted
 from mdlprior.runtime.arrays import Flags, Floats, Ints
 
@@ -26,38 +26,39 @@ class Variables:
     levels: dict[str, Levels] = field(default_factory=dict)
     times: frozenset[str] = frozenset()
     """The variables that were dates or durations."""
+    durations: frozenset[str] | None = None
+    """Those of them that were durations; None if that is not known, as in an old file."""
 
     @classmethod
     def read(cls, frame: pd.DataFrame, factors: Collection[str] = ()) -> Variables:
         """Training data, where text and categories are factors, and so are the named columns."""
         names = frame.columns.tolist()
         values, rest = _read_plain_numbers(frame, factors)
-        levels, times = {}, set()
+        levels, times = {}, {}
         for j in rest:
             column = frame[names[j]]
             values[j], found = read_column(column, names[j], names[j] in factors)
             if found is not None:
                 levels[names[j]] = found
-            elif holds_times(column):
-                times.add(names[j])
-        return cls(names, values, len(frame), levels, frozenset(times))
+            elif kind := time_kind(column):
+                times[names[j]] = kind
+        return cls(names, values, len(frame), levels).with_times(times)
 
     @classmethod
     def read_new(
-        cls, frame: pd.DataFrame, levels: dict[str, Levels], times: frozenset[str]
+        cls,
+        frame: pd.DataFrame,
+        levels: dict[str, Levels],
+        times: frozenset[str],
+        durations: frozenset[str] | None,
     ) -> Variables:
         """New data, whose factors and levels must be those of the training data."""
         names = frame.columns.tolist()
         values, rest = _read_plain_numbers(frame, times.union(levels))
         for j in rest:
             name, column = names[j], frame[names[j]]
-            if (
-                name not in levels
-                and holds_times(column) != (name in times)
-                and column.notna().any()
-            ):
-                kind = "dates or durations" if name in times else "plain numbers"
-                raise ValueError(f"{name!r} must hold {kind}, as it did in the fit.")
+            if name not in levels:
+                _check_kind(column, name, times, durations)
             values[j] = (
                 level_codes(column, name, levels[name])
                 if name in levels
@@ -121,6 +122,11 @@ class Variables:
             values[j] = codes[values[j].astype(int)]
         return replace(self, values=values, levels=levels)
 
+    def with_times(self, kinds: Mapping[str, str]) -> Variables:
+        """Told which variables were "dates", and which "durations"."""
+        durations = frozenset(name for name, kind in kinds.items() if kind == "durations")
+        return replace(self, times=frozenset(kinds), durations=durations)
+
     def to_frame(self) -> pd.DataFrame:
         columns = {
             name: pd.Categorical.from_codes(column.astype(int), self.levels[name])
@@ -129,6 +135,14 @@ class Variables:
             for name, column in zip(self.names, self.values, strict=True)
         }
         return pd.DataFrame(columns, index=range(self.n_rows))
+
+    def to_frame_with_times(self) -> pd.DataFrame:
+        """With days as the dates and durations that they stand for."""
+        frame = self.to_frame()
+        for name in self.times:
+            convert = pd.to_timedelta if name in (self.durations or ()) else pd.to_datetime
+            frame[name] = convert(frame[name], unit="D")
+        return frame
 
     @property
     def widths(self) -> Ints:
@@ -169,6 +183,20 @@ class Variables:
         out = np.empty((len(shift), len(range(self.n_rows)[rows])))
         self.subtract(rows, shift, out)
         return out
+
+
+def _check_kind(
+    column: pd.Series, name: str, times: frozenset[str], durations: frozenset[str] | None
+) -> None:
+    """Dates and durations are read as numbers, so nothing later could tell the three apart."""
+    if name not in times:
+        kinds = ["plain numbers"]
+    elif durations is None:
+        kinds = ["dates", "durations"]
+    else:
+        kinds = ["durations" if name in durations else "dates"]
+    if (time_kind(column) or "plain numbers") not in kinds and column.notna().any():
+        raise ValueError(f"{name!r} must hold {' or '.join(kinds)}, as it did in the fit.")
 
 
 def _read_plain_numbers(

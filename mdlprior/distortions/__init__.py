@@ -45,7 +45,7 @@ def choose(table: Table) -> Loss:
         raise ValueError(
             f"The response {table.response_name!r} must hold numbers or two classes, but it has "
             f"{len(table.classes):,} classes: {quoted(table.classes, 4)}. Merge some, or set one "
-            "against the rest."
+            "against the rest. If the classes are amounts, convert them with .astype(float)."
         )
     has_two = len(np.unique(values[:100])) <= 2 and len(np.unique(values)) == 2
     return Logistic() if has_two else Gaussian()

@@ -105,6 +105,8 @@ class RegressionPlots(Plots):
             self._fit.predict(rows, offset=offset),
             self._fit.predict_interval(rows, kind="mean", offset=offset),
         )
+        if column.dtype.kind == "m":  # Matplotlib has no axis for durations.
+            column, rows[name] = column / pd.Timedelta(days=1), rows[name] / pd.Timedelta(days=1)
         if is_level:
             ax.vlines(range(len(places)), band["lower"], band["upper"], color=BLUE)
             ax.plot(middle, "o", color=BLUE)

@@ -42,6 +42,7 @@ class Facts(NamedTuple):
     quality: str
     """The end of the sentence on the best model's weight."""
     remarks: list[str]
+    overlaps: list[str]
 
     @property
     def families(self) -> set[str]:
@@ -76,6 +77,7 @@ def summarise(facts: Facts, tables: Tables) -> Document:
         searches = [f"{part.family.capitalize()}: {_search(part)}" for part in parts]
     blocks: list[str | Table] = [
         " ".join([_data(facts), *searches, _prior(facts)]).strip(),
+        *facts.overlaps,
         *_cap(facts),
         *_caution(facts),
         _best(facts, tables.models),
@@ -121,7 +123,7 @@ def _data(facts: Facts) -> str:
         noun = "function" if facts.families == {"candidates"} else "candidate term"
         text += f" and {counted(len(facts.union.terms.names), noun)}."
     if facts.left_out:
-        text += f" Left out as constant or redundant: {quoted(facts.left_out)}."
+        text += f" Left out as empty, constant or redundant: {quoted(facts.left_out)}."
     return text
 
 

@@ -56,7 +56,7 @@ class DensitySelection(Result):
             found[1],
         )
         order = [each.name for each in training.summary.variables]
-        self._places = Places(training.names, order, training.times)
+        self._places = Places(training.names, order, training.times, training.durations)
 
     @property
     def search(self) -> SearchReport:

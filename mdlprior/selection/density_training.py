@@ -24,6 +24,7 @@ class DensityTraining(NamedTuple):
     """A value of each variable, which places its lattice."""
     sample: Sample | None
     """The rows as they came, unless they are many."""
+    durations: frozenset[str] | None = None
 
     @classmethod
     def of(cls, sample: Sample, seed: int) -> DensityTraining:
@@ -39,6 +40,7 @@ class DensityTraining(NamedTuple):
             sample.times,
             dict(zip(names, firsts.tolist(), strict=True)),
             deepcopy(sample) if count * len(columns) <= _KEPT_CELLS else None,
+            sample.durations,
         )
 
 

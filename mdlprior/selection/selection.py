@@ -25,6 +25,7 @@ from mdlprior.results.document import Document
 from mdlprior.results.estimates import GridPoint, Model, Units
 from mdlprior.results.intervals import PREDICTIVE_MODELS, Predictive
 from mdlprior.results.networks import Nets
+from mdlprior.results.overlaps import overlaps
 from mdlprior.results.ranking import Ranking, rank
 from mdlprior.results.summary import Facts, summarise
 from mdlprior.results.union import Part, Union
@@ -201,6 +202,7 @@ class Selection(Result):
             self.size_cap,
             self.map,
             *self._remarks,
+            self._overlaps,
         )
         return summarise(facts, self)
 
@@ -287,6 +289,11 @@ class Selection(Result):
                 findings, model, design.terms, self._options.criterion == "mdl"
             )
         return remarks.quality(loss, self._best_fit), notes
+
+    @cached_property
+    def _overlaps(self) -> list[str]:
+        linear = [each for each in self._training.designs if each.models.family == Linear.family]
+        return overlaps(linear[0].terms, linear[0].reduction.columns) if linear else []
 
     def _pick(self, use: str) -> tuple[int, Line]:
         if use == "median":

@@ -60,6 +60,13 @@ class Design(NamedTuple):
     band: tuple[float, float] = (-np.inf, np.inf)
 
     @property
+    def reduction(self) -> Reduction:
+        """For `Linear` or a series, under any loss."""
+        reduction = self.data.reduction if isinstance(self.data, Setting) else self.data
+        assert isinstance(reduction, Reduction)
+        return reduction
+
+    @property
     def starts(self) -> Ints | None:
         return self.grown.models if self.grown and len(self.grown.models) else None
 
@@ -129,7 +136,7 @@ def train(tables: list[Table], loss: Loss, lists: list[ModelList], choices: Choi
 def announce_left_out(designs: list[Design]) -> list[str]:
     left_out = list(dict.fromkeys(name for design in designs for name in design.terms.left_out))
     if left_out:
-        cause = "constant, or adding nothing to lower-order terms"
+        cause = "empty, constant, or adding nothing to lower-order terms"
         warn(f"Left out {quoted(left_out)}: {cause}.", DroppedTermWarning)
     return left_out
 
@@ -179,9 +186,7 @@ def _networks(
     models: Network, table: Table, linear: Design, loss: Loss, request: Request, is_greedy: bool
 ) -> list[Design]:
     """None, if no input varies or no network can be fitted."""
-    data, response = linear.data, Response.of(table)
-    reduction = data.reduction if isinstance(data, Setting) else data
-    assert isinstance(reduction, Reduction)
+    reduction, response = linear.reduction, Response.of(table)
     if not len(reduction.means):
         return []
     sds = reduction.norms / math.sqrt(reduction.n)

@@ -16,6 +16,7 @@ class Places(NamedTuple):
     """The variables in the user's order."""
     used: list[str]
     times: frozenset[str]
+    durations: frozenset[str] | None
 
     def read(self, x: Any) -> tuple[Floats, tuple[int, ...]]:
         """A vector, or an array over (variable, row); and the shape that the answer must have."""
@@ -43,9 +44,9 @@ class Places(NamedTuple):
         return (values, array.shape[:-1]) if size > 1 else (values[0], array.shape)
 
     def _numbers(self, frame: pd.DataFrame) -> Floats:
-        """Dates are days since 1970, and may be given as either."""
+        """Dates are days since 1970 and durations are days, and each may be given as its days."""
         times = frozenset(name for name in self.times if frame[name].dtype.kind not in "fiu")
-        values = Variables.read_new(frame, {}, times).values
+        values = Variables.read_new(frame, {}, times, self.durations).values
         return np.reshape(values, (len(self.used), len(frame)))
 
     def arranged(self, values: Floats, shape: tuple[int, ...]) -> Any:

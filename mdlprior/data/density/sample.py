@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from mdlprior.data.census import Census
-from mdlprior.data.columns import holds_times, read_numbers
+from mdlprior.data.columns import read_numbers
+from mdlprior.data.empty import without_empty_columns
 from mdlprior.data.frames import as_frame, as_series, has_names, pick_columns
-from mdlprior.data.table import number_columns
+from mdlprior.data.table import amounts, number_columns
 from mdlprior.data.variables import Variables
 from mdlprior.data.vectors import read_vector
 from mdlprior.messages import check_between, check_option, counted, quoted, suggestion
@@ -36,6 +37,8 @@ class Sample(NamedTuple):
     n_dropped: int
     times: frozenset[str]
     """The variables that were dates or durations, and are now days."""
+    durations: frozenset[str] | None = None
+    """As in `Variables`."""
 
 
 def read_sample(x: Any, support: Any, resolution: Any, upper: Any, sample_weight: Any) -> Sample:
@@ -52,7 +55,7 @@ def read_sample(x: Any, support: Any, resolution: Any, upper: Any, sample_weight
     reserved = [vector for vector in given.values() if isinstance(vector, str)]
     series = {"x": frame} if is_plain else _variables(frame, reserved, has_names(x))
     names = list(series)
-    variables = number_columns(series, len(frame))
+    variables = observed = amounts(series, len(frame))
     values, ends = variables.values, None
     if upper is not None:
         if len(names) > 1:
@@ -75,7 +78,8 @@ def read_sample(x: Any, support: Any, resolution: Any, upper: Any, sample_weight
         None if ends is None else ends[rows],
         weights,
         census.n_dropped,
-        frozenset(name for name, column in series.items() if holds_times(column)),
+        observed.times,
+        durations=observed.durations,
     )
 
 
@@ -86,6 +90,7 @@ def _variables(frame: pd.DataFrame, reserved: list[str], is_named: bool) -> dict
             f"x has {counted(len(names), 'column')}, and a density takes from 1 to "
             f"{MOST_VARIABLES}. Its rows must be the observations."
         )
+    names = without_empty_columns(frame, names) if is_named else names
     series = dict(pick_columns(frame, names, "x").items())
     return series if is_named or len(names) > 1 else {"x": series[names[0]]}
 
