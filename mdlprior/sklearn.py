@@ -1,5 +1,9 @@
-"""scikit-learn estimators. Each takes the options of `select` or `select_density`."""
+"""scikit-learn estimators. Each takes the options of `select` or `select_density`.
 
+They also take `random_state`, which replaces `seed` unless it is None.
+"""
+
+import numbers
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -7,6 +11,10 @@ import numpy as np
 import pandas as pd
 
 from mdlprior.codes.prior import Prior
+from mdlprior.data.census import SHARES_ROUNDING
+from mdlprior.data.columns import check_not_categorical
+from mdlprior.data.frames import as_frame, as_series
+from mdlprior.data.unseen import SeenLevels
 from mdlprior.messages import DroppedRowsWarning, check_option, raising
 from mdlprior.runtime.arrays import Floats
 from mdlprior.selection.select import select
@@ -16,12 +24,12 @@ from mdlprior.selection.selection import Selection
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, DensityMixin, RegressorMixin
     from sklearn.exceptions import NotFittedError
-    from sklearn.utils import check_array, check_random_state
+    from sklearn.utils import check_array, check_consistent_length, check_random_state
     from sklearn.utils.multiclass import check_classification_targets
     from sklearn.utils.validation import column_or_1d, validate_data
 except ImportError as error:
     raise ImportError(
-        'mdlprior.sklearn needs scikit-learn 1.6 or later: pip install "mdlprior[sklearn]"'
+        'mdlprior.sklearn needs scikit-learn 1.10 or later: pip install "mdlprior[sklearn]"'
     ) from error
 
 __all__ = ["MDLClassifier", "MDLDensity", "MDLRegressor"]
@@ -55,9 +63,14 @@ class _Estimator(BaseEstimator):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
     def _run(self, call: Callable, *data: Any, sample_weight: Any) -> Any:
+        options = self.get_params(deep=False)
+        if isinstance(state := options.pop("random_state"), numbers.Integral):
+            options["seed"] = state
+        elif state is not None:
+            options["seed"] = _seed_from(state)
         try:
             with raising(DroppedRowsWarning):
-                return call(*data, sample_weight=sample_weight, **self.get_params(deep=False))
+                return call(*data, sample_weight=sample_weight, **options)
         except DroppedRowsWarning as dropped:
             raise ValueError(f"{_MISSING} Otherwise: {dropped}") from None
 
@@ -82,6 +95,19 @@ class _Supervised(_Estimator):
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
         return column_or_1d(y, warn=True)
+
+    def _remember_levels(self, X: Any, weights: Any) -> None:
+        self._seen = None
+        if hasattr(X, "columns"):
+            weights = np.broadcast_to(1.0 if weights is None else weights, len(X))
+            self._seen = SeenLevels.of(as_frame(X, "X"), weights)
+
+    def _predicted(self, X: Any, predict: Callable[[Any], Floats]) -> Floats:
+        """A fold of cross-validation may lack a level, so a new one is no error."""
+        table = self._table(X)
+        if self._seen is None or not hasattr(table, "columns"):
+            return _complete(predict(table))
+        return _complete(self._seen.predict(as_frame(table, "X"), predict))
 
     def _select(self, X: Any, values: Any, y: Any, weights: Any) -> Selection:
         """Rows are matched by position, and the summary gives y's name."""
@@ -113,23 +139,27 @@ class MDLRegressor(RegressorMixin, _Supervised):
         search: Any = "auto",
         top: int = 100,
         seed: int = 0,
+        random_state: int | np.random.RandomState | None = None,
         n_jobs: int | None = None,
         progress: bool | str = "auto",
     ) -> None:
         self.models, self.distortion, self.criterion = models, distortion, criterion
         self.prior, self.lam, self.integration, self.search = prior, lam, integration, search
         self.top, self.seed, self.n_jobs, self.progress = top, seed, n_jobs, progress
+        self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Weigh the models. `sample_weight` holds frequencies."""
-        values = self._vector(y)
-        self.selection_ = self._select(self._table(X, True), values, y, _weights(sample_weight))
+        values, table, weights = self._vector(y), self._table(X, True), _weights(sample_weight)
+        if isinstance(y, pd.Series | pd.DataFrame | pd.Categorical):
+            check_not_categorical(as_series(y, "y"), "y")
+        self.selection_ = self._select(table, values, y, weights)
+        self._remember_levels(table, weights)
         return self
 
     def predict(self, X: Any) -> Floats:
         """The average of the models' predictions."""
-        table = self._table(X)
-        return _complete(self.selection_.predict(table))
+        return self._predicted(X, lambda table: self.selection_.predict(table))
 
 
 class MDLClassifier(ClassifierMixin, _Supervised):
@@ -158,12 +188,14 @@ class MDLClassifier(ClassifierMixin, _Supervised):
         search: Any = "auto",
         top: int = 100,
         seed: int = 0,
+        random_state: int | np.random.RandomState | None = None,
         n_jobs: int | None = None,
         progress: bool | str = "auto",
     ) -> None:
         self.models, self.distortion, self.criterion = models, distortion, criterion
         self.prior, self.lam, self.integration, self.search = prior, lam, integration, search
         self.top, self.seed, self.n_jobs, self.progress = top, seed, n_jobs, progress
+        self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Weigh the models. `sample_weight` holds frequencies."""
@@ -187,12 +219,15 @@ class MDLClassifier(ClassifierMixin, _Supervised):
         else:
             self.selection_ = {label: against_the_rest(label) for label in classes.tolist()}
         self.classes_ = classes
+        self._remember_levels(table, weights)
         return self
 
     def predict_proba(self, X: Any) -> Floats:
         """Each class's probability, or under zero-one loss its share of the vote."""
-        table = self._table(X)
-        chances = _complete(np.array([fit.predict(table) for fit in self._fits])).T
+        return self._predicted(X, self._chances)
+
+    def _chances(self, table: Any) -> Floats:
+        chances = np.array([fit.predict(table) for fit in self._fits]).T
         if len(self.classes_) == 2:
             return np.hstack([1 - chances, chances])
         chances += 1e-300
@@ -229,6 +264,7 @@ class MDLDensity(DensityMixin, _Estimator):
         search: Any = "auto",
         top: int = 100,
         seed: int = 0,
+        random_state: int | np.random.RandomState | None = None,
         n_jobs: int | None = None,
         progress: bool | str = "auto",
     ) -> None:
@@ -236,6 +272,7 @@ class MDLDensity(DensityMixin, _Estimator):
         self.resolution, self.criterion = resolution, criterion
         self.prior, self.lam, self.integration, self.search = prior, lam, integration, search
         self.top, self.seed, self.n_jobs, self.progress = top, seed, n_jobs, progress
+        self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Weigh the densities. `sample_weight` holds frequencies, and y is ignored."""
@@ -248,24 +285,38 @@ class MDLDensity(DensityMixin, _Estimator):
         table = self._table(X)
         return _complete(np.ravel(self.selection_.logpdf(table)))
 
-    def score(self, X: Any, y: Any = None) -> float:
-        """The total log density."""
-        return float(self.score_samples(X).sum())
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """The total log density, with each row as often as its weight says."""
+        scores = self.score_samples(X)
+        if sample_weight is None:
+            return float(scores.sum())
+        weights = column_or_1d(sample_weight, dtype=float)
+        check_consistent_length(scores, weights)
+        return float(weights[weights != 0] @ scores[weights != 0])  # A score may be −∞.
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> Floats:
         """New rows from the estimate."""
         self._check_fitted()
-        seed = check_random_state(random_state).randint(2**31)
-        return self.selection_.rvs(n_samples, seed).reshape(n_samples, self.n_features_in_)
+        return self.selection_.rvs(n_samples, _seed_from(random_state)).reshape(n_samples, -1)
+
+
+def _seed_from(random_state: int | np.random.RandomState | None) -> int:
+    return int(check_random_state(random_state).randint(2**31))
 
 
 def _weights(sample_weight: Any) -> Any:
-    """Without any index, since rows are matched by position."""
+    """Frequencies without any index, since rows are matched by position.
+
+    Boosting passes weights that sum to 1, and a fold of such weights sums to less. Those are scaled
+    to a mean of 1, over the rows that have any weight.
+    """
     if sample_weight is None or np.isscalar(sample_weight):
         return sample_weight
     weights = check_array(sample_weight, ensure_2d=False, input_name="sample_weight")
     if weights.ndim != 1:
         raise ValueError(f"sample_weight must have one dimension, not shape {weights.shape}.")
+    if 0 < (total := weights.sum()) < 1 + SHARES_ROUNDING:
+        return weights * (np.count_nonzero(weights) / total)
     return weights
 
 

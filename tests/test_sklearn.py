@@ -7,8 +7,9 @@ import pytest
 from samples import correlated, load, mixed
 from scipy import special
 from sklearn.datasets import load_iris
+from sklearn.ensemble import AdaBoostClassifier, BaggingRegressor
 from sklearn.feature_selection import SelectFromModel
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
@@ -89,3 +90,90 @@ def test_scikit_learn_is_optional():
     code = "import sys; sys.modules['sklearn'] = None; import mdlprior\n"
     code += "try: import mdlprior.sklearn\nexcept ImportError as error: print(error)"
     assert 'pip install "mdlprior[sklearn]"' in run_python(code).stdout
+
+
+@pytest.mark.parametrize("kind", [MDLRegressor, MDLClassifier, MDLDensity])
+@pytest.mark.parametrize("total", [1, 0.8])
+def test_weights_that_are_shares_get_a_mean_of_one(kind, total):
+    rows, weights = mixed(), np.resize([0.5, 1.5, 0, 1], 80)
+    X, y = rows[["a"]], rows["y"] > 0
+    shares, plain = (kind().fit(X, y, each) for each in (weights * total / 60, weights))
+    np.testing.assert_allclose(shares.selection_.models["bits"], plain.selection_.models["bits"])
+
+
+def test_boosting_starts_from_the_plain_fit():
+    pima = load("pima_train")
+    X, y = pima.drop(columns="type").to_numpy(), pima["type"]
+    boosted = AdaBoostClassifier(MDLClassifier(), n_estimators=4, random_state=0).fit(X, y)
+    first = boosted.estimators_[0].predict_proba(X)
+    np.testing.assert_allclose(first, MDLClassifier().fit(X, y).predict_proba(X))
+    assert len(boosted.estimators_) > 1
+    assert boosted.score(X, y) > 0.75
+
+
+def test_random_state_replaces_seed():
+    rows = correlated(60, 12, [0.3, 0.3])
+    X, y = rows.drop(columns="y"), rows["y"]
+
+    def inclusion(**options):
+        return MDLRegressor(search="sample", **options).fit(X, y).feature_importances_.tolist()
+
+    expected = mp.select(X, y, search="sample", seed=7).inputs["inclusion"].values.tolist()
+    assert inclusion(seed=7) == inclusion(random_state=7, seed=1) == expected != inclusion()
+    state = np.random.RandomState(0)
+    first, second = inclusion(random_state=state), inclusion(random_state=state)
+    assert inclusion(random_state=np.random.RandomState(0)) == first != second
+    bag = BaggingRegressor(MDLRegressor(), 3, random_state=0).fit(X.to_numpy(), y)
+    assert len({each.random_state for each in bag.estimators_}) == 3
+
+
+@pytest.mark.parametrize("dtype", ["str", "category"])
+@pytest.mark.parametrize("kind", [MDLRegressor, MDLClassifier])
+def test_a_new_level_gets_the_mean_over_the_training_rows_levels(kind, dtype):
+    rows, weights = mixed(200), np.arange(200) % 3
+    X, y = rows.drop(columns="y"), rows["y"] + (rows.g == "u") + (rows.f == "top")
+    X.loc[0, "f"] = "weightless"
+    X = X.astype({"f": dtype})
+    model = kind().fit(X, y if kind is MDLRegressor else np.digitize(y, [0, 1.5]), weights)
+    predict = getattr(model, "predict_proba", model.predict)
+    new = X[:4].assign(f=["weightless", "lo", "new", "top"], g=["u", "v", "new", "new"])
+    with pytest.warns(
+        mp.MDLWarning, match="'f', 'g' has a level that the fit never saw, in 3 rows"
+    ):
+        found = predict(new)
+    for i, names in enumerate([["f"], [], ["f", "g"], ["g"]]):
+        copies = X[weights > 0].assign(**new.iloc[i].drop(names))
+        np.testing.assert_allclose(found[i], np.average(predict(copies), 0, weights[weights > 0]))
+    with pytest.raises(ValueError, match="NaN"):
+        predict(X[1:3].assign(f=[None, "lo"]))
+
+
+@pytest.mark.filterwarnings("ignore:Number of classes in training fold")
+def test_validation_survives_a_level_or_a_class_that_one_fold_lacks():
+    rows = mixed()
+    X, y = rows.drop(columns="y"), rows["y"]
+    labels = np.where(X.index < 5, "rare", np.where(y > 0, "high", "low"))
+    chances = cross_val_predict(MDLClassifier(), X, labels, cv=KFold(4), method="predict_proba")
+    np.testing.assert_allclose(chances.sum(axis=1), 1)
+    assert not chances[:20, 2].any()
+    X.loc[0, "f"] = "rare"
+    for table in (X, pl.from_pandas(X)):
+        with pytest.warns(mp.MDLWarning, match="never saw, in 1 row"):
+            assert np.isfinite(cross_val_score(MDLRegressor(), table, y, error_score="raise")).all()
+
+
+@pytest.mark.parametrize(
+    "model", [MDLRegressor(), MDLClassifier(), MDLDensity([], support=(-9, 9))]
+)
+def test_a_weight_in_score_repeats_its_row(model):
+    rows, weights = mixed(), np.arange(80) % 3
+    X, y = rows[["a"]], rows["y"] > 0
+    model.fit(X, y)
+    X.loc[0, "a"], copies = 99, np.repeat(np.arange(80), weights)
+    expected = model.score(X.iloc[copies], y.iloc[copies])
+    assert model.score(X, y, sample_weight=weights) == pytest.approx(expected)
+
+
+def test_the_regressor_refuses_categories():
+    with pytest.raises(ValueError, match="it is categorical"):
+        MDLRegressor().fit(mixed()[["a"]], pd.Categorical(np.resize([10, 30, 20], 80)))

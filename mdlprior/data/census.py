@@ -10,6 +10,8 @@ from mdlprior.messages import DroppedRowsWarning, counted, quoted, warn
 from mdlprior.runtime.arrays import Flags, Floats
 
 FEWEST_ROWS = 4
+SHARES_ROUNDING = 1e-3
+"""Weights whose sum is this near 1 are shares, perhaps rounded, and not frequencies."""
 
 
 class Census(NamedTuple):
@@ -51,7 +53,7 @@ class Census(NamedTuple):
 
     def check(self) -> None:
         """Refuse too few rows, and warn of those dropped."""
-        if abs((self.given_weight or 0) - 1) < 1e-3:
+        if abs((self.given_weight or 0) - 1) < SHARES_ROUNDING:
             raise ValueError(
                 "sample_weight sums to 1, but weights are frequencies: weight 3 is the row three "
                 "times. Scale them to sum to the number of observations."
