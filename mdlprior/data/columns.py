@@ -179,12 +179,19 @@ def is_blank(value: object) -> bool:
     return isinstance(value, str) and not value.strip()
 
 
+def _plain_spelling(level: object) -> str:
+    """Without the differences that typing and exports bring in by accident."""
+    words = unicodedata.normalize("NFKC", str(level)).casefold().split()
+    text = "".join(filter(str.isprintable, " ".join(words)))
+    return text.removesuffix(".") or text
+
+
 def _check_text(counts: pd.Series, name: str) -> None:
     """Refuse text that is really numbers or dates, or that spells one level in two ways."""
     spellings: dict[str, Levels] = {}
     rows: Counter[str] = Counter()
     for level, count in counts.items():
-        text = unicodedata.normalize("NFKC", str(level)).strip().casefold()
+        text = _plain_spelling(level)
         spellings[text] = _merged([*spellings.get(text, []), level])
         rows[text] += count
     written = [text for text in spellings if text not in _WRITTEN_GAPS]
@@ -206,6 +213,7 @@ def _check_text(counts: pd.Series, name: str) -> None:
     for variants in spellings.values():
         if len(variants) > 1:
             raise ValueError(
-                f"{name!r} has levels that differ only in letter case, spaces or encoding: "
-                f"{quoted(variants)}. Merge them with .str.strip().str.lower(). {otherwise}"
+                f"{name!r} has levels that differ only in letter case, spaces, encoding or a last "
+                f"period: {quoted(variants)}. Merge them with .replace(), or with "
+                f".str.strip().str.lower(). {otherwise}"
             )

@@ -40,7 +40,7 @@ def overlaps(terms: Terms, columns: Floats) -> list[str]:
         return []
     rest = len(found) - _MOST_SENTENCES
     more = [f"The table has {rest:,} more of these."] * (rest > 0)
-    meaning = "Terms that overlap so never enter together, and share the weight of their effect."
+    meaning = "Terms that overlap in this way never enter together, and share their weight."
     return [" ".join([*found[:_MOST_SENTENCES], *more, meaning])]
 
 
