@@ -317,6 +317,70 @@ def test_kinks_gaps_and_many_rows(noise, n_rows, error):
     np.testing.assert_allclose([found["hellinger2"], found["l1"]], expected, atol=error)
 
 
+class TwoModes(stats.rv_continuous):
+    """Two copies of a distribution, about −1 and 1, which hardly overlap. The first has 0.3."""
+
+    def _pdf(self, x):
+        return 0.3 * self.part.pdf(x + 1) + 0.7 * self.part.pdf(x - 1)
+
+    def _cdf(self, x):
+        return 0.3 * self.part.cdf(x + 1) + 0.7 * self.part.cdf(x - 1)
+
+    def _ppf(self, q):
+        return np.where(q <= 0.3, self.part.ppf(q / 0.3) - 1, self.part.isf((1 - q) / 0.7) + 1)
+
+
+class TwoNormals(TwoModes):
+    part = stats.norm(0, 0.12)
+
+
+class TwoBlocks(TwoModes):
+    part = stats.uniform(-0.5, 1)
+
+
+AWKWARD = {
+    "dweibull": stats.dweibull(2),
+    "dgamma": stats.dgamma(8, scale=0.12),
+    "two normals": TwoNormals()(),
+    "two blocks": TwoBlocks()(),
+    "uniform": stats.uniform(-1.5, 3),
+    "pole": stats.gamma(0.5, -0.5),
+    "heavy tails": stats.t(5),
+}
+
+
+def by_pieces(truth, logpdf):
+    """Adaptive quadrature, between all the places where those truths have a jump, dip or peak."""
+
+    def parts(x):
+        p, log_q = truth.pdf(x), np.maximum(logpdf(x), -1e300)
+        p, q = np.nan_to_num(p, posinf=0), np.exp(log_q)  # A pole is a single point.
+        return np.array([(p**0.5 - q**0.5) ** 2, abs(p - q), special.xlogy(p, p) - p * log_q])
+
+    return integrate.quad_vec(parts, -200, 200, 1e-6, 1e-4, points=np.arange(-3, 3, 0.5))[0]
+
+
+@pytest.mark.parametrize("name", AWKWARD)
+def test_a_regressions_distance_from_dips_gaps_and_ends(name):
+    fit, truth = plain_fit(), AWKWARD[name]
+    expected = by_pieces(truth, stats.norm(fit.predict([0.0])[0], fit.sigma).logpdf)
+    for n_rows in (1, 3, 70_000) if name in ("dweibull", "two blocks") else (1, 3, 300):
+        found = fit.distance(lambda _: truth, np.zeros(n_rows)).sel(estimator="average")
+        np.testing.assert_allclose(found.to_dataarray(), expected, rtol=0.01)
+
+
+@pytest.mark.parametrize("name", AWKWARD)
+@pytest.mark.parametrize("bases", ["normal", "normal-mixture"])
+def test_a_densitys_distance_from_dips_gaps_and_ends(name, bases):
+    truth = AWKWARD[name]
+    fit = mp.select_density(truth.rvs(size=500, random_state=0), bases=bases, models=[])
+    expected = by_pieces(truth, partial(fit.logpdf, use="map"))
+    found = fit.distance(truth).sel(estimator="map").to_dataarray()
+    np.testing.assert_allclose(found, expected, rtol=0.01)
+    in_a_study = fit._simulation(truth).distances(fit, ("map",))[:, 0]
+    np.testing.assert_allclose(in_a_study, expected, rtol=0.01)
+
+
 def test_a_binomial_truth_stands_for_one_trial():
     fit = plain_fit(mp.Binomial(5))
     counts = fit.distance(lambda x: stats.binom(5, special.expit(x)))

@@ -5,11 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from mdlprior.runtime.arrays import Floats
+from mdlprior.runtime.arrays import Floats, Ints
 
 NAMES = ("hellinger2", "l1", "kl")
 _REACH = 30.0  # In log-odds. Past it, each tail is one cell.
 _DRAWS = 2**16
+_ROUGH = 0.4  # A cell whose log density varies by less hides under 0.4²/48 of its mass as distance.
+_SLIGHT = 1e-10  # A cell with less mass can hide at most twice its root.
+_SPLITS = 12  # Each quarters the rough cells, so a jump is found to 1e-7 of a cell.
 
 
 def of_masses(p: Floats, log_ratios: Floats, is_whole: bool = True) -> Floats:
@@ -55,25 +58,56 @@ class Cells(NamedTuple):
 
     @classmethod
     def of(cls, truth: Any, count: int, others: Floats | None = None) -> Cells:
-        """Between so many of its quantiles, and any other places."""
+        """Between so many of its quantiles, and any other places.
+
+        Quantiles leap over a dip or a gap, so cells are split until the density is even in each.
+        """
         chances = special.expit(log_odds(count))
         edges = np.append(truth.ppf(chances[chances < 0.5]), truth.isf(chances[chances <= 0.5]))
-        edges = np.append(edges, [] if others is None else others)
+        cells = cls._at(truth, np.append(edges, [] if others is None else others))
+        for _ in range(_SPLITS):
+            rough = cells._rough()
+            if not 0 < len(rough) < count:  # So many would mean that the cdf itself is rough.
+                break
+            quarters = np.linspace(cells.edges[rough], cells.edges[rough + 1], 5)[1:-1]
+            cells = cls._at(truth, np.append(cells.edges, quarters))
+        return cells
+
+    @classmethod
+    def _at(cls, truth: Any, edges: Floats) -> Cells:
         edges = np.unique(edges[np.isfinite(edges)])
         return cls(edges, masses_between(truth.cdf(edges), truth.sf(edges)), truth.logpdf(edges))
+
+    def _rough(self) -> Ints:
+        """The left edges of the cells whose mean density is not near that at both their ends."""
+        masses = self.masses[1:-1]
+        with np.errstate(all="ignore"):
+            logs = [self.logs[:-1], self.logs[1:], np.log(masses / np.diff(self.edges))]
+            return np.flatnonzero((np.ptp(logs, axis=0) > _ROUGH) & (masses > _SLIGHT))
 
     def distances(self, log_cdf: Floats, log_sf: Floats, logs: Floats) -> Floats:
         """To an estimate with these values at the edges. The last is its log density."""
         q = masses_between(np.exp(log_cdf), np.exp(log_sf))
         with np.errstate(all="ignore"):  # Where a mass underflows, the densities' ratio serves.
-            at_edges = np.fmin(logs - self.logs, 0)
+            at_edges = np.where(self.logs < np.inf, np.fmin(logs - self.logs, 0), 0)
             least = np.minimum(np.append(0, at_edges), np.append(at_edges, 0))
             return of_masses(self.masses, np.where(q > 0, np.log(q) - np.log(self.masses), least))
 
 
 def log_odds(count: int) -> Floats:
     """Evenly about 0, and the closer the more mass they part."""
-    return 2 * np.sinh(np.linspace(-1, 1, count) * np.arcsinh(_REACH / 2))
+    return log_odds_at(np.linspace(0, 1, count))
+
+
+def log_odds_at(places: Floats) -> Floats:
+    """Those at places from 0 to 1 along that sequence."""
+    return 2 * np.sinh((2 * places - 1) * np.arcsinh(_REACH / 2))
+
+
+def masses_at(odds: Floats) -> Floats:
+    """In proportion, the masses that these members of the sequence stand for."""
+    chances = special.expit(-np.abs(odds))
+    return chances * (1 - chances) * np.hypot(odds, 2)  # The last is their spacing.
 
 
 def masses_between(below: Floats, above: Floats) -> Floats:

@@ -19,6 +19,8 @@ from mdlprior.runtime.arrays import Floats
 _CELLS, _FEWEST_NODES, _MOST_NODES = 2**21, 48, 1000
 _TAIL = 1e-13
 _EVEN_NODES = 128
+_BULK_TAIL = 0.002  # Even steps span all but this chance on each side. Less would make them coarse.
+_GOLDEN = (math.sqrt(5) - 1) / 2  # Its multiples, modulo 1, fill the unit interval most evenly.
 
 
 def measures(loss: Loss) -> tuple[str, ...]:
@@ -49,6 +51,33 @@ class Nodes:
         logs = outcomes.logpdf(values) if loss.is_likelihood else np.empty(0)
         return cls(values, np.full(values.shape, 1 / _EVEN_NODES), logs, False)
 
+    @classmethod
+    def of_density(cls, frozen: Any, n_rows: int, count: int) -> Nodes:
+        """So many quantiles of a continuous distribution, and half as many even steps.
+
+        Quantiles follow peaks and tails, but leap over a dip where an estimate may have much of
+        its mass. So the two sets share the integral, in the ratio of the density to a smooth bump
+        over its bulk. Each row's nodes are shifted differently, so that the rows' errors cancel.
+        """
+        shifts = (0.5 + _GOLDEN * np.arange(n_rows)) % 1
+        odds = distances.log_odds_at((np.arange(count)[:, None] + shifts) / count)
+        lower, upper = np.split(special.expit(-np.abs(odds)), 2)
+        low, high = frozen.ppf(_BULK_TAIL), frozen.isf(_BULK_TAIL)
+        width, n_steps = high - low, count // 2
+        steps = low + width * (np.arange(n_steps)[:, None] + shifts) / n_steps
+        values = np.vstack([frozen.ppf(lower), frozen.isf(upper), steps])
+        logs = frozen.logpdf(values)
+        # A quantile may round onto a pole. The greatest finite density then stands in.
+        logs = np.minimum(logs, logs.max(axis=0, where=logs < np.inf, initial=-np.inf))
+
+        bump = 2 * np.sin(np.pi * np.clip((values - low) / width, 0, 1)) ** 2
+        masses = np.exp(logs + np.log(width))
+        masses /= masses + bump + 1e-300
+        spacings = distances.masses_at(odds)
+        masses[:count] *= spacings / spacings.sum(axis=0)
+        masses[count:] *= bump[count:] / n_steps
+        return cls(values, masses / masses.sum(axis=0), logs)
+
     def draw(self, rng: np.random.Generator) -> Floats:
         picks = (np.cumsum(self.masses, axis=0)[:-1] < rng.random(self.values.shape[1])).sum(axis=0)
         return self.values[picks, np.arange(len(picks))]
@@ -60,6 +89,11 @@ class Nodes:
         below = np.cumsum(self.masses, axis=0)
         picks = np.array([(below[:-1] < (k + 0.5) / count).sum(axis=0) for k in range(count)])
         return np.take_along_axis(self.values, picks, axis=0), np.full(picks.shape, 1 / count)
+
+
+def _mean_and_sd(loc: Floats | float = 0.0, scale: Floats | float = 1.0) -> tuple[Floats, Floats]:
+    """From the arguments of `stats.norm`, whose own `std` overflows for a very large scale."""
+    return np.asarray(loc), np.asarray(scale)
 
 
 def _of_one_trial(frozen: Any) -> Any:
@@ -104,15 +138,26 @@ class Truth:
     def normal(self) -> tuple[Floats, Floats] | None:
         if getattr(getattr(self.frozen, "dist", None), "name", "") != "norm":
             return None
-        return self._each(self.frozen.mean()), self._each(self.frozen.std())
+        mean, sd = _mean_and_sd(*self.frozen.args, **self.frozen.kwds)
+        return self._each(mean), self._each(sd)
+
+    @property
+    def _room(self) -> int:
+        """The number of quantiles. It is even, to keep off a median that may have no density."""
+        return 2 * int(np.clip(_CELLS / self.n_rows, _FEWEST_NODES, _MOST_NODES))
+
+    @cached_property
+    def _distance_nodes(self) -> Nodes:
+        """They cover any gaps in the truth, and so are not in order."""
+        if self.given or self.is_discrete:
+            return self.nodes
+        return Nodes.of_density(self.frozen, self.n_rows, self._room)
 
     @cached_property
     def nodes(self) -> Nodes:
         if self.given:
             return self.given
-        # An even number keeps off the median, where a truth with two modes may have no density.
-        room = 2 * int(np.clip(_CELLS / self.n_rows, _FEWEST_NODES, _MOST_NODES))
-        frozen = self.frozen
+        frozen, room = self.frozen, self._room
         logpdf = frozen.logpmf if self.is_discrete else frozen.logpdf
         if self.is_discrete:
             low, high = self._each(frozen.ppf(_TAIL)), self._each(frozen.isf(_TAIL))
@@ -124,7 +169,7 @@ class Truth:
         values = np.where(odds < 0, frozen.ppf(chances), frozen.isf(chances)) + np.zeros(
             self.n_rows
         )
-        masses = chances * (1 - chances) * np.hypot(odds, 2)  # The last is the nodes' spacing.
+        masses = distances.masses_at(odds)
         masses = np.broadcast_to(masses / masses.sum(), values.shape)
         return Nodes(values, masses, logpdf(values), not self.is_discrete)
 
@@ -160,7 +205,7 @@ class Truth:
                 f"The truth is {'discrete' if self.is_discrete else 'continuous'}, and a "
                 f"{loss.name} fit is not, so their distance is the greatest possible."
             )
-        nodes, spare = self.nodes, (slice(None),) + (None,) * (centres.ndim - 1)
+        nodes, spare = self._distance_nodes, (slice(None),) + (None,) * (centres.ndim - 1)
         with np.errstate(invalid="ignore"):
             ratios = estimate.logpdf(nodes.values[spare]) - nodes.logs[spare]
         return distances.of_masses(nodes.masses[spare], ratios, nodes.is_whole)

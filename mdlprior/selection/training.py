@@ -40,6 +40,7 @@ from mdlprior.search.greedy import climb
 from mdlprior.search.growth import Grown, grow
 from mdlprior.search.network.race import grow_networks
 from mdlprior.selection.choices import Choices
+from mdlprior.selection.scale import check_scale
 
 ModelList = Linear | Series | Network | Candidates
 _MARGIN = 0.2
@@ -96,6 +97,8 @@ def train(tables: list[Table], loss: Loss, lists: list[ModelList], choices: Choi
         and np.ptp(first.response - (0 if first.offset is None else first.offset)) == 0
     ):
         raise constant_response(first)
+    if loss.name != "gaussian":
+        check_scale(first, f"{loss.name} loss")
     designs, input_names, given = [], [], fitted
     request, is_greedy = choices.request, choices.is_greedy
     tables = [replace(table, response=first.response) for table in tables]
@@ -154,6 +157,7 @@ def _reduced(table: Table, loss: Loss, request: Request) -> Reduction:
 
 
 def _fixed(models: Candidates, table: Table, loss: Loss) -> Design:
+    check_scale(table, "Candidates")
     kept = np.ones(len(table.terms.names), dtype=bool)
     scales = Scales(np.zeros(len(kept)), np.ones(len(kept)))
     data = Fixed(loss, Rows.of(table.columns, kept, scales, Response.of(table)))

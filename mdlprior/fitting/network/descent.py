@@ -24,7 +24,6 @@ from mdlprior.runtime.vectors import (
 )
 
 _TILE = 4  # In vectors. The Jacobian of so many rows stays in the fastest caches.
-_LEAST_BEND = 1e-12
 
 
 class NetLoss(NamedTuple):
@@ -33,6 +32,8 @@ class NetLoss(NamedTuple):
     formula: Any
     log_sigma: float
     unit: float
+    least_bend: float
+    """A floor on each row's d_ff, by whose root the gradient is divided."""
     x: Floats
     y: Floats
     weights: Floats
@@ -49,13 +50,15 @@ class NetLoss(NamedTuple):
         formula: Any,
         log_sigma: float,
         unit: float,
+        least_bend: float,
         x: Floats,
         rows: tuple[Floats, Floats, Floats],
     ) -> NetLoss:
         size = (len(net.kinds) + 4) // 4 * 4
         work = new_array(4, max(size, len(net.used) + net.n_units + 1), _TILE * LANES)
         work[3, len(net.kinds) : size] = 0
-        return cls(formula, log_sigma, unit, x, *rows, net.wiring, work, np.empty((size, size)))
+        products = np.empty((size, size))
+        return cls(formula, log_sigma, unit, least_bend, x, *rows, net.wiring, work, products)
 
     def loss_at(self, params: Floats) -> float:
         n_vectors, values = len(self.y) // LANES, self.work[0]
@@ -86,9 +89,8 @@ class NetLoss(NamedTuple):
                     self.offset, first + b
                 )
                 d = terms(self.formula, load(self.y, first + b), f, self.log_sigma, first + b)
-                least = _LEAST_BEND / (self.unit * self.unit)
                 root, share = (
-                    sqrt(where(d[2] > least, d[2], least)),
+                    sqrt(where(d[2] > self.least_bend, d[2], self.least_bend)),
                     sqrt(load(self.weights, first + b)),
                 )
                 store(deltas[n_units], b, root * share * self.unit)

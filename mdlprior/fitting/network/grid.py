@@ -105,7 +105,7 @@ class NetGrid:
         sigma_index = self.code.sigma_index(self.trained.log_sigma)
         (origins, steps, log_sigma), weights = self._axes(sigma_index), self.net.weights
         indices, errors = np.zeros(len(weights), dtype=int), np.zeros(len(weights))
-        most = np.where(self.net.kinds == LEVEL, self.code.most_level(log_sigma), 2**62)
+        most = np.where(self.net.kinds == LEVEL, min(self.code.most_level(log_sigma), 2**62), 2**62)
         for i in reversed(range(len(weights))):
             wanted = weights[i] - self.factor[i] @ errors / self.factor[i, i]
             indices[i] = min(max(round((wanted - origins[i]) / steps[i]), -most[i]), most[i])

@@ -93,7 +93,7 @@ class Task:
         and then those that it lacks.
         """
         (y, weights, offset), guess = self.response, self.guess
-        if self.is_scale and not isinstance(self.formula, Callback):
+        if self._takes_any_units:
             y, guess = snapped((y - offset - guess.level) / guess.unit, _GRAIN), Guess(0.0, 1.0)
             offset = np.zeros(len(y))
         x = self.x[:, : self.n_rows]
@@ -107,9 +107,7 @@ class Task:
         merged = np.empty((3, self.n_rows))
         merged[:] = y, weights, offset
         merged[1, order[is_new]] = np.add.reduceat(weights[order], np.flatnonzero(is_new))
-        plain = replace(self, rows=merged, guess=Guess(*np.array(guess, np.float32).tolist())).take(
-            order[is_new]
-        )
+        plain = replace(self, rows=merged, guess=Guess(*map(_coarse, guess))).take(order[is_new])
         is_twin = plain._twins(inputs)
         inputs = inputs[np.argsort(is_twin, kind="stable")]
         return replace(plain, x=plain.x[inputs[: np.count_nonzero(~is_twin)]]), inputs
@@ -136,6 +134,21 @@ class Task:
     def n(self) -> float:
         return float(self.rows[1].sum())
 
+    @property
+    def _takes_any_units(self) -> bool:
+        """Whether the loss is ln σ plus a function of (y − f)/σ."""
+        return self.is_scale and not isinstance(self.formula, Callback)
+
+    @property
+    def scale(self) -> float:
+        """What y, f and σ are divided by for `formula`, so that 1/σ² stays in a float's range."""
+        return self.guess.unit if self._takes_any_units else 1.0
+
+    @property
+    def scale_loss(self) -> float:
+        """What that division takes from the total loss."""
+        return self.n / self.lam * math.log(self.scale)
+
     @cached_property
     def arrays(self) -> tuple[Floats, Floats, Floats]:
         """The response, the weights over λ, and the offset with the level."""
@@ -150,15 +163,17 @@ class Task:
 
     def loss(self, f: Floats, log_sigma: float, formula: Formula) -> float:
         """The total, over λ."""
-        return float(
-            self._objective(f, formula).losses(NO_COLUMNS, np.array([[[log_sigma, 0.0]]]))[0, 0]
-        )
+        scale, shift = (self.scale, self.scale_loss) if formula == self.formula else (1.0, 0.0)
+        params = np.array([[[log_sigma - math.log(scale), 0.0]]])
+        return float(self._objective(f, formula, scale).losses(NO_COLUMNS, params)[0, 0]) + shift
 
     def by_sigma(self, f: Floats, log_sigma: float) -> tuple[float, float, float]:
         """That total, and its first two derivatives in ln σ."""
-        sums, params = Sums.empty(1, 0), np.array([[log_sigma, 0.0]])
-        self._objective(f, self.formula).measure(NO_COLUMNS, params, np.zeros(1, dtype=int), sums)
-        return sums.loss[0], sums.gradient[0, LOG_SIGMA], sums.hessian[0, LOG_SIGMA, LOG_SIGMA]
+        sums, params = Sums.empty(1, 0), np.array([[log_sigma - math.log(self.scale), 0.0]])
+        objective = self._objective(f, self.formula, self.scale)
+        objective.measure(NO_COLUMNS, params, np.zeros(1, dtype=int), sums)
+        total = sums.loss[0] + self.scale_loss
+        return total, sums.gradient[0, LOG_SIGMA], sums.hessian[0, LOG_SIGMA, LOG_SIGMA]
 
     def derivatives(self, f: Floats, log_sigma: float) -> Floats:
         """Each row's d_f and d_ff, with 0 in the padding."""
@@ -168,6 +183,12 @@ class Task:
         )
         return values
 
-    def _objective(self, f: Floats, formula: Formula) -> Objective:
-        rows = Rows(self.x[:1], self.rows[0], self.arrays[1], f, self.n_rows)
+    def _objective(self, f: Floats, formula: Formula, scale: float = 1.0) -> Objective:
+        rows = Rows(self.x[:1], self.rows[0] / scale, self.arrays[1], f / scale, self.n_rows)
         return Objective(rows, formula, self.has_sigma)
+
+
+def _coarse(value: float) -> float:
+    """With the 24 bits of a single-precision float, but without its narrow range."""
+    mantissa, exponent = math.frexp(value)
+    return math.ldexp(float(np.float32(mantissa)), exponent)

@@ -25,6 +25,7 @@ _LIVE = 4.0  # A unit is live if its best connection's squared score, beside its
 _CALL_WORK = 4e9  # In multiplications. Ctrl-C waits for no more.
 _SHARPEST = 12.0  # σ is at least e^−12 of its guess, so that an exact fit stays well conditioned.
 _WORKING_STEPS = 12
+_LEAST_BEND = 1e-12  # In nats, for an output of unit size. It only keeps a divisor from being 0.
 
 
 @dataclass(frozen=True)
@@ -122,7 +123,12 @@ def _descend(
     centres, params = np.zeros(len(precisions)), net.weights
     if isinstance(task.formula, Callback):
         return _descend_by_squares(task, net, log_sigma, precisions, n_steps, tolerance)
-    loss = NetLoss.of(net, task.formula, log_sigma, task.guess.unit, task.x, task.arrays)
+    (y, weights, offset), scale = task.arrays, task.scale
+    unit, rows = task.guess.unit / scale, (y / scale, weights, offset / scale)
+    least_bend = _LEAST_BEND * task.lam / (unit * unit)
+    loss = NetLoss.of(
+        net, task.formula, log_sigma - math.log(scale), unit, least_bend, task.x, rows
+    )
     stride, height = max(int(_CALL_WORK / (task.x.shape[1] * (len(params) + 10) ** 2)), 8), math.inf
     for done in range(0, n_steps, stride):
         checkpoint()
@@ -130,7 +136,8 @@ def _descend(
         if not mode.height < height - 4 * tolerance:
             break
         params, height = mode.params, mode.height
-    return mode
+    shift = task.scale_loss
+    return mode._replace(loss=mode.loss + shift, height=mode.height + shift)
 
 
 def _descend_by_squares(
@@ -148,8 +155,10 @@ def _descend_by_squares(
             continue
         slopes, bends = task.derivatives(f, log_sigma)
         bends = np.maximum(bends, 0.2 * np.abs(bends).mean() + 1e-300)
-        rows = f - slopes / bends, weights * bends, offset
-        working = NetLoss.of(net, Gaussian.formula, 0.0, task.guess.unit, task.x, rows)
+        # In the guess's unit, since the formula's constant would swamp very small residuals.
+        unit = task.guess.unit
+        rows = (f - slopes / bends) / unit, weights * bends * unit**2, offset / unit
+        working = NetLoss.of(net, Gaussian.formula, 0.0, 1.0, _LEAST_BEND, task.x, rows)
         mode = minimise(working, params, 0 * params, precisions, tolerance, _WORKING_STEPS)
         gain = best.height - height if best else math.inf
         best, params = Mode(params, value, height, mode.hessian), mode.params
