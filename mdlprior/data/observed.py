@@ -48,6 +48,7 @@ class Observed:
                 inputs=kept(each.inputs),
                 response=own(each.response),
                 offset=own(each.offset),
+                trials=own(each.trials),
             )
             for each in tables
         ]
@@ -119,6 +120,7 @@ class Observed:
                 weights=weights,
                 offset=None if each.offset is None else each.offset[rows],
                 trials=None,
+                index=None if each.index is None else each.index[rows],
             )
             for each in self.tables
         ]

@@ -8,6 +8,8 @@ import numpy as np
 
 from mdlprior.runtime.arrays import PAD, Floats, Ints, indicators, lookup
 
+_COPIED_CELLS = 2**20  # Up to 8 MB, a matrix for each draw is quicker than a loop over the models.
+
 
 class Moments(NamedTuple):
     """Over the slopes of all columns, then their contribution at x = 0."""
@@ -90,6 +92,16 @@ class Posteriors(ABC):
         absent[likely] = weights @ ~indicators(places, size, likely)
         spread = total(variances + (means - lookup(mean, places)) ** 2) + absent * mean**2
         return Moments(mean, spread, float(weights @ self.noises))
+
+
+def correlated(noise: Floats, roots: Floats, rows: Ints) -> Floats:
+    """`noise[i] @ roots[rows[i]]` for each draw i, where the roots are over (model, …)."""
+    if len(rows) * roots[0].size <= _COPIED_CELLS:
+        return (noise[:, None] @ roots[rows])[:, 0]
+    steps = np.empty((len(rows), roots.shape[2]))
+    for row in np.unique(rows):
+        steps[rows == row] = noise[rows == row] @ roots[row]
+    return steps
 
 
 def pool(batches: Iterable[tuple[Ints, Posteriors]], weights: Floats) -> Moments:

@@ -1,17 +1,57 @@
 """Draws as the groups that ArviZ reads."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from mdlprior.messages import MDLWarning, check_integer, warn
-from mdlprior.runtime.arrays import Floats
+from mdlprior.runtime.arrays import Floats, Ints, slices
 
 MOST_POINTWISE = 2.5e7
+BLOCK_CELLS = 2**18  # Temporary arrays of 2 MB are small, yet dwarf the cost of a Python loop.
 _MOST_DRAWS = 10**6
+_MOST_COPIES = int(MOST_POINTWISE)  # Even 100 draws of so many rows take 20 GB.
 Values = dict[str, tuple[tuple[str, ...], Floats]]
 """By name: the dimensions after the draws', and the values, whose first axis is the draws."""
+
+
+class Rows(NamedTuple):
+    """The tree's dimension `row`, which may repeat the training rows."""
+
+    sources: Ints
+    """The training row that each one is."""
+    weights: Floats | None
+    """What each one counts for, if the fit had `sample_weight`."""
+    coords: dict[str, tuple[str, Floats]]
+
+    @classmethod
+    def of(cls, copies: Ints, weights: Floats | None, index: pd.Index | None) -> Rows:
+        """The copies of a training row share its weight. With no index, positions are labels."""
+        sources = np.repeat(np.arange(len(copies)), copies)
+        labels = {"row": np.arange(len(copies))} if index is None else _labels(index)
+        coords = {name: ("row", values[sources]) for name, values in labels.items()}
+        return cls(sources, None if weights is None else (weights / copies)[sources], coords)
+
+
+def _labels(index: pd.Index) -> dict[str, Floats]:
+    """netCDF cannot hold a MultiIndex, so that becomes text, with a coordinate for each level."""
+    if index.nlevels == 1:
+        return {"row": _storable(index)}
+    labels = {"row": np.array([", ".join(map(str, each)) for each in index], dtype=object)}
+    for i, name in enumerate(index.names):
+        level = variable_name(f"row_{i if name is None else name}")
+        labels[level] = _storable(index.get_level_values(i))
+    return labels
+
+
+def _storable(index: pd.Index) -> Floats:
+    """Numbers and dates as they are, with any time zone as UTC, and all else as text."""
+    if isinstance(index, pd.DatetimeIndex) and index.tz:
+        index = index.tz_convert(None)
+    values = np.asarray(index.infer_objects())
+    return np.array([*map(str, values)], dtype=object) if values.dtype == object else values
 
 
 class Groups:
@@ -22,17 +62,49 @@ class Groups:
         self.chains, self.count = chains, draws * chains
         self.datasets: dict[str, xr.Dataset] = {}
 
-    def has_room(self, n_rows: int, pointwise: bool | str) -> bool:
-        """For a value at each draw and row."""
-        if pointwise == "auto" and self.count * n_rows > MOST_POINTWISE:
+    def rows(
+        self,
+        n_rows: int,
+        weights: Floats | None,
+        index: pd.Index | None,
+        pointwise: bool | str,
+        n_variables: int = 1,
+    ) -> tuple[Rows, bool]:
+        """The rows, and whether to give a value at each draw and row.
+
+        ArviZ takes each row for one observation, so a row is then repeated as its weight says.
+        """
+        once = np.ones(n_rows, dtype=int)
+        copies = once if weights is None else np.maximum(np.rint(weights), 1)
+        total = int(copies.sum())
+        if not self._has_room(total * n_variables, pointwise):
+            return Rows.of(once, weights, index), False
+        if total > max(n_rows, _MOST_COPIES):
+            raise ValueError(
+                f"The weights stand for {total:,} rows, and the groups by row can hold "
+                f"{_MOST_COPIES:,}. Pass pointwise=False."
+            )
+        return Rows.of(copies.astype(int), weights, index), True
+
+    def _has_room(self, values_per_draw: int, pointwise: bool | str) -> bool:
+        if pointwise == "auto" and self.count * values_per_draw > MOST_POINTWISE:
             warn(
-                f"The groups log_likelihood and posterior_predictive would each take "
-                f"{8e-9 * self.count * n_rows:.2g} GB, so they are left out. Ask for fewer draws, "
-                "or pass pointwise=True, or pointwise=False.",
+                f"The groups log_likelihood and posterior_predictive would each take up to "
+                f"{8e-9 * self.count * values_per_draw:.2g} GB, so they are left out. Ask for "
+                "fewer draws, or pass pointwise=True, or pointwise=False.",
                 MDLWarning,
             )
             return False
         return bool(pointwise)
+
+    def add_data(self, observed: xr.Dataset, rows: Rows, trials: Floats | None = None) -> None:
+        """The data and the trials are over the training rows."""
+        self.datasets["observed_data"] = observed.isel(row=rows.sources).assign_coords(rows.coords)
+        constants = {} if rows.weights is None else {"sample_weight": ("row", rows.weights)}
+        if trials is not None:
+            constants["trials"] = "row", trials[rows.sources].astype(int)
+        if constants:
+            self.datasets["constant_data"] = xr.Dataset(constants, rows.coords)
 
     def add(self, group: str, values: Values, **coords: Any) -> None:
         count = len(next(iter(values.values()))[1])
@@ -47,11 +119,17 @@ class Groups:
             variables, {"chain": range(chains), "draw": range(count // chains), **coords}
         )
 
-    def add_likelihood(self, name: str, logs: Floats, rng: np.random.Generator) -> None:
-        """ArviZ's `loo` fails on a row that is the same in every draw, so such a row is jostled."""
-        is_still = np.ptp(logs, axis=0) < 1e-9
-        logs[:, is_still] += 1e-8 * rng.standard_normal((len(logs), is_still.sum()))
-        self.add("log_likelihood", {name: (("row",), logs)}, row=range(logs.shape[1]))
+    def add_likelihood(self, name: str, logs: Floats, rows: Rows, rng: np.random.Generator) -> None:
+        """`logs` is over (draw, row), and is weighted in place.
+
+        ArviZ's `loo` fails on a row that is the same in every draw, so such a row is jostled.
+        """
+        if rows.weights is not None:
+            logs *= rows.weights
+        still = np.flatnonzero(np.ptp(logs, axis=0) < 1e-9)
+        for block in slices(len(still), BLOCK_CELLS // len(logs)):
+            logs[:, still[block]] += 1e-8 * rng.standard_normal((len(logs), len(still[block])))
+        self.add("log_likelihood", {name: (("row",), logs)}, **rows.coords)
 
     def add_risk(self, trials: xr.Dataset) -> None:
         trials = trials.dropna("replication")

@@ -12,8 +12,9 @@ from mdlprior.fitting.least_squares import INVERSES
 from mdlprior.fitting.network.problem import NetworkProblem
 from mdlprior.models.network.net import Net
 from mdlprior.results import networks
+from mdlprior.results.datatree import BLOCK_CELLS
 from mdlprior.results.union import Names, Part, Union
-from mdlprior.runtime.arrays import PAD, Floats, Ints, indicators, lookup, spread_out, stack
+from mdlprior.runtime.arrays import PAD, Floats, Ints, slices, spread_out
 
 _MOST_NAMES = 500  # Past so many terms or columns, only those in some draw are given.
 Standard = Callable[[NewRows, slice], Floats]
@@ -21,18 +22,30 @@ Standard = Callable[[NewRows, slice], Floats]
 
 @dataclass(frozen=True)
 class _Batch:
-    """Draws from one list, in its standard units."""
+    """Some draws from one list, in its standard units."""
 
     part: Part
     places: Ints
     """Among all the draws."""
     models: Ints
     columns: Ints
+    """Those that any of the draws use."""
     slopes: Floats
+    """Over (draw, column)."""
     levels: Floats
     sigmas: Floats | None
     values: Standard | None = None
     """f over (draw, row), where the slopes do not give it."""
+
+    def predictors(self, rows: NewRows, block: slice) -> Floats:
+        """f over (draw, row), in the user's units and without any offset."""
+        units, scales = self.part.units, self.part.units.scales
+        if self.values:
+            values = self.values(rows, block)
+        else:
+            x = scales.centred(rows.columns, units.kept, block)[self.columns]
+            values = self.slopes @ (x / scales.norms[self.columns, None]) + self.levels[:, None]
+        return np.clip(scales.centre + scales.unit * values, *units.band)
 
 
 class Draws:
@@ -52,60 +65,50 @@ class Draws:
         parts = [each.sigmas for each in self.batches if each.sigmas is not None]
         return np.concatenate(parts)[self._order] if parts else None
 
-    def _shared(self, names: Names, rows: Callable[[_Batch], Ints]) -> Ints:
-        index = {
-            id(part): places for part, places in zip(self.union.parts, names.places, strict=True)
-        }
-        return stack([lookup(index[id(each.part)], rows(each), PAD) for each in self.batches])[
-            self._order
-        ]
+    def _layout(
+        self, names: Names, items: Callable[[_Batch], Ints], is_whole: bool
+    ) -> tuple[list[str], dict[int, Ints]]:
+        """The names to give, and by the id of each list, where its items stand among them."""
+        places = {id(part): own for part, own in zip(self.union.parts, names.places, strict=True)}
+        is_given = np.full(len(names.names), is_whole)
+        for each in self.batches:
+            own = items(each)
+            is_given[places[id(each.part)][own[own != PAD]]] = True
+        ranks = np.cumsum(is_given) - 1
+        given = [names.names[i] for i in np.flatnonzero(is_given)]
+        return given, {part: ranks[own] for part, own in places.items()}
 
     def included(self) -> tuple[Floats, list[str]]:
-        models, names = (
-            self._shared(self.union.terms, lambda each: each.models),
-            self.union.terms.names,
-        )
-        wanted = (
-            np.arange(len(names)) if len(names) <= _MOST_NAMES else np.unique(models[models != PAD])
-        )
-        return indicators(models, len(names), wanted).astype(np.int8), [names[t] for t in wanted]
+        terms = self.union.terms
+        is_whole = len(terms.names) <= _MOST_NAMES
+        names, places = self._layout(terms, lambda each: each.models, is_whole)
+        flags = np.zeros((self.count, len(names)), dtype=np.int8)
+        for each in self.batches:
+            draws, slots = np.nonzero(each.models != PAD)
+            flags[each.places[draws], places[id(each.part)][each.models[draws, slots]]] = 1
+        return flags, names
 
     def coefficients(self) -> tuple[Floats, list[str]]:
         """In the user's units, with the intercept first."""
-        columns, names = (
-            self._shared(self.union.columns, lambda each: each.columns),
-            self.union.coefficient_names,
-        )
-        slopes, intercepts = np.zeros(columns.shape), np.empty(self.count)
+        all_names = self.union.coefficient_names
+        is_whole = len(all_names) <= _MOST_NAMES
+        names, places = self._layout(self.union.columns, lambda each: each.columns, is_whole)
+        values = np.zeros((self.count, 1 + len(names)))
         for each in self.batches:
             means, norms, centre, unit = each.part.units.scales
-            own = each.slopes * unit / lookup(norms, each.columns, 1)
-            slopes[each.places, : own.shape[1]] = own
-            intercepts[each.places] = (
-                centre + unit * each.levels - (own * lookup(means, each.columns)).sum(axis=1)
-            )
-        used, dense = spread_out(columns, slopes)
-        if len(names) > _MOST_NAMES:
-            return np.column_stack([intercepts, dense]), [names[0], *(names[c + 1] for c in used)]
-        whole = np.zeros((self.count, len(names)))
-        whole[:, 0], whole[:, used + 1] = intercepts, dense
-        return whole, names
+            slopes = each.slopes * unit / norms[each.columns]
+            values[np.ix_(each.places, 1 + places[id(each.part)][each.columns])] = slopes
+            values[each.places, 0] = centre + unit * each.levels - slopes @ means[each.columns]
+        return values, [all_names[0], *names]
 
     def predictors(self, read: Callable[[Part], NewRows], block: slice) -> Floats:
         """f over (draw, row)."""
         f = np.empty((self.count, block.stop - block.start))
         for each in self.batches:
-            units, rows = each.part.units, read(each.part)
-            if each.values:
-                values = each.values(rows, block)
-            else:
-                used, dense = spread_out(each.columns, each.slopes)
-                x = units.scales.centred(rows.columns, units.kept, block)[used]
-                values = dense / units.scales.norms[used] @ x + each.levels[:, None]
-            f[each.places] = (
-                np.clip(units.scales.centre + units.scales.unit * values, *units.band)
-                + rows.offset[block]
-            )
+            rows = read(each.part)
+            for some in slices(f.shape[1], BLOCK_CELLS // (len(each.part.units.kept) + 1)):
+                own = slice(block.start + some.start, block.start + some.stop)
+                f[each.places, some] = each.predictors(rows, own) + rows.offset[own]
         return f
 
 
@@ -114,18 +117,16 @@ def _of_lines(part: Part, places: Ints, rng: np.random.Generator) -> list[_Batch
     chosen, picks = np.unique(rng.choice(len(weights), len(places), p=weights), return_inverse=True)
     batches, local = [], np.empty(len(chosen), dtype=int)
     for rows, posteriors in problem.posteriors(models[chosen], INVERSES):
-        is_own, local[rows] = np.isin(picks, rows), np.arange(len(rows))
-        which = local[picks[is_own]]
-        slopes, levels, sigmas = posteriors.draw(which, problem.n, rng)
-        columns, sigmas = (
-            posteriors.places[which, :-1],
-            None if sigmas is None else sigmas * problem.scales.unit,
-        )
-        batches.append(
-            _Batch(
-                part, places[is_own], models[chosen[picks[is_own]]], columns, slopes, levels, sigmas
-            )
-        )
+        local[rows] = np.arange(len(rows))
+        draws = np.flatnonzero(np.isin(picks, rows))
+        for block in slices(len(draws), BLOCK_CELLS // posteriors.places.shape[1]):
+            own = draws[block]
+            which = local[picks[own]]
+            slopes, levels, sigmas = posteriors.draw(which, problem.n, rng)
+            sigmas = None if sigmas is None else sigmas * problem.scales.unit
+            terms = models[chosen[picks[own]]]
+            columns, slopes = spread_out(posteriors.places[which, :-1], slopes)
+            batches.append(_Batch(part, places[own], terms, columns, slopes, levels, sigmas))
     return batches
 
 
@@ -146,10 +147,7 @@ def _of_networks(part: Part, places: Ints, rng: np.random.Generator) -> list[_Ba
         direct = np.flatnonzero(
             (net.edges[0] == net.n_units) & (net.edges[1] <= problem.max_columns)
         )
-        values, columns = (
-            (net.weights + steps)[:, direct],
-            np.tile(net.edges[1][direct[1:]] - 1, (len(own), 1)),
-        )
+        values, columns = (net.weights + steps)[:, direct], net.edges[1][direct[1:]] - 1
         sigmas = (
             None
             if line.sigma is None

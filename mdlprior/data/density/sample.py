@@ -39,6 +39,8 @@ class Sample(NamedTuple):
     """The variables that were dates or durations, and are now days."""
     durations: frozenset[str] | None = None
     """As in `Variables`."""
+    labels: pd.Index | None = None
+    """Those that the rows had in the user's table."""
 
 
 def read_sample(x: Any, support: Any, resolution: Any, upper: Any, sample_weight: Any) -> Sample:
@@ -79,7 +81,8 @@ def read_sample(x: Any, support: Any, resolution: Any, upper: Any, sample_weight
         weights,
         census.n_dropped,
         observed.times,
-        durations=observed.durations,
+        observed.durations,
+        frame.index[rows],
     )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from mdlprior.fitting.gaussian.criteria import Criterion
 from mdlprior.fitting.least_squares import Fits
-from mdlprior.fitting.posterior import Posteriors
+from mdlprior.fitting.posterior import Posteriors, correlated
 from mdlprior.runtime.arrays import Floats, Ints
 
 
@@ -50,7 +50,7 @@ class StudentPosteriors(Posteriors):
         count, width = len(rows), self.fits.inverses.shape[1]
         widening = np.sqrt(self.t_scale * self.dof[rows] / rng.chisquare(self.dof[rows]))
         kept = self.kept[rows] + np.sqrt(self.kept_variance[rows]) * rng.standard_normal(count)
-        noise = (rng.standard_normal((count, 1, width)) @ self.fits.inverses[rows])[:, 0]
+        noise = correlated(rng.standard_normal((count, width)), self.fits.inverses, rows)
         slopes = (
             kept[:, None] * self.fits.slopes[rows, :-1]
             + (np.sqrt(self.slope_noise[rows]) * widening)[:, None] * noise

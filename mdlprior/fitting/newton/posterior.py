@@ -6,7 +6,7 @@ import numpy as np
 
 from mdlprior.codes.predictor import LOG_SIGMA_SD
 from mdlprior.fitting.newton.rows import LEVEL, LOG_SIGMA, SLOPES
-from mdlprior.fitting.posterior import Posteriors
+from mdlprior.fitting.posterior import Posteriors, correlated
 from mdlprior.fitting.problem import Scales
 from mdlprior.runtime.arrays import PAD, Floats, Ints, lookup
 
@@ -65,8 +65,8 @@ class NormalPosteriors(Posteriors):
     def draw(
         self, rows: Ints, n: float, rng: np.random.Generator
     ) -> tuple[Floats, Floats, Floats | None]:
-        noise = rng.standard_normal((len(rows), 1, self.roots.shape[1]))
-        steps = (noise @ self.roots[rows])[:, 0]
+        noise = rng.standard_normal((len(rows), self.roots.shape[1]))
+        steps = correlated(noise, self.roots, rows)
         # Where σ is at its limit of 0, as for counts with no extra spread, Wald's sd is boundless.
         steps[:, LOG_SIGMA].clip(-LOG_SIGMA_SD, LOG_SIGMA_SD, out=steps[:, LOG_SIGMA])
         params = self.params[rows] + steps

@@ -112,7 +112,6 @@ _REGRESSIONS = {
 }
 _DENSITIES = {
     "density training": DensityTraining,
-    "sample": sample.Sample,
     "column": sample.Column,
     "summary": single.Summary,
     "variable": single.Variable,
@@ -150,6 +149,7 @@ def _less(record: type, build: Any, *derived: str) -> Kind:
 
 _PARTIAL = {
     "table": _less(Table, Table, "index"),
+    "sample": _less(sample.Sample, sample.Sample, "labels"),
     "findings": _less(findings.Findings, partial(findings.Findings, cast(Any, None)), "problem"),
     "expansion": _less(expansion.Expansion, expansion.Expansion, "leaders"),
     "bench": _less(bench.Bench, bench.bench, "rules", "reduction"),
