@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 import xarray as xr
 from matplotlib import pyplot
+from recorded import cases
 from samples import HERE, correlated, load, mixed
 from saved import write
 
@@ -123,7 +124,12 @@ def test_xarray_opens_the_file_alone_whatever_the_names(tmp_path):
 def test_files_of_every_format_version_open(path):
     fit = mp.load(path, trust=True, **write.SUPPLIED)
     expected = json.loads((path.parent / "answers.json").read_text())[path.stem]
-    np.testing.assert_allclose(write.answers(fit, write.rows_of(fit)), expected, 1e-5, 1e-8)
+    rows = families.drawn("squared", 40, 2) if path.stem == "dask" else write.rows_of(fit)
+    found = cases.answers(fit, rows) | {
+        "criteria": fit.compare_criteria()["bic"].values,
+        "grid": fit.grid().values.ravel()[::13],
+    }
+    cases.assert_answers(found, expected, 1e-5)
     with xr.open_dataset(path) as saved:
         np.testing.assert_allclose(fit.models["bits"], saved["bits"], 1e-7)
         assert fit.models["label"].values[0] in saved.attrs["summary"].replace("\n", " ")
