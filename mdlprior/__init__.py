@@ -1,8 +1,20 @@
 """Choose and average statistical models by description length, after Barron (1991)."""
 
 from mdlprior import codes
+from mdlprior.api.density_selection import DensitySelection
+from mdlprior.api.saved.load import load
+from mdlprior.api.select import select
+from mdlprior.api.select_density import select_density
+from mdlprior.api.selection import Selection
+from mdlprior.api.study import resolvability, risk_study
 from mdlprior.codes.prior import Prior
 from mdlprior.distortions import Absolute, Binomial, Distortion, Squared
+from mdlprior.lists.candidates.functions import Candidates
+from mdlprior.lists.linear.subsets import Linear
+from mdlprior.lists.network import Network
+from mdlprior.lists.series.polynomial import Polynomial
+from mdlprior.lists.series.spline import Spline
+from mdlprior.lists.series.trigonometric import Trigonometric
 from mdlprior.messages import (
     DroppedRowsWarning,
     DroppedTermWarning,
@@ -10,20 +22,8 @@ from mdlprior.messages import (
     PointMassWarning,
     SearchWarning,
 )
-from mdlprior.models.candidates import Candidates
-from mdlprior.models.linear import Linear
-from mdlprior.models.network import Network
-from mdlprior.models.polynomial import Polynomial
-from mdlprior.models.spline import Spline
-from mdlprior.models.trigonometric import Trigonometric
 from mdlprior.plots.study import plot_study
 from mdlprior.search import BranchAndBound, Exhaustive, Greedy, Sampling
-from mdlprior.selection.density_selection import DensitySelection
-from mdlprior.selection.saved.load import load
-from mdlprior.selection.select import select
-from mdlprior.selection.select_density import select_density
-from mdlprior.selection.selection import Selection
-from mdlprior.selection.study import resolvability, risk_study
 
 __version__ = "0.1.0"
 

@@ -10,6 +10,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from mdlprior.api.select import select
+from mdlprior.api.select_density import select_density
+from mdlprior.api.selection import Selection
 from mdlprior.codes.prior import Prior
 from mdlprior.data.census import SHARES_ROUNDING
 from mdlprior.data.columns import check_not_categorical
@@ -17,9 +20,6 @@ from mdlprior.data.frames import as_frame, as_series
 from mdlprior.data.unseen import SeenLevels
 from mdlprior.messages import DroppedRowsWarning, check_option, raising
 from mdlprior.runtime.arrays import Floats
-from mdlprior.selection.select import select
-from mdlprior.selection.select_density import select_density
-from mdlprior.selection.selection import Selection
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, DensityMixin, RegressorMixin

@@ -10,8 +10,8 @@ from samples import correlated, mixed
 
 import mdlprior as mp
 from mdlprior import codes
+from mdlprior.codes import counting
 from mdlprior.codes.predictor import SigmaCode
-from mdlprior.models import counting
 
 
 def test_integer_codes_sum_to_one():

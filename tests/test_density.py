@@ -10,7 +10,7 @@ from samples import load as table
 from scipy import integrate, stats
 
 import mdlprior as mp
-from mdlprior.models.density.named import Named
+from mdlprior.density.models.named import Named
 from mdlprior.runtime.interpolant import MANY_POINTS
 
 FREE, POSITIVE, UNIT = (None, None), (0, None), (0, 1)

@@ -7,12 +7,12 @@ from scipy import optimize, special, stats
 import mdlprior as mp
 from mdlprior.codes.grids import ExpansionCode
 from mdlprior.codes.normal import NormalCode, stepped
-from mdlprior.data.density.observations import Observations
-from mdlprior.fitting.density.ellipses import Cloud, fit_normals
-from mdlprior.fitting.density.mixture import MixtureFitter
-from mdlprior.models.density.catalogue import catalogue
-from mdlprior.models.density.cores import Ellipses, Elliptical
-from mdlprior.models.density.mixture import Mixture, mixture_nats
+from mdlprior.density.data.observations import Observations
+from mdlprior.density.fitting.ellipses import Cloud, fit_normals
+from mdlprior.density.fitting.mixture import MixtureFitter
+from mdlprior.density.models.catalogue import catalogue
+from mdlprior.density.models.cores import Ellipses, Elliptical
+from mdlprior.density.models.mixture import Mixture, mixture_nats
 
 RNG = np.random.default_rng(0)
 X = RNG.beta(2, 4, 300)

@@ -15,10 +15,10 @@ import mdlprior as mp
 from mdlprior.distortions.gaussian import Gaussian
 from mdlprior.distortions.logistic import Logistic
 from mdlprior.distortions.loss import Response
-from mdlprior.fitting.network.task import Task
-from mdlprior.fitting.network.training import Trained, train
-from mdlprior.models.network.code import architecture_nats
-from mdlprior.models.network.net import Net
+from mdlprior.lists.network.code import architecture_nats
+from mdlprior.lists.network.fitting.task import TrainingSet
+from mdlprior.lists.network.fitting.training import Trained, train
+from mdlprior.lists.network.net import Net
 
 
 def friedman(n, seed=0):
@@ -63,12 +63,12 @@ def test_derivatives_against_finite_differences(is_polynomial, loss):
     np.testing.assert_allclose(net.jacobian(x, net.trace(x)), slopes.T, rtol=1e-4, atol=1e-5)
 
     y, weights = 1.0 * (net(x) + rng.logistic(size=640) > 0)[:600], rng.uniform(1, 2, 600)
-    task = Task.of(x, Response(y, weights, np.zeros(600)), loss)
+    task = TrainingSet.of(x, Response(y, weights, np.zeros(600)), loss)
     start = Trained.start(task, is_polynomial)
     fit = train(task, net, start, 2000, 1e-10)
 
     def height(w):
-        f = (task.guess.level + task.guess.unit * plain_output(net.at(w), x))[:600]
+        f = (task.guess.intercept + task.guess.unit * plain_output(net.at(w), x))[:600]
         each = (
             np.logaddexp(0, f) - y * f
             if isinstance(loss, Logistic)

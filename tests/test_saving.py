@@ -18,9 +18,9 @@ from samples import HERE, correlated, load, mixed
 from saved import write
 
 import mdlprior as mp
+from mdlprior.api.saved.kinds import kinds
+from mdlprior.api.saved.supplied import Supplied
 from mdlprior.data.transforms import is_harmless
-from mdlprior.selection.saved.kinds import kinds
-from mdlprior.selection.saved.supplied import Supplied
 from mdlprior.storage import netcdf
 
 LISTS = {

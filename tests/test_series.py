@@ -12,9 +12,9 @@ from samples import load, mixed
 from scipy import special
 
 import mdlprior as mp
-from mdlprior.models.series import dictionary as dictionaries
-from mdlprior.models.series import factors
-from mdlprior.models.series.axes import Axis
+from mdlprior.lists.series import dictionary as dictionaries
+from mdlprior.lists.series import factors
+from mdlprior.lists.series.axes import Axis
 from mdlprior.runtime.arrays import stack
 
 LISTS = [mp.Polynomial(), mp.Polynomial(hierarchical=False), mp.Spline(), mp.Trigonometric()]

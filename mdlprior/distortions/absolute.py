@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdlprior.distortions.loss import Fitted, Formula, Guess, Response, Terms
+from mdlprior.distortions.loss import FittedValues, Formula, Guess, Response, Terms
 from mdlprior.distortions.residual import SHARPENING, ResidualLoss, clipped
 from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.vectors import Vector, sqrt
@@ -78,12 +78,12 @@ class Absolute(ResidualLoss):
         values = response.values - response.offset
         return Guess(float(response.quantiles(values, 0.5)), response.moments()[1])
 
-    def piloted(self, fit: Fitted) -> Absolute:
+    def piloted(self, fit: FittedValues) -> Absolute:
         response, n_params = fit.response, fit.n_params
         sizes, n = np.abs(response.values - fit.f), response.weights.sum()
         # The least λ leaves room for rounding in the sum of the losses.
         spread = response.mean(
-            np.abs(response.values - response.offset - self.guess(response).level)
+            np.abs(response.values - response.offset - self.guess(response).intercept)
         )
         least = 1e-14 * n * spread + 1e-13 * response.mean(np.abs(response.values))
         # A fit passes through as many rows as it has parameters.

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mdlprior.data.table import Table
-from mdlprior.distortions.loss import Cdf, Fitted, Guess, Loss, Response, Terms, refuse
+from mdlprior.distortions.loss import Cdf, FittedValues, Guess, Loss, Response, Terms, refuse
 from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.vectors import Vector, load
 
@@ -60,11 +60,11 @@ class Callback(NamedTuple):
         along, across = _STENCIL[:, : 7 if self.has_sigma else 3, None, None]
         here, up, down, *rest = self.values(y, f + along * step, log_sigma + across * _STEP)
         with np.errstate(all="ignore"):
-            bend = up + down - 2 * here
-            parts = [here, (up - down) / (2 * step), bend / step**2]
+            curvature = up + down - 2 * here
+            parts = [here, (up - down) / (2 * step), curvature / step**2]
             if self.has_sigma:
                 wider, narrower, both_up, both_down = rest
-                crossed = (both_up + both_down - wider - narrower - bend) / (2 * step * _STEP)
+                crossed = (both_up + both_down - wider - narrower - curvature) / (2 * step * _STEP)
                 slope = (wider - narrower) / (2 * _STEP)
                 parts += [slope, (wider + narrower - 2 * here) / _STEP**2, crossed]
         return parts
@@ -114,7 +114,7 @@ class Custom(Loss):
     def prepare(self, table: Table) -> tuple[Loss, Table]:
         response = Response.of(table)
         starts = _starts(response)
-        losses = [self._losses(response, start.level, start.log_sigma) for start in starts]
+        losses = [self._losses(response, start.intercept, start.log_sigma) for start in starts]
         best = min(range(len(starts)), key=lambda i: (np.isinf(losses[i]).sum(), losses[i].sum()))
         refuse(table, np.isinf(losses[best]), f"the loss of {self.title} is not finite there")
         return replace(self, start=self._constant_fit(response, starts[best])), table
@@ -125,11 +125,11 @@ class Custom(Loss):
     def mean(self, f: Floats) -> Floats:
         return np.asarray(self.own.mean(f), dtype=float)
 
-    def distribution(self, fit: Fitted) -> Cdf:
+    def distribution(self, fit: FittedValues) -> Cdf:
         if hasattr(self.own, "cdf"):
             return lambda y, f: np.nan_to_num(self.own.cdf(y, f, *[fit.sigma][: self.has_sigma]))
-        level, unit, log_sigma = self.start
-        probes = level + unit * np.arange(2.0)
+        intercept, unit, log_sigma = self.start
+        probes = intercept + unit * np.arange(2.0)
         here, there = self.formula.values(probes + unit / 2, probes, np.array(log_sigma))
         if not (here < np.inf and math.isclose(here, there, rel_tol=1e-6)):
             raise ValueError(
@@ -138,33 +138,42 @@ class Custom(Loss):
             )
         return super().distribution(fit)
 
-    def _losses(self, response: Response, level: float, log_sigma: float) -> Floats:
-        return self.formula.values(response.values, response.offset + level, np.array(log_sigma))
+    def _losses(self, response: Response, intercept: float, log_sigma: float) -> Floats:
+        return self.formula.values(
+            response.values, response.offset + intercept, np.array(log_sigma)
+        )
 
     def _constant_fit(self, response: Response, start: Guess) -> Guess:
         from scipy import optimize
 
         def mean_loss(point: Floats) -> float:
-            level, log_sigma = start.level + point[0] * start.unit, start.log_sigma + point[1]
-            return response.mean(self._losses(response, level, log_sigma)) + 1e-6 * point[1] ** 2
+            intercept, log_sigma = (
+                start.intercept + point[0] * start.unit,
+                start.log_sigma + point[1],
+            )
+            return (
+                response.mean(self._losses(response, intercept, log_sigma)) + 1e-6 * point[1] ** 2
+            )
 
         simplex = {"initial_simplex": np.eye(3, 2, -1), "xatol": 1e-3, "fatol": 1e-7}
         with np.errstate(invalid="ignore"):
             best = optimize.minimize(mean_loss, [0, 0], method="Nelder-Mead", options=simplex)
 
-        def bend(step: float) -> float:
+        def curvature(step: float) -> float:
             shift = np.array([step / start.unit, 0])
             return mean_loss(best.x + shift) + mean_loss(best.x - shift) - 2 * best.fun
 
         unit = start.unit
         for _ in range(12):
-            unit /= np.clip(math.sqrt(max(bend(unit / 8), 0)) * 8, 0.01, 100)
-        if not 0.5 < bend(unit * _STEP) / _STEP**2 < 2 or self._has_kink(response, start, unit):
+            unit /= np.clip(math.sqrt(max(curvature(unit / 8), 0)) * 8, 0.01, 100)
+        if not 0.5 < curvature(unit * _STEP) / _STEP**2 < 2 or self._has_kink(
+            response, start, unit
+        ):
             raise ValueError(
                 f"The loss of {type(self.own).__name__} must be smooth in f, and least at some "
                 "finite f. Round off any kink; for absolute error, use distortion='absolute'."
             )
-        return Guess(start.level + best.x[0] * start.unit, unit, start.log_sigma + best.x[1])
+        return Guess(start.intercept + best.x[0] * start.unit, unit, start.log_sigma + best.x[1])
 
     def _has_kink(self, response: Response, start: Guess, unit: float) -> bool:
         """At f = y, where most kinks are, and which few rows of a fit come near."""
@@ -184,5 +193,9 @@ def _starts(response: Response) -> list[Guess]:
     spread = float(response.quantiles(np.abs(values - median), 0.5)) or response.moments()[1] or 1
     shift = response.mean(response.offset)
     log_size = math.log(response.mean(np.abs(response.values)) or 1)
-    levels = [(median, spread), (log_size - shift, 1.0), (-shift, 1.0)]
-    return [Guess(*level, log_sigma) for level in levels for log_sigma in (math.log(spread), 0.0)]
+    intercepts = [(median, spread), (log_size - shift, 1.0), (-shift, 1.0)]
+    return [
+        Guess(*intercept, log_sigma)
+        for intercept in intercepts
+        for log_sigma in (math.log(spread), 0.0)
+    ]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdlprior.distortions.loss import Cdf, Fitted, Guess, Loss, Response, Terms
+from mdlprior.distortions.loss import Cdf, FittedValues, Guess, Loss, Response, Terms
 from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.vectors import Vector
 
@@ -38,10 +38,10 @@ class Gaussian(Loss):
         return -cls.loss(n, residual_norm, residual_norm / math.sqrt(n))
 
     def guess(self, response: Response) -> Guess:
-        level, sd = response.moments()
-        return Guess(level, sd, math.log(sd))
+        intercept, sd = response.moments()
+        return Guess(intercept, sd, math.log(sd))
 
-    def distribution(self, fit: Fitted) -> Cdf:
+    def distribution(self, fit: FittedValues) -> Cdf:
         from scipy import special
 
         return lambda y, f: special.ndtr((y - f) / fit.sigma)

@@ -9,7 +9,7 @@ import numpy as np
 from mdlprior.data.table import Table
 from mdlprior.distortions.loss import (
     Cdf,
-    Fitted,
+    FittedValues,
     Guess,
     Loss,
     Response,
@@ -69,14 +69,14 @@ class Logistic(Loss):
 
     def guess(self, response: Response) -> Guess:
         share, rest = response.mean(response.values), response.mean(1 - response.values)
-        level = math.log(share / rest) - response.mean(response.offset)
-        return Guess(level, 1 / math.sqrt(share * rest))
+        intercept = math.log(share / rest) - response.mean(response.offset)
+        return Guess(intercept, 1 / math.sqrt(share * rest))
 
     def mean(self, f: Floats) -> Floats:
         odds = np.exp(np.minimum(f, 700))
         return odds / (1 + odds)
 
-    def distribution(self, fit: Fitted) -> Cdf:
+    def distribution(self, fit: FittedValues) -> Cdf:
         return lambda y, f: np.where(y < 1, (y >= 0) * (1 - self.mean(f)), 1)
 
 

@@ -47,15 +47,15 @@ class Response(NamedTuple):
     def moments(self) -> tuple[float, float]:
         """The mean and sd of the response less the offset."""
         values = self.values - self.offset
-        level = self.mean(values)
-        size = np.abs(values - level).max() or 1
-        return level, float(size * np.sqrt(self.mean(((values - level) / size) ** 2)))
+        intercept = self.mean(values)
+        size = np.abs(values - intercept).max() or 1
+        return intercept, float(size * np.sqrt(self.mean(((values - intercept) / size) ** 2)))
 
     def quantiles(self, values: Floats, shares: Floats | float) -> Floats:
         return np.quantile(values, shares, weights=self.weights, method="inverted_cdf")
 
 
-class Fitted(NamedTuple):
+class FittedValues(NamedTuple):
     """One model's fit to the training rows."""
 
     response: Response
@@ -67,7 +67,7 @@ class Fitted(NamedTuple):
 class Guess(NamedTuple):
     """Roughly, the best constant f, the change in f that one row can detect, and ln σ."""
 
-    level: float
+    intercept: float
     unit: float
     log_sigma: float = 0.0
 
@@ -172,7 +172,7 @@ class Loss(ABC):
         """The prediction."""
         return f
 
-    def distribution(self, fit: Fitted) -> Cdf:
+    def distribution(self, fit: FittedValues) -> Cdf:
         """How new observations scatter. By default it is as the fit's residuals do."""
         response = fit.response
         n = response.weights.sum()
@@ -181,7 +181,7 @@ class Loss(ABC):
         residuals *= np.sqrt(n / max(n - fit.n_params, 1))
         return lambda y, f: np.interp(y - self.mean(f), residuals, shares, 0, 1)
 
-    def remarks(self, fit: Fitted) -> list[str]:
+    def remarks(self, fit: FittedValues) -> list[str]:
         """What the summary should say of the best model's fit."""
         return []
 

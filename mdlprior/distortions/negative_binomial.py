@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mdlprior.distortions.logistic import sigmoid
-from mdlprior.distortions.loss import Cdf, Fitted, Terms
+from mdlprior.distortions.loss import Cdf, FittedValues, Terms
 from mdlprior.distortions.poisson import Counts
 from mdlprior.runtime.arithmetic import log, log1p
 from mdlprior.runtime.jit import anywhere
@@ -64,7 +64,7 @@ class NegativeBinomial(Counts):
     row_work = 4.0
     formula = NegativeBinomialFormula()
 
-    def distribution(self, fit: Fitted) -> Cdf:
+    def distribution(self, fit: FittedValues) -> Cdf:
         from scipy import special
 
         assert fit.sigma is not None

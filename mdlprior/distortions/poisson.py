@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mdlprior.data.table import Table
-from mdlprior.distortions.loss import Cdf, Fitted, Guess, Loss, Response, Terms, whole_counts
+from mdlprior.distortions.loss import Cdf, FittedValues, Guess, Loss, Response, Terms, whole_counts
 from mdlprior.runtime.arithmetic import exp
 from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.vectors import Vector, where
@@ -70,12 +70,12 @@ class Poisson(Counts):
     title = "Poisson regression"
     formula = PoissonFormula()
 
-    def distribution(self, fit: Fitted) -> Cdf:
+    def distribution(self, fit: FittedValues) -> Cdf:
         from scipy import special
 
         return lambda y, f: (y >= 0) * special.pdtr(np.maximum(y, 0), self.mean(f))
 
-    def remarks(self, fit: Fitted) -> list[str]:
+    def remarks(self, fit: FittedValues) -> list[str]:
         """Dean and Lawless's score test for overdispersion, and Pearson's estimate of it."""
         counts, weights, _ = fit.response
         means = np.maximum(self.mean(fit.f), 1e-100)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mdlprior.data.table import Table
-from mdlprior.distortions.loss import Fitted, Loss, refuse
+from mdlprior.distortions.loss import FittedValues, Loss, refuse
 from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.jit import inlined
 from mdlprior.runtime.vectors import Vector, where
@@ -68,7 +68,7 @@ class ResidualLoss(Loss):
         return np.clip(f, *self.ends)
 
     @abstractmethod
-    def piloted(self, fit: Fitted) -> ResidualLoss:
+    def piloted(self, fit: FittedValues) -> ResidualLoss:
         """The same loss with its practical λ, from a pilot fit."""
 
     @staticmethod

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdlprior.distortions.loss import Fitted, Formula, Guess, Response, Terms
+from mdlprior.distortions.loss import FittedValues, Formula, Guess, Response, Terms
 from mdlprior.distortions.residual import ResidualLoss, clipped
 from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.vectors import Vector
@@ -44,9 +44,9 @@ class Squared(ResidualLoss):
     def guess(self, response: Response) -> Guess:
         return Guess(*response.moments())
 
-    def piloted(self, fit: Fitted) -> Squared:
-        (values, weights, _), (level, sd) = fit.response, fit.response.moments()
-        floor = (1e-10 * sd + 1e-13 * abs(level)) ** 2
+    def piloted(self, fit: FittedValues) -> Squared:
+        (values, weights, _), (intercept, sd) = fit.response, fit.response.moments()
+        floor = (1e-10 * sd + 1e-13 * abs(intercept)) ** 2
         variance = weights @ (values - fit.f) ** 2 / max(weights.sum() - fit.n_params, 1)
         return replace(self, practical_lam=2 * max(float(variance), floor), floor=floor)
 

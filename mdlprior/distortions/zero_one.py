@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mdlprior.distortions.logistic import Logistic, sigmoid
-from mdlprior.distortions.loss import Cdf, Fitted, Terms
+from mdlprior.distortions.loss import Cdf, FittedValues, Terms
 from mdlprior.runtime.arithmetic import log
 from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.vectors import Vector, where
@@ -53,7 +53,7 @@ class ZeroOne(Logistic):
         """The vote for the second class."""
         return (np.sign(f) * (np.abs(f) > _TIE) + 1) / 2
 
-    def distribution(self, fit: Fitted) -> Cdf:
+    def distribution(self, fit: FittedValues) -> Cdf:
         wrong = fit.response.mean(np.abs(fit.response.values - self.mean(fit.f)))
         return lambda y, f: np.where(
             y < 1, (y >= 0) * (1 - wrong - (1 - 2 * wrong) * self.mean(f)), 1

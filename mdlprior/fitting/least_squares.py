@@ -16,7 +16,7 @@ _WORTH_ARRANGING = 20
 _HOPELESS = 1e-13
 
 
-class Fits(NamedTuple):
+class LeastSquaresFits(NamedTuple):
     """Everything is in standard units, and 0 in the padding."""
 
     unexplained: Floats
@@ -68,11 +68,11 @@ class Fitter(NamedTuple):
             DEPENDENT if judging or detail == RHO_ONLY else _HOPELESS,
         )
 
-    def fit(self, columns: Ints) -> Fits:
+    def fit(self, columns: Ints) -> LeastSquaresFits:
         """Fit each padded row of columns."""
         count, width = columns.shape
         solved, inverted = count * (self.detail >= SLOPES), count * (self.detail >= INVERSES)
-        fits = Fits(
+        fits = LeastSquaresFits(
             np.empty(count),
             np.zeros((solved, width + 1)),
             np.zeros((solved, width + 1)),
@@ -83,7 +83,7 @@ class Fitter(NamedTuple):
         return fits
 
 
-def solve(reduction: Reduction, columns: Ints, judging: bool = False) -> Fits:
+def solve(reduction: Reduction, columns: Ints, judging: bool = False) -> LeastSquaresFits:
     return Fitter.of(reduction, columns.shape[1], INVERSES, judging).fit(columns)
 
 
@@ -115,7 +115,7 @@ def dot(first: Floats, i: int, second: Floats, j: int, length: int) -> float:
 
 
 @kernel
-def _fit_each(fitter: Fitter, columns: Ints, fits: Fits) -> None:
+def _fit_each(fitter: Fitter, columns: Ints, fits: LeastSquaresFits) -> None:
     """Modified Gram–Schmidt, which is as accurate for least squares as Householder's QR."""
     vectors, origin, held, basis, inverse, projections, residuals, slopes, leverages, detail = (
         fitter[:-1]

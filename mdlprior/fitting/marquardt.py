@@ -27,14 +27,14 @@ class Curve(NamedTuple):
 
 @dispatched
 def loss_at(loss: Any, params: Floats) -> float:
-    """The loss, whose own tuple may keep what `bend` will need."""
+    """The loss, whose own tuple may keep what `curvature` will need."""
     return loss.loss_at(params)
 
 
 @dispatched
-def bend(loss: Any, params: Floats, curve: Curve) -> None:
+def add_curvature(loss: Any, params: Floats, curve: Curve) -> None:
     """Fill in the curve at the point that `loss_at` was last given."""
-    loss.bend(params, curve)
+    loss.add_curvature(params, curve)
 
 
 class Mode(NamedTuple):
@@ -88,7 +88,7 @@ def _descend(
             for i in range(size):
                 params[i] = trial[i]
             value, height = new_value, new_value + _penalty(params, centres, precisions)
-            bend(loss, params, curve)
+            add_curvature(loss, params, curve)
             if promise > 0:  # Nielsen's rule.
                 excess = 2 * gain / promise - 1
                 damping *= max(0.1, 1 - excess * excess * excess)

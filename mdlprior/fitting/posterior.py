@@ -46,7 +46,7 @@ class Posteriors(ABC):
 
     @property
     @abstractmethod
-    def levels(self) -> Floats:
+    def intercepts(self) -> Floats:
         """The values at the columns' means."""
 
     @property
@@ -55,7 +55,7 @@ class Posteriors(ABC):
 
     @property
     def noises(self) -> Floats:
-        """n times the variance of a level that is independent of the slopes, and kept apart."""
+        """n times the variance of an intercept that is independent of the slopes, and kept apart."""
         return np.zeros(len(self.places))
 
     @property
@@ -75,7 +75,7 @@ class Posteriors(ABC):
     def draw(
         self, rows: Ints, n: float, rng: np.random.Generator
     ) -> tuple[Floats, Floats, Floats | None]:
-        """The slopes, the level and any σ, once for each of these rows of the batch."""
+        """The slopes, the intercept and any σ, once for each of these rows of the batch."""
 
     def average(self, weights: Floats) -> Moments:
         """The moments of the mixture with weights in these proportions."""

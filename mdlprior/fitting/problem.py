@@ -10,12 +10,12 @@ import numpy as np
 from mdlprior.data.variables import Variables
 from mdlprior.fitting.least_squares import SLOPES
 from mdlprior.fitting.posterior import Moments, Posteriors
-from mdlprior.models.space import Space
+from mdlprior.fitting.space import Space
 from mdlprior.runtime.arrays import Flags, Floats, Ints
 
 
 class Scales(NamedTuple):
-    """Standard units: f = centre + unit·(level + slopes·(x − means)/norms)."""
+    """Standard units: f = centre + unit·(intercept + slopes·(x − means)/norms)."""
 
     means: Floats
     norms: Floats
@@ -35,7 +35,7 @@ class Line(NamedTuple):
 
     columns: Ints
     slopes: Floats
-    level: float
+    intercept: float
     sigma: float | None
     net: Any = None
     """A network, which then is the whole function."""
@@ -57,7 +57,7 @@ class Grid(Protocol):
     def columns(self) -> Ints: ...
     @property
     def shared(self) -> tuple[str, ...]:
-        """Those of "level" and "sigma" that the grid has."""
+        """Those of "intercept" and "sigma" that the grid has."""
 
     @property
     def best(self) -> Ints: ...
@@ -70,7 +70,7 @@ class Grid(Protocol):
         """The points' criterion, and their code length with the model's."""
 
 
-class Weighable(ABC):
+class ModelScorer(ABC):
     """All that a general search needs. Log weights include the model's code."""
 
     space: Space
@@ -114,7 +114,7 @@ class Weighable(ABC):
         return None
 
 
-class Problem(Weighable):
+class Problem(ModelScorer):
     """A regression. Its log weights leave out `constant`."""
 
     @property
@@ -147,7 +147,7 @@ class Problem(Weighable):
         return range(fewest, min(most, self.max_columns, len(self.scales.means)) + 1)
 
     @property
-    def doubt(self) -> float:
+    def temperature(self) -> float:
         """What predictions divide its log weights' differences by, where those are rough."""
         return 1.0
 
@@ -173,7 +173,7 @@ class Problem(Weighable):
         return Line(
             posterior.places[0, :-1],
             slopes,
-            float(posterior.levels[0]),
+            float(posterior.intercepts[0]),
             None if sigma is None else float(sigma[0] * self.scales.unit),
         )
 

@@ -77,8 +77,8 @@ class Reduction:
             slopes = np.linalg.lstsq(self.columns.T, self.response, rcond=DEPENDENT)[0]
         else:
             slopes = self.correlations
-        level = self.response_mean / self.response_norm
-        stored = self.n * (level**2 + np.square(slopes * self.origin).sum())
+        intercept = self.response_mean / self.response_norm
+        stored = self.n * (intercept**2 + np.square(slopes * self.origin).sum())
         return float((64 * _EPS) ** 2 * (1 + slopes @ slopes) + (4 * _EPS) ** 2 * stored)
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from mdlprior.models.network.net import Net
+from mdlprior.lists.network.net import Net
 from mdlprior.plots.canvas import BLUE, GREY, ORANGE, axes, text
 
 

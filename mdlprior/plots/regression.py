@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import special
 
 from mdlprior.distortions.logistic import Logistic
-from mdlprior.fitting.network.problem import NetworkProblem
+from mdlprior.lists.network.fitting.problem import NetworkProblem
 from mdlprior.messages import suggestion
 from mdlprior.plots import graph
 from mdlprior.plots.canvas import BLUE, GREY, axes, text

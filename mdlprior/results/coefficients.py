@@ -11,7 +11,7 @@ import numpy as np
 from mdlprior.results.student import Mixtures, stretch
 from mdlprior.results.union import WEIGHTLESS, Part, Union
 from mdlprior.runtime.arrays import PAD, Floats, Ints
-from mdlprior.search.findings import Findings
+from mdlprior.search.result import SearchResult
 
 
 class _Components(NamedTuple):
@@ -103,7 +103,7 @@ def _components(part: Part) -> _Components:
     return _Components(*map(np.concatenate, zip(*batches, strict=True)))
 
 
-def _column_inclusion(findings: Findings, sampled: Floats) -> Floats:
+def _column_inclusion(findings: SearchResult, sampled: Floats) -> Floats:
     """The weight of the models with each column: their term's, where no other term has it."""
     columns, inclusion = findings.problem.space.columns, sampled.copy()
     alone = np.bincount(columns.items)[columns.items] == 1

@@ -18,7 +18,7 @@ class Share(NamedTuple):
 Cell = str | Share
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     caption: str
     headings: list[str]
     rows: list[list[Cell]]
@@ -29,15 +29,15 @@ class Table(NamedTuple):
 @dataclass(frozen=True, repr=False)
 class Document:
     title: str
-    blocks: list[str | Table]
+    blocks: list[str | TextTable]
 
     def __repr__(self) -> str:
-        parts = (_text_table(b) if isinstance(b, Table) else _wrap(b) for b in self.blocks)
+        parts = (_text_table(b) if isinstance(b, TextTable) else _wrap(b) for b in self.blocks)
         return "\n\n".join([_wrap(self.title), *parts])
 
     def _repr_html_(self) -> str:
         parts = (
-            _html_table(block) if isinstance(block, Table) else f"<p>{escape(block)}</p>"
+            _html_table(block) if isinstance(block, TextTable) else f"<p>{escape(block)}</p>"
             for block in self.blocks
         )
         # These classes keep notebooks from reading a $ in a user's name as mathematics.
@@ -59,7 +59,7 @@ def _text_cell(cell: Cell) -> str:
     return _printable(cell)
 
 
-def _text_table(table: Table) -> str:
+def _text_table(table: TextTable) -> str:
     rows = [table.headings, *([_text_cell(cell) for cell in row] for row in table.rows)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     layout = "".join(
@@ -80,7 +80,7 @@ def _html_cell(cell: Cell, side: str, tag: str) -> str:
     return f'<{tag} style="{style}">{content}</{tag}>'
 
 
-def _html_table(table: Table) -> str:
+def _html_table(table: TextTable) -> str:
     def line(cells: list[Cell] | list[str], tag: str) -> str:
         pairs = zip(cells, table.alignment, strict=True)
         return f"<tr>{''.join(_html_cell(cell, side, tag) for cell, side in pairs)}</tr>"

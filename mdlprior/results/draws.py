@@ -9,8 +9,8 @@ import numpy as np
 
 from mdlprior.data.encoder import NewRows
 from mdlprior.fitting.least_squares import INVERSES
-from mdlprior.fitting.network.problem import NetworkProblem
-from mdlprior.models.network.net import Net
+from mdlprior.lists.network.fitting.problem import NetworkProblem
+from mdlprior.lists.network.net import Net
 from mdlprior.results import networks
 from mdlprior.results.datatree import BLOCK_CELLS
 from mdlprior.results.union import Names, Part, Union
@@ -32,7 +32,7 @@ class _Batch:
     """Those that any of the draws use."""
     slopes: Floats
     """Over (draw, column)."""
-    levels: Floats
+    intercepts: Floats
     sigmas: Floats | None
     values: Standard | None = None
     """f over (draw, row), where the slopes do not give it."""
@@ -44,7 +44,7 @@ class _Batch:
             values = self.values(rows, block)
         else:
             x = scales.centred(rows.columns, units.kept, block)[self.columns]
-            values = self.slopes @ (x / scales.norms[self.columns, None]) + self.levels[:, None]
+            values = self.slopes @ (x / scales.norms[self.columns, None]) + self.intercepts[:, None]
         return np.clip(scales.centre + scales.unit * values, *units.band)
 
 
@@ -98,7 +98,7 @@ class Draws:
             means, norms, centre, unit = each.part.units.scales
             slopes = each.slopes * unit / norms[each.columns]
             values[np.ix_(each.places, 1 + places[id(each.part)][each.columns])] = slopes
-            values[each.places, 0] = centre + unit * each.levels - slopes @ means[each.columns]
+            values[each.places, 0] = centre + unit * each.intercepts - slopes @ means[each.columns]
         return values, [all_names[0], *names]
 
     def predictors(self, read: Callable[[Part], NewRows], block: slice) -> Floats:
@@ -122,11 +122,11 @@ def _of_lines(part: Part, places: Ints, rng: np.random.Generator) -> list[_Batch
         for block in slices(len(draws), BLOCK_CELLS // posteriors.places.shape[1]):
             own = draws[block]
             which = local[picks[own]]
-            slopes, levels, sigmas = posteriors.draw(which, problem.n, rng)
+            slopes, intercepts, sigmas = posteriors.draw(which, problem.n, rng)
             sigmas = None if sigmas is None else sigmas * problem.scales.unit
             terms = models[chosen[picks[own]]]
             columns, slopes = spread_out(posteriors.places[which, :-1], slopes)
-            batches.append(_Batch(part, places[own], terms, columns, slopes, levels, sigmas))
+            batches.append(_Batch(part, places[own], terms, columns, slopes, intercepts, sigmas))
     return batches
 
 

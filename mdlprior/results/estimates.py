@@ -7,7 +7,7 @@ import xarray as xr
 
 from mdlprior.data.terms import Terms
 from mdlprior.fitting.problem import Line, Scales
-from mdlprior.models.series.pool import Pool
+from mdlprior.lists.series.pool import Pool
 from mdlprior.runtime.arrays import PAD, Flags, Ints
 
 INTERCEPT = "Intercept"
@@ -71,7 +71,7 @@ class Units:
     def coefficients(self, line: Line) -> xr.DataArray:
         means, norms, centre, unit = self.scales
         slopes = line.slopes * unit / norms[line.columns]
-        intercept = centre + unit * line.level - slopes @ means[line.columns]
+        intercept = centre + unit * line.intercept - slopes @ means[line.columns]
         names = self.coefficient_names(line.columns)
         return xr.DataArray(np.append(intercept, slopes), {"coefficient": names}, name="estimate")
 

@@ -8,8 +8,8 @@ from mdlprior.data.encoder import NewRows
 from mdlprior.distortions.gaussian import Gaussian
 from mdlprior.distortions.loss import Cdf, Loss
 from mdlprior.fitting.least_squares import INVERSES
-from mdlprior.fitting.network.problem import NetworkProblem
-from mdlprior.models.network import Network
+from mdlprior.lists.network import Network
+from mdlprior.lists.network.fitting.problem import NetworkProblem
 from mdlprior.results import networks
 from mdlprior.results.observations import observation_ends
 from mdlprior.results.student import Mixtures, stretch

@@ -8,7 +8,7 @@ import xarray as xr
 
 from mdlprior.distortions.loss import Loss
 from mdlprior.messages import counted
-from mdlprior.results.document import Cell, Share, Table
+from mdlprior.results.document import Cell, Share, TextTable
 from mdlprior.results.union import Union
 from mdlprior.runtime.arrays import Floats
 
@@ -17,21 +17,21 @@ _MOST_TERMS = 30
 _MOST_COLUMNS = 6
 
 
-def of_shares(caption: str, shares: xr.DataArray) -> Table:
+def of_shares(caption: str, shares: xr.DataArray) -> TextTable:
     dimension, order = str(shares.dims[0]), np.argsort(-shares.values.round(9), kind="stable")
     rows: list[list[Cell]] = [
         [str(shares[dimension].values[i]), Share(shares.values[i])] for i in order[:_MOST_TERMS]
     ]
     if len(order) > _MOST_TERMS:
         rows.append([f"and {len(order) - _MOST_TERMS:,} more", ""])
-    return Table(caption, [dimension, str(shares.name)], rows, "<<")
+    return TextTable(caption, [dimension, str(shares.name)], rows, "<<")
 
 
 def of_models(
     is_likelihood: bool, heading: str, weights: Floats, bits: Floats, labels: Iterable[str]
-) -> Table:
+) -> TextTable:
     meaning = "probability given the data" if is_likelihood else "share in the average"
-    return Table(
+    return TextTable(
         f"Heaviest models. Weight is a model's {meaning}. Each extra bit needed to describe the "
         "model and the data halves it.",
         ["weight", "extra bits", heading],
@@ -47,7 +47,7 @@ def of_models(
 
 def of_terms(
     union: Union, loss: Loss, models: xr.Dataset, terms: xr.Dataset, coefficients: xr.Dataset
-) -> list[str | Table]:
+) -> list[str | TextTable]:
     inclusion, in_best = terms["inclusion"].values, models["includes"].values[0]
     names = coefficients["coefficient"].values
     numbers = coefficients[["estimate", "sd", "lower", "upper"]].to_dataarray().values.T
@@ -65,7 +65,7 @@ def of_terms(
         ]
         if len(columns) > _MOST_COLUMNS:
             rows.append([f"· and {len(columns) - _MOST_COLUMNS:,} more", *[""] * 6])
-    table = Table(
+    table = TextTable(
         "Terms. Inclusion is the probability that a term belongs in the model. Estimates and 95% "
         "intervals average over the models, counting 0 where the term is out. " + loss.meaning,
         ["term", "inclusion", "in best", "estimate", "sd", "2.5%", "97.5%"],

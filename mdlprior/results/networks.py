@@ -7,14 +7,14 @@ import xarray as xr
 
 from mdlprior.data.encoder import NewRows
 from mdlprior.distortions.loss import Loss
-from mdlprior.fitting.network.problem import NetworkProblem
+from mdlprior.lists.network.fitting.problem import NetworkProblem
+from mdlprior.lists.network.net import Net
 from mdlprior.messages import counted
-from mdlprior.models.network.net import Net
 from mdlprior.results.estimates import Units
 from mdlprior.runtime.arithmetic import LN2
 from mdlprior.runtime.arrays import Floats, Ints, slices
 from mdlprior.runtime.workers import Workers
-from mdlprior.search.findings import Ensemble, Findings
+from mdlprior.search.result import Ensemble, SearchResult
 
 _BLOCK_ROWS = 2**13
 _MOST_AVERAGED = 12
@@ -77,14 +77,14 @@ def search_sentence(problem: NetworkProblem) -> str:
     )
 
 
-def averaged(findings: Findings) -> Ensemble:
+def averaged(findings: SearchResult) -> Ensemble:
     """The restarts' own best networks, with the differences between them damped."""
     problem, (models, log_weights) = findings.problem, findings.best
     assert isinstance(problem, NetworkProblem)
-    if problem.doubt == 1:
+    if problem.temperature == 1:
         return findings.ensemble.thinned(_MOST_AVERAGED)
     is_end = np.isin(models[:, 0], problem.data.pool.ends) | (log_weights == log_weights[0])
-    shares = np.exp((log_weights - log_weights[0]) / problem.doubt) * is_end
+    shares = np.exp((log_weights - log_weights[0]) / problem.temperature) * is_end
     is_kept = shares > 1e-3
     return Ensemble(models[is_kept], shares[is_kept] / shares[is_kept].sum())
 
@@ -97,7 +97,7 @@ class Nets(NamedTuple):
     weights: Floats
 
     @classmethod
-    def of_average(cls, findings: Findings) -> Nets:
+    def of_average(cls, findings: SearchResult) -> Nets:
         models, shares = averaged(findings)
         assert isinstance(findings.problem, NetworkProblem)
         return cls(findings.problem, [findings.problem.line(model).net for model in models], shares)

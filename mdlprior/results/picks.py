@@ -12,7 +12,7 @@ from mdlprior.results.union import Union
 from mdlprior.runtime.arithmetic import LN2
 from mdlprior.runtime.arrays import PAD, Floats
 from mdlprior.search.best_point import best_point_model
-from mdlprior.search.findings import Request
+from mdlprior.search.result import Request
 
 
 def heaviest(union: Union, ranking: Ranking) -> Model:

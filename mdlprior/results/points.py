@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
-from mdlprior.fitting.density.grid import DensityGrid
-from mdlprior.fitting.network.problem import NetworkProblem
+from mdlprior.density.fitting.grid import DensityGrid
 from mdlprior.fitting.problem import Grid, Line
+from mdlprior.lists.network.fitting.problem import NetworkProblem
 from mdlprior.messages import check_integer, counted, quoted, suggestion
 from mdlprior.results import networks
 from mdlprior.results.estimates import GridPoint
@@ -32,7 +32,7 @@ def best_point(grid: Grid, terms: list[str], part: Part, owner: int, is_proven: 
     count = len(grid.best) - len(grid.shared)
     shared = dict(zip(grid.shared, grid.best[count:].tolist(), strict=True))
     indices = (
-        grid.best[:count] if line.net else np.append(shared.get("level", 0), grid.best[:count])
+        grid.best[:count] if line.net else np.append(shared.get("intercept", 0), grid.best[:count])
     )
     indices = np.pad(indices, (0, len(coefficients) - len(indices)))
     bits, complexity_bits = grid.bits(grid.best)
@@ -56,7 +56,7 @@ def axis_names(grid: Grid, part: Part) -> list[str]:
         names = networks.connection_names(grid.decode(grid.best).net, problem, part.units)
         return names + [LOG_SIGMA] * len(grid.shared)
     intercept, *slopes = part.units.coefficient_names(grid.columns)
-    return [*slopes, *({"level": intercept, "sigma": LOG_SIGMA}[axis] for axis in grid.shared)]
+    return [*slopes, *({"intercept": intercept, "sigma": LOG_SIGMA}[axis] for axis in grid.shared)]
 
 
 def neighbourhood(

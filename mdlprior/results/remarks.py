@@ -5,21 +5,21 @@ import numpy as np
 from mdlprior.data.terms import Terms
 from mdlprior.data.variables import Variables
 from mdlprior.distortions.gaussian import Gaussian
-from mdlprior.distortions.loss import Fitted, Loss
+from mdlprior.distortions.loss import FittedValues, Loss
 from mdlprior.fitting.gaussian.problem import GaussianProblem
 from mdlprior.fitting.newton.problem import NewtonProblem
+from mdlprior.fitting.newton.regression import NO_COLUMNS
 from mdlprior.fitting.newton.rows import Rows
-from mdlprior.fitting.newton.setting import NO_COLUMNS
 from mdlprior.fitting.newton.sums import Objective
 from mdlprior.fitting.problem import Scales
 from mdlprior.messages import quoted
 from mdlprior.runtime.arrays import PAD, Ints
-from mdlprior.search.findings import Findings
+from mdlprior.search.result import SearchResult
 
 _SEPARATION_WORK = 1e8
 
 
-def gaussian_quality(findings: Findings, model: Ints) -> str:
+def gaussian_quality(findings: SearchResult, model: Ints) -> str:
     """The end of the sentence on the best model's weight."""
     problem = findings.problem
     assert isinstance(problem, GaussianProblem)
@@ -29,7 +29,7 @@ def gaussian_quality(findings: Findings, model: Ints) -> str:
     return f", and R² = {1 - unexplained:.3f}."
 
 
-def quality(loss: Loss, fit: Fitted) -> str:
+def quality(loss: Loss, fit: FittedValues) -> str:
     response = fit.response
     if isinstance(loss, Gaussian):
         unexplained = response.mean(((response.values - fit.f) / response.moments()[1]) ** 2)
@@ -48,11 +48,11 @@ def quality(loss: Loss, fit: Fitted) -> str:
     return f", and its {loss.mean_name} is {mean:.4g}{sigma}."
 
 
-def separation(findings: Findings, best: Ints, terms: Terms, has_prior: bool) -> list[str]:
+def separation(findings: SearchResult, best: Ints, terms: Terms, has_prior: bool) -> list[str]:
     """Name the terms along which the likelihood rises for ever."""
     problem = findings.problem
     assert isinstance(problem, NewtonProblem)
-    loss, space = problem.setting.loss, problem.space
+    loss, space = problem.regression.loss, problem.space
     if not loss.is_discrete or loss.uses_root:
         return []
     inclusion = findings.inclusion[: space.n_terms]

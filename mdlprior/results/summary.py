@@ -6,14 +6,14 @@ import xarray as xr
 
 from mdlprior.codes.prior import Prior
 from mdlprior.distortions.loss import Loss
-from mdlprior.fitting.network.problem import NetworkProblem
+from mdlprior.lists.network import Network
+from mdlprior.lists.network.fitting.problem import NetworkProblem
 from mdlprior.messages import counted, quoted
-from mdlprior.models.network import Network
 from mdlprior.results import listings, networks
-from mdlprior.results.document import Document, Table
+from mdlprior.results.document import Document, TextTable
 from mdlprior.results.estimates import Model
 from mdlprior.results.union import Part, Union
-from mdlprior.search.findings import readable
+from mdlprior.search.result import readable
 
 _MOST_NAMED, _MOST_WEIGHTS = 6, 40
 _NOTATION = {
@@ -75,7 +75,7 @@ def summarise(facts: Facts, tables: Tables) -> Document:
         searches = [_search(parts[0])]
     else:
         searches = [f"{part.family.capitalize()}: {_search(part)}" for part in parts]
-    blocks: list[str | Table] = [
+    blocks: list[str | TextTable] = [
         " ".join([_data(facts), *searches, _prior(facts)]).strip(),
         *facts.overlaps,
         *_cap(facts),
@@ -194,7 +194,7 @@ def _caution(facts: Facts) -> list[str]:
 
 
 def _damping(facts: Facts) -> list[str]:
-    shares = [share for share, part in facts.union.weighty if part.findings.problem.doubt > 1]
+    shares = [share for share, part in facts.union.weighty if part.findings.problem.temperature > 1]
     if not 0.005 < sum(shares) < 0.995:
         return []
     return [

@@ -3,9 +3,9 @@
 import numpy as np
 import xarray as xr
 
-from mdlprior.fitting.network.problem import NetworkProblem
 from mdlprior.fitting.penalties import penalty
-from mdlprior.models.network import Network
+from mdlprior.lists.network import Network
+from mdlprior.lists.network.fitting.problem import NetworkProblem
 from mdlprior.results import networks
 from mdlprior.results.coefficients import summarise
 from mdlprior.results.ranking import Ranking

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from mdlprior.data.encoder import Encoder
-from mdlprior.models.candidates import Candidates
+from mdlprior.lists.candidates.functions import Candidates
 from mdlprior.results.estimates import Units, intercept_name
 from mdlprior.runtime.arrays import Floats, Ints, lookup
-from mdlprior.search.findings import Findings, SearchReport
+from mdlprior.search.result import SearchReport, SearchResult
 
 SIMPLE_FAMILIES = ("constant", "linear", "polynomial")
 WEIGHTLESS = 1e-12
@@ -20,7 +20,7 @@ WEIGHTLESS = 1e-12
 class Part:
     """One model list's."""
 
-    findings: Findings
+    findings: SearchResult
     units: Units
     encoder: Encoder
     family: str
@@ -71,9 +71,12 @@ class Union:
     def weighty(self) -> list[tuple[float, Part]]:
         """The parts that can move a prediction, with their shares in it."""
         masses = np.array([part.log_mass for part in self.parts])
-        doubts, shares = np.array([part.findings.problem.doubt for part in self.parts]), self.shares
-        if doubts.max() > 1:
-            masses = (masses - np.logaddexp.reduce(masses[doubts == 1])) / doubts
+        temperatures, shares = (
+            np.array([part.findings.problem.temperature for part in self.parts]),
+            self.shares,
+        )
+        if temperatures.max() > 1:
+            masses = (masses - np.logaddexp.reduce(masses[temperatures == 1])) / temperatures
             shares = np.exp(masses - np.logaddexp.reduce(masses))
         pairs = zip(shares.tolist(), self.parts, strict=True)
         return [pair for pair in pairs if pair[0] > WEIGHTLESS]

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from mdlprior.fitting.problem import Problem, Weighable
+from mdlprior.fitting.problem import ModelScorer, Problem
 from mdlprior.messages import check_option
 from mdlprior.search.bounding import BranchAndBound
 from mdlprior.search.exhaustive import Exhaustive
-from mdlprior.search.findings import Findings, Request
 from mdlprior.search.greedy import Greedy
+from mdlprior.search.result import Request, SearchResult
 from mdlprior.search.sampling import Sampling, SeriesSampling
 from mdlprior.search.sampling.working_set import has_room
 
@@ -25,7 +25,9 @@ def check(search: object) -> None:
         check_option("search", search, ["auto", *_SEARCHES])
 
 
-def run(search: str | Search, problems: list[Problem], requests: list[Request]) -> list[Findings]:
+def run(
+    search: str | Search, problems: list[Problem], requests: list[Request]
+) -> list[SearchResult]:
     """Search each list of a union."""
     chosen = [choose(search, problem) for problem in problems]
     if not any(problem.uses_root for problem in problems):
@@ -43,7 +45,9 @@ def run(search: str | Search, problems: list[Problem], requests: list[Request]) 
     return [replace(each, root_cost=cost) for each in found]
 
 
-def _each(ways: list[Search], problems: list[Problem], requests: list[Request]) -> list[Findings]:
+def _each(
+    ways: list[Search], problems: list[Problem], requests: list[Request]
+) -> list[SearchResult]:
     return [way.run(p, request) for way, p, request in zip(ways, problems, requests, strict=True)]
 
 
@@ -62,7 +66,7 @@ def check_endless(name: str, sums_grid: bool, drifts: bool) -> None:
         )
 
 
-def choose(search: str | Search, problem: Weighable) -> Search:
+def choose(search: str | Search, problem: ModelScorer) -> Search:
     """The search that the user's option means. It goes by counted work, never by the clock."""
     if problem.space.listed is not None or problem.space.n_models == 1:
         return Exhaustive()  # Such a list has no structure to search.

@@ -4,18 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from mdlprior.fitting.fixed.problem import FixedProblem
 from mdlprior.fitting.gaussian.criteria import DescriptionLength
 from mdlprior.fitting.gaussian.grid import Grids
 from mdlprior.fitting.gaussian.problem import GaussianProblem
-from mdlprior.fitting.network.problem import NetworkProblem
 from mdlprior.fitting.newton.laplace import LaplaceProblem
+from mdlprior.lists.candidates.problem import FixedProblem
+from mdlprior.lists.network.fitting.problem import NetworkProblem
 from mdlprior.runtime.arithmetic import LN2
 from mdlprior.runtime.arrays import PAD, Ints, slices, stack
 from mdlprior.search.bounding import prove
 from mdlprior.search.exhaustive import Exhaustive
-from mdlprior.search.findings import Findings, Request, Scored
 from mdlprior.search.greedy import climb
+from mdlprior.search.result import Request, Scored, SearchResult
 
 _SHORTLISTS = (2**5, 2**9, 2**13, 2**17)
 _SCAN_FLOPS = 10**9  # A grid of m columns takes an m × m singular value decomposition.
@@ -23,7 +23,7 @@ _PROOF_WORK = 6e8
 _SHORTLIST_WORK = 5e8
 
 
-def best_point_model(findings: Findings, request: Request) -> tuple[Ints, bool]:
+def best_point_model(findings: SearchResult, request: Request) -> tuple[Ints, bool]:
     """The model that holds the best point, and whether that is proven."""
     problem = findings.problem
     if isinstance(problem, GaussianProblem):
@@ -38,7 +38,7 @@ def best_point_model(findings: Findings, request: Request) -> tuple[Ints, bool]:
     return findings.best.models[0], False  # Under criterion [11], a model is its best point.
 
 
-def _by_climbing(problem: LaplaceProblem, findings: Findings) -> Ints:
+def _by_climbing(problem: LaplaceProblem, findings: SearchResult) -> Ints:
     """Descend the grids of the heavy models, then of the neighbours of the winner."""
     space, winner, least = problem.space, findings.best.models[0], np.inf
     count = int(np.clip(_SHORTLIST_WORK / problem.work(len(winner)), 16, 1024))
@@ -57,7 +57,9 @@ def _by_climbing(problem: LaplaceProblem, findings: Findings) -> Ints:
     return winner
 
 
-def _by_bounds(problem: GaussianProblem, findings: Findings, request: Request) -> tuple[Ints, bool]:
+def _by_bounds(
+    problem: GaussianProblem, findings: SearchResult, request: Request
+) -> tuple[Ints, bool]:
     """Rank the models by a bound on their best point, and scan their grids until it is too low."""
     criterion, space = problem.criterion, problem.space
     assert isinstance(criterion, DescriptionLength)
@@ -84,7 +86,7 @@ def _by_bounds(problem: GaussianProblem, findings: Findings, request: Request) -
 
 
 def _shortlist(
-    bounding: GaussianProblem, findings: Findings, request: Request
+    bounding: GaussianProblem, findings: SearchResult, request: Request
 ) -> tuple[Scored, bool]:
     """The models with the highest bounds, proven so if the search proved its own best model."""
     if findings.report.exact:

@@ -6,10 +6,10 @@ from typing import ClassVar
 import numpy as np
 
 from mdlprior.fitting.gaussian.problem import GaussianProblem
-from mdlprior.fitting.problem import Problem, Weighable
+from mdlprior.fitting.problem import ModelScorer, Problem
 from mdlprior.runtime.arrays import tidy
 from mdlprior.search import listing, tree
-from mdlprior.search.findings import Findings, Request, SearchReport, readable
+from mdlprior.search.result import Request, SearchReport, SearchResult, readable
 from mdlprior.search.tally import Ledger
 
 _MOST_WORK = 1e12  # About a quarter of an hour on one core.
@@ -22,13 +22,13 @@ class Exhaustive:
     name: ClassVar[str] = "exhaustive"
 
     @staticmethod
-    def work(problem: Weighable) -> float:
+    def work(problem: ModelScorer) -> float:
         """The cost, in the nanoseconds of a typical core."""
         if isinstance(problem, GaussianProblem) and tree.applies(problem):
             return min(listing.work(problem), tree.work(problem))
         return listing.work(problem)
 
-    def run(self, problem: Problem, request: Request) -> Findings:
+    def run(self, problem: Problem, request: Request) -> SearchResult:
         space, work = problem.space, self.work(problem)
         if work > _MOST_WORK:
             raise ValueError(
@@ -55,7 +55,7 @@ class Exhaustive:
             )
         best = total.best.heaviest(request.top)
         n_skipped = space.n_models - total.n_scored
-        return Findings(
+        return SearchResult(
             problem,
             SearchReport(self.name, True, True, space.n_models, space.n_models, n_skipped),
             best._replace(models=tidy(best.models)),

@@ -9,10 +9,10 @@ from mdlprior.fitting.gaussian.neighbourhood import Screen
 from mdlprior.fitting.gaussian.problem import GaussianProblem
 from mdlprior.fitting.newton.problem import NewtonProblem
 from mdlprior.fitting.newton.screen import WorkingScreen
-from mdlprior.fitting.problem import Problem, Weighable
+from mdlprior.fitting.problem import ModelScorer, Problem
 from mdlprior.messages import check_integer
 from mdlprior.runtime.arrays import PAD, Ints
-from mdlprior.search.findings import Findings, Request, Scored, SearchReport
+from mdlprior.search.result import Request, Scored, SearchReport, SearchResult
 from mdlprior.search.weigher import Weigher
 
 _FEWEST_CHANGES, _MOST_CHANGES = 16, 256
@@ -45,14 +45,14 @@ class Greedy:
         if self.patience is not None:
             check_integer("patience", self.patience, 1)
 
-    def run(self, problem: Problem, request: Request) -> Findings:
+    def run(self, problem: Problem, request: Request) -> SearchResult:
         kept, n_evaluated = climb(problem, request.top, self.patience, starts=request.starts)
         report = SearchReport(self.name, False, False, problem.space.n_models, n_evaluated)
-        return Findings.of_kept(problem, kept, report)
+        return SearchResult.of_kept(problem, kept, report)
 
 
 def climb(
-    problem: Weighable,
+    problem: ModelScorer,
     top: int,
     patience: int | None = None,
     screen: Proposer | None = None,

@@ -9,11 +9,11 @@ import numpy as np
 from mdlprior.codes.subsets import log_binomials
 from mdlprior.fitting.gaussian.problem import GaussianProblem
 from mdlprior.fitting.newton.problem import NewtonProblem
-from mdlprior.fitting.problem import Weighable
+from mdlprior.fitting.problem import ModelScorer
 from mdlprior.runtime.arrays import PAD, Ints, slices, stack, tidy
-from mdlprior.search.findings import Request, Scored
 from mdlprior.search.greedy import climb
 from mdlprior.search.pruning import Pruner
+from mdlprior.search.result import Request, Scored
 from mdlprior.search.tally import Sampled, Tally, sample_rate
 from mdlprior.search.weigher import Weigher
 
@@ -24,7 +24,7 @@ _SKIPPED_SHARE = 1e-12
 _UNBOUNDED_TERMS = 3
 
 
-def work(problem: Weighable) -> float:
+def work(problem: ModelScorer) -> float:
     """The cost of listing, in the nanoseconds of a typical core."""
     space, width = problem.space, problem.column_range.stop
     if isinstance(problem, GaussianProblem):
@@ -40,7 +40,7 @@ def work(problem: Weighable) -> float:
     return space.n_models * float(shares @ [problem.work(width) for width in widths])
 
 
-def tallies(problem: Weighable, request: Request) -> Iterator[Tally | None]:
+def tallies(problem: ModelScorer, request: Request) -> Iterator[Tally | None]:
     size = problem.batch_size(problem.column_range.stop)
     return request.workers.map(
         partial(_tally, problem, request.top),
@@ -50,7 +50,7 @@ def tallies(problem: Weighable, request: Request) -> Iterator[Tally | None]:
     )
 
 
-def _batches(problem: Weighable, top: int, size: int) -> Iterator[Ints]:
+def _batches(problem: ModelScorer, top: int, size: int) -> Iterator[Ints]:
     """Every model, but for those that bounds show to have no weight."""
     space = problem.space
     is_whole = space.listed is None and space.max_terms == (space.free | space.forced).sum()
@@ -78,7 +78,7 @@ def _repays_pruning(problem: NewtonProblem) -> bool:
     return cost > _SEPARATED_WORK or (cost >= _PRUNED_WORK and not problem.separates(everything)[0])
 
 
-def _tally(problem: Weighable, top: int, batch: tuple[int, Ints]) -> Tally | None:
+def _tally(problem: ModelScorer, top: int, batch: tuple[int, Ints]) -> Tally | None:
     number, models = batch
     scored = Scored(models, problem.log_weights(models))
     log_total = scored.log_total

@@ -8,7 +8,7 @@ import numpy as np
 from mdlprior.fitting.newton.problem import NewtonProblem
 from mdlprior.runtime.arrays import Flags, Floats, Ints, Ragged, slices
 from mdlprior.runtime.workers import Workers
-from mdlprior.search.findings import Scored
+from mdlprior.search.result import Scored
 from mdlprior.search.weigher import Weigher
 
 _STEP_WORK = 5e7

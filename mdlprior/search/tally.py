@@ -7,7 +7,7 @@ import numpy as np
 
 from mdlprior.fitting.posterior import Moments
 from mdlprior.runtime.arrays import Floats, stack
-from mdlprior.search.findings import Ensemble, Scored
+from mdlprior.search.result import Ensemble, Scored
 
 WHOLE_ENSEMBLE = 2**13
 LARGEST_RATE = 2**17

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from mdlprior.fitting.problem import Weighable
+from mdlprior.fitting.problem import ModelScorer
 from mdlprior.runtime.arrays import PAD, Ints, slices, tidy
 from mdlprior.runtime.workers import Workers
-from mdlprior.search.findings import Scored
+from mdlprior.search.result import Scored
 
 _REMEMBERED = 2**20
 _THREAD_WORK, _EXECUTOR_WORK = 2e6, 5e8  # The least that repays each.
@@ -14,7 +14,7 @@ _THREAD_WORK, _EXECUTOR_WORK = 2e6, 5e8  # The least that repays each.
 class Weigher:
     """It fits only the models not met before, and keeps the heaviest `room` of them."""
 
-    def __init__(self, problem: Weighable, room: int, workers: Workers | None = None) -> None:
+    def __init__(self, problem: ModelScorer, room: int, workers: Workers | None = None) -> None:
         self.problem, self.room = problem, room
         self.workers = workers and workers.silent()
         self.kept = Scored(problem.space.smallest[:0], np.empty(0))

@@ -71,7 +71,7 @@ class DescriptionLength:
     def peak_evidence(self) -> Evidence:
         """An upper bound on the mass of a model's best grid point, on the scale of `evidence`."""
         cells = 2 * math.pi * self.code.g_code[0] / self.code.spacing**2
-        # The level's best cell holds at most √(2/π) of its sum, and so does σ's.
+        # The intercept's best cell holds at most √(2/π) of its sum, and so does σ's.
         shares = self.evidence.log_priors + math.log(2 / math.pi)
         return self.evidence._replace(log_priors=shares, column_costs=np.log(cells) / 2)
 
@@ -80,9 +80,11 @@ class DescriptionLength:
         """What `evidence` leaves out of the log weight: the same for every model."""
         n, lam, nu = self.reduction.n, self.lam, self.nu
         log_squares = 2 * math.log(self.reduction.response_norm) - math.log(2 * lam)
-        level = math.log(2 * math.pi * lam / n) / 2 - math.log(self.code.header.scale)
+        intercept = math.log(2 * math.pi * lam / n) / 2 - math.log(self.code.header.scale)
         sigma = math.lgamma(nu / 2) - LN2 - nu / 2 * log_squares
-        return level + sigma - n / (2 * lam) * math.log(2 * math.pi) - self.code.range_bits * LN2
+        return (
+            intercept + sigma - n / (2 * lam) * math.log(2 * math.pi) - self.code.range_bits * LN2
+        )
 
     def loss(self, n_columns: Ints, rho: Floats) -> Floats:
         """The loss over λ, in nats, where the criterion is least before rounding to the grid."""

@@ -197,7 +197,7 @@ def _look_up(table: Floats, sheet: Floats) -> None:
 def variances(evidence: Evidence, m: Any, rho: Any, t: Any, t_variance: Any) -> tuple[Any, Any]:
     """Posterior means of the factors on (XᵀX)⁻¹ and on 1/n, as shares of TSS.
 
-    They give the variance of the slopes at a fixed g, and of the mean level.
+    They give the variance of the slopes at a fixed g, and of the mean intercept.
     """
     scale = 1.0 / (evidence.dof - m * evidence.dof_per_column)
     noise = rho + (1.0 - rho) * t

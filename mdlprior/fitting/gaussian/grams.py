@@ -10,7 +10,7 @@ from mdlprior.fitting.gaussian.criteria import PenalisedLikelihood
 from mdlprior.fitting.gaussian.evidence import Evidence
 from mdlprior.fitting.gaussian.problem import GaussianProblem
 from mdlprior.fitting.reduction import Reduction
-from mdlprior.models.space import Space
+from mdlprior.fitting.space import Space
 from mdlprior.runtime.arrays import Floats
 
 _RESOLVED = 1e-12

@@ -43,10 +43,10 @@ class _Lattice(NamedTuple):
     """The range of σ's index, and the step in ln σ. The next fields are at index 0."""
     sigma: float
     sigma_cost: float
-    """The cost of σ and the level, with the part of the loss that depends on σ alone."""
-    level: float
-    """The response's mean, in level steps from the header's centre."""
-    level_reach: float
+    """The cost of σ and the intercept, with the part of the loss that depends on σ alone."""
+    intercept: float
+    """The response's mean, in intercept steps from the header's centre."""
+    intercept_reach: float
     nu: float
 
 
@@ -97,7 +97,7 @@ class Grids:
 class ModelGrid:
     """One model's `Grid`, at its best g."""
 
-    shared = ("level", "sigma")
+    shared = ("intercept", "sigma")
 
     def __init__(self, grids: Grids, columns: Ints, model_cost: float) -> None:
         self.reduction, self.code = grids.reduction, grids.code
@@ -109,16 +109,16 @@ class ModelGrid:
         self.g = float(self.code.g_code[0][self.g_index])
         sigma = self.code.sigma(sigma_index)
         slopes = self.coordinates / self._slope_step(sigma) * self.g / (self.g + self.code.lam)
-        level = (self.reduction.response_mean - self.code.header.centre) / self.code.level_step(
+        intercept = (self.reduction.response_mean - self.code.header.centre) / self.code.level_step(
             sigma
         )
-        self.best = np.rint([*slopes, level, sigma_index]).astype(np.int64)
+        self.best = np.rint([*slopes, intercept, sigma_index]).astype(np.int64)
 
     def decode(self, point: Ints) -> Line:
         data, sigma = self.reduction, float(self.code.sigma(point[-1]))
         slopes = self.root @ (point[:-2] * self._slope_step(sigma))
-        level = (self.code.level(point[-2], sigma) - data.response_mean) / data.response_norm
-        return Line(self.columns, slopes, float(level), sigma)
+        intercept = (self.code.level(point[-2], sigma) - data.response_mean) / data.response_norm
+        return Line(self.columns, slopes, float(intercept), sigma)
 
     def bits(self, points: Ints) -> tuple[Floats, Floats]:
         own = self.code.bits(points[..., :-2], points[..., -2], points[..., -1], self.g_index)
@@ -128,11 +128,11 @@ class ModelGrid:
     def _loss_bits(self, points: Ints) -> Floats:
         reduction, sigma = self.reduction, self.code.sigma(points[..., -1])
         misses = points[..., :-2] * self._slope_step(sigma)[..., None] - self.coordinates
-        level = self.code.level(points[..., -2], sigma) - reduction.response_mean
+        intercept = self.code.level(points[..., -2], sigma) - reduction.response_mean
         share = (
             self.rho
             + (misses**2).sum(axis=-1)
-            + reduction.n * (level / reduction.response_norm) ** 2
+            + reduction.n * (intercept / reduction.response_norm) ** 2
         )
         loss = Gaussian.loss(reduction.n, np.sqrt(share) * reduction.response_norm, sigma)
         return loss / self.code.lam / LN2
@@ -169,7 +169,10 @@ def _scan(
                     break
                 growth = math.exp(s * lattice.step)
                 value += _line(
-                    lattice.level / growth, 0.25, lattice.level_reach / growth - 0.5, summing
+                    lattice.intercept / growth,
+                    0.25,
+                    lattice.intercept_reach / growth - 0.5,
+                    summing,
                 )
                 scale = kept / (lattice.spacing * lattice.sigma * growth)
                 for i in range(m):
@@ -192,7 +195,7 @@ def _likeliest_sigma(lattice: _Lattice, rho: float, g: int) -> int:
 
 @routine
 def _smooth_part(lattice: _Lattice, m: int, rho: float, g: int, s: int) -> float:
-    """The log mass that a point would have if the slopes and the level needed no rounding."""
+    """The log mass that a point would have if the slopes and the intercept needed no rounding."""
     sigma = lattice.sigma * math.exp(s * lattice.step)
     sigma_cost = lattice.sigma_cost + lattice.nu * s * lattice.step
     squares = (rho + lattice.shrinks[g] * (1 - rho)) / (2 * lattice.lam * sigma**2)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mdlprior.fitting.gaussian.criteria import Criterion
-from mdlprior.fitting.least_squares import Fits
+from mdlprior.fitting.least_squares import LeastSquaresFits
 from mdlprior.fitting.posterior import Posteriors, correlated
 from mdlprior.runtime.arrays import Floats, Ints
 
@@ -15,7 +15,7 @@ class StudentPosteriors(Posteriors):
     places: Ints
     dof: Floats
     criterion: Criterion
-    fits: Fits
+    fits: LeastSquaresFits
     kept: Floats
     """The mean share of each slope that shrinking keeps."""
     kept_variance: Floats
@@ -23,7 +23,7 @@ class StudentPosteriors(Posteriors):
     noise: Floats
 
     @property
-    def levels(self) -> Floats:
+    def intercepts(self) -> Floats:
         return np.zeros(len(self.places))
 
     @property
@@ -55,8 +55,8 @@ class StudentPosteriors(Posteriors):
             kept[:, None] * self.fits.slopes[rows, :-1]
             + (np.sqrt(self.slope_noise[rows]) * widening)[:, None] * noise
         )
-        levels = np.sqrt(self.noise[rows] / n) * widening * rng.standard_normal(count)
-        return slopes, levels, self.sigmas[rows] * widening
+        intercepts = np.sqrt(self.noise[rows] / n) * widening * rng.standard_normal(count)
+        return slopes, intercepts, self.sigmas[rows] * widening
 
     def _shrink(self, fitted: Floats, leverages: Floats) -> tuple[Floats, Floats]:
         variances = self.slope_noise[:, None] * leverages + self.kept_variance[:, None] * fitted**2

@@ -18,11 +18,18 @@ from mdlprior.fitting.gaussian.evidence import (
 )
 from mdlprior.fitting.gaussian.grid import Grids, ModelGrid
 from mdlprior.fitting.gaussian.posterior import StudentPosteriors
-from mdlprior.fitting.least_squares import INVERSES, RHO_ONLY, SLOPES, Fits, Fitter, arrange
+from mdlprior.fitting.least_squares import (
+    INVERSES,
+    RHO_ONLY,
+    SLOPES,
+    Fitter,
+    LeastSquaresFits,
+    arrange,
+)
 from mdlprior.fitting.posterior import Moments, pool
 from mdlprior.fitting.problem import Assessment, Problem, Scales
 from mdlprior.fitting.reduction import Reduction
-from mdlprior.models.space import Space
+from mdlprior.fitting.space import Space
 from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints
 
 _BATCH_FLOPS = 2**27
@@ -90,7 +97,7 @@ class GaussianProblem(Problem):
         size = min(_BATCH_CELLS // cells, _BATCH_FLOPS // (cells * len(self.reduction.response)))
         return max(min(size, 8192 if self.grids is None else 256), 1)
 
-    def _fits(self, columns: Ints, detail: int) -> Iterator[tuple[Ints, Ints, Fits]]:
+    def _fits(self, columns: Ints, detail: int) -> Iterator[tuple[Ints, Ints, LeastSquaresFits]]:
         """Short, small batches of fits, each with its rows of `columns` and their own columns."""
         order, columns = arrange(columns)
         width = columns.shape[1]

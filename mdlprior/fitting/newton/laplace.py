@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from mdlprior.codes.predictor import PredictorCode
-from mdlprior.fitting.flood import flood_size
+from mdlprior.fitting.grid_sum import grid_sum_size
 from mdlprior.fitting.newton import step
 from mdlprior.fitting.newton.lattice import Frames, Lattice, ModelLattice
 from mdlprior.fitting.newton.problem import NewtonProblem
-from mdlprior.fitting.newton.rows import LEVEL
+from mdlprior.fitting.newton.rows import INTERCEPT
 from mdlprior.fitting.newton.solver import g_prior
 from mdlprior.fitting.newton.step import Penalty
 from mdlprior.runtime.arithmetic import LN2
@@ -26,7 +26,7 @@ class LaplaceProblem(NewtonProblem):
 
     @cached_property
     def penalty(self) -> Penalty:
-        return self.setting.flat._replace(
+        return self.regression.flat._replace(
             lam=self.lam, unit=self.code.unit, g_prior=g_prior(self.code)
         )
 
@@ -36,18 +36,20 @@ class LaplaceProblem(NewtonProblem):
 
     @property
     def least_error(self) -> float:
-        return self.setting.loss.least_error
+        return self.regression.loss.least_error
 
     @cached_property
     def constant(self) -> float:
-        level = math.log(math.sqrt(2 * math.pi) / self.code.spacing) - self.code.level_bits * LN2
-        return level + (self.setting.loss.rounding - self.setting.constant) / self.lam
+        intercept = (
+            math.log(math.sqrt(2 * math.pi) / self.code.spacing) - self.code.level_bits * LN2
+        )
+        return intercept + (self.regression.loss.rounding - self.regression.constant) / self.lam
 
     def work(self, width: float) -> float:
         if self.integration == "auto":
             return super().work(width)
-        axes = width + 1 + 2 * self.setting.loss.has_sigma
-        return 2e6 + flood_size(axes) * (100 * axes + super().work(0) / 3)
+        axes = width + 1 + 2 * self.regression.loss.has_sigma
+        return 2e6 + grid_sum_size(axes) * (100 * axes + super().work(0) / 3)
 
     def log_weights(self, models: Ints) -> Floats:
         values = np.empty(len(models))
@@ -55,7 +57,7 @@ class LaplaceProblem(NewtonProblem):
             values[rows] = self.fit(columns).values[:, step.LOG_MASS]
         values -= self.space.costs(models)
         if self.sums_grid:
-            lattice = self.lattice(self.setting.loss.summed_formula)
+            lattice = self.lattice(self.regression.loss.summed_formula)
             for i in np.flatnonzero(values > -np.inf):
                 frames, params = self.mode(lattice, models[i])
                 start = np.rint(lattice.place(frames, params)[0]).astype(int)
@@ -64,31 +66,33 @@ class LaplaceProblem(NewtonProblem):
 
     @property
     def has_ceilings(self) -> bool:
-        setting = self.setting
-        is_convex = setting.loss.has_one_minimum and not self.sums_grid
-        return is_convex and setting.is_narrow
+        regression = self.regression
+        is_convex = regression.loss.has_one_minimum and not self.sums_grid
+        return is_convex and regression.is_narrow
 
     def ceilings(self, models: Ints) -> Floats:
         """A sum over a prior is at most the largest likelihood."""
-        setting, values = self.setting, np.empty(len(models))
+        regression, values = self.regression, np.empty(len(models))
         for rows, columns in self.batches(models):
-            values[rows] = setting.solver.fit(columns, setting.flat).values[:, step.LEAST_LOSS]
-        ceilings = -values / self.lam - math.log(step.LEAST_LEVEL_INFORMATION) / 2
+            values[rows] = regression.solver.fit(columns, regression.flat).values[
+                :, step.LEAST_LOSS
+            ]
+        ceilings = -values / self.lam - math.log(step.LEAST_INTERCEPT_INFORMATION) / 2
         return np.where(values < np.inf, ceilings, np.inf)
 
     def _losses(self, models: Ints, columns: Ints, likelihoods: Floats) -> Floats:
-        objective = self.setting.objective(self.setting.loss.summed_formula)
+        objective = self.regression.objective(self.regression.loss.summed_formula)
         losses = objective.losses(columns, self.fit(columns).params[:, None])[:, 0]
-        return (losses + self.setting.constant) / self.lam
+        return (losses + self.regression.constant) / self.lam
 
     def criterion(self, losses: Floats, costs: Floats) -> Floats:
-        return (losses + self.setting.constant) / self.lam + costs
+        return (losses + self.regression.constant) / self.lam + costs
 
     def lattice(self, formula: object) -> Lattice:
-        setting = self.setting
-        pivot = float(setting.solver.null[LEVEL])
+        regression = self.regression
+        pivot = float(regression.solver.null[INTERCEPT])
         return Lattice(
-            setting.objective(formula), setting.reduction, self.code, self.criterion, pivot
+            regression.objective(formula), regression.reduction, self.code, self.criterion, pivot
         )
 
     def mode(self, lattice: Lattice, model: Ints) -> tuple[Frames, Floats]:
@@ -96,13 +100,13 @@ class LaplaceProblem(NewtonProblem):
         return lattice.frames(columns, self.space.costs(model[None])), self.fit(columns).params
 
     def grid(self, model: Ints) -> ModelLattice:
-        lattice = self.lattice(self.setting.loss.point_formula)
+        lattice = self.lattice(self.regression.loss.point_formula)
         frames, params = self.mode(lattice, model)
         return ModelLattice(lattice, frames, lattice.descend(frames, params[:, None])[0])
 
     def unrounded(self, models: Ints) -> Floats:
         """The criterion at each model's mode, which its grid points can hardly beat."""
-        lattice = self.lattice(self.setting.loss.point_formula)
+        lattice = self.lattice(self.regression.loss.point_formula)
         values = np.full(len(models), np.inf)
         for rows, columns in self.batches(models):
             fits = self.fit(columns)

@@ -1,6 +1,6 @@
 """The quantized parameters of a linear predictor: best grid points, and sums over grids.
 
-A point's indices are its slopes', its level's and σ's, which is 0 if the distortion has no σ.
+A point's indices are its slopes', its intercept's and σ's, which is 0 if the distortion has no σ.
 """
 
 import math
@@ -12,9 +12,9 @@ from itertools import combinations, product
 import numpy as np
 
 from mdlprior.codes.predictor import PredictorCode
-from mdlprior.fitting.flood import flood
+from mdlprior.fitting.grid_sum import sum_grid
 from mdlprior.fitting.least_squares import solve, symmetric_roots
-from mdlprior.fitting.newton.rows import LEVEL, LOG_SIGMA, SLOPES
+from mdlprior.fitting.newton.rows import INTERCEPT, LOG_SIGMA, SLOPES
 from mdlprior.fitting.newton.sums import Objective
 from mdlprior.fitting.problem import Line
 from mdlprior.fitting.reduction import Reduction
@@ -46,7 +46,7 @@ class Lattice:
     criterion: Callable[[Floats, Floats], Floats]
     """In nats, from the total loss and the code length."""
     pivot: float
-    """The level that a point moves towards when it is shrunk."""
+    """The intercept that a point moves towards when it is shrunk."""
 
     def frames(self, columns: Ints, costs: Floats) -> Frames:
         return Frames(columns, symmetric_roots(solve(self.reduction, columns).inverses)[1], costs)
@@ -68,7 +68,7 @@ class Lattice:
         """Decode points over (model, point, axis)."""
         code, params = self.code, np.zeros(points.shape)
         params[..., SLOPES:] = points[..., :-2] @ frames.roots * (code.spacing * code.unit)
-        params[..., LEVEL] = code.centre + points[..., -2] * code.level_step
+        params[..., INTERCEPT] = code.centre + points[..., -2] * code.level_step
         if code.sigma is not None:
             params[..., LOG_SIGMA] = code.sigma.log_sigma(points[..., -1])
         return params
@@ -92,7 +92,7 @@ class Lattice:
         code, places = self.code, np.zeros(params.shape)
         slopes = np.linalg.solve(frames.roots, params[:, SLOPES:, None])[..., 0]
         places[:, :-2] = slopes / (code.spacing * code.unit)
-        places[:, -2] = (params[:, LEVEL] - code.centre) / code.level_step
+        places[:, -2] = (params[:, INTERCEPT] - code.centre) / code.level_step
         if code.sigma is not None:
             places[:, -1] = (params[:, LOG_SIGMA] - code.sigma.centre) / code.sigma.step
         return places
@@ -131,14 +131,14 @@ class Lattice:
             places, np.where(steps < 2 * np.log2(reach) + 5, 2 ** (1 - steps / 2), 0)
         )
         constants = np.tile(self._rescaled(places, np.zeros(1)), (1, 2, 1))
-        constants[..., -2] += [-1, 1]  # A level of 0 may favour neither class.
+        constants[..., -2] += [-1, 1]  # An intercept of 0 may favour neither class.
         return np.hstack([starts, constants])
 
     def _rescaled(self, places: Floats, scales: Floats) -> Ints:
         pivot = (self.pivot - self.code.centre) / self.code.level_step
         scaled = places[:, None] * scales[..., None]
-        levels = scaled[..., -2] + pivot * (1 - scales)
-        scaled[..., -2] = np.clip(levels, -self.code.most_level, self.code.most_level)
+        intercepts = scaled[..., -2] + pivot * (1 - scales)
+        scaled[..., -2] = np.clip(intercepts, -self.code.most_level, self.code.most_level)
         scaled[..., -1] = places[:, -1:]
         return np.rint(scaled).astype(int)
 
@@ -149,7 +149,7 @@ class Lattice:
 
     def log_mass(self, frames: Frames, start: Ints) -> float:
         """ln of one model's sum over its grid."""
-        return flood(
+        return sum_grid(
             lambda points: -self.criterion(*self.score(frames, points[None], True))[0],
             start,
             len(start) - (self.code.sigma is None),
@@ -175,7 +175,7 @@ class ModelLattice:
     def __init__(self, lattice: Lattice, frames: Frames, point: Ints) -> None:
         self.lattice, self.frames, code = lattice, frames, lattice.code
         self.columns, self.spacing = frames.columns[0], code.spacing
-        self.shared = ("level",) if code.sigma is None else ("level", "sigma")
+        self.shared = ("intercept",) if code.sigma is None else ("intercept", "sigma")
         self.best = point[: len(self.columns) + len(self.shared)]
         self.g_index = code.slope_bits(len(self.columns), self._squares(self.best)).argmin()
         self.g = float(code.g_code[0][self.g_index])
@@ -183,7 +183,7 @@ class ModelLattice:
     def decode(self, point: Ints) -> Line:
         params = self.lattice.params(self.frames, self._whole(point))[0, 0]
         sigma = math.exp(params[LOG_SIGMA]) if "sigma" in self.shared else None
-        return Line(self.columns, params[SLOPES:], float(params[LEVEL]), sigma)
+        return Line(self.columns, params[SLOPES:], float(params[INTERCEPT]), sigma)
 
     def bits(self, points: Ints) -> tuple[Floats, Floats]:
         whole, code = self._whole(points), self.lattice.code

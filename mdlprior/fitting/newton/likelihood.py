@@ -10,7 +10,7 @@ from mdlprior.fitting.least_squares import INVERSES, SLOPES
 from mdlprior.fitting.newton.posterior import NormalPosteriors
 from mdlprior.fitting.newton.problem import NewtonProblem
 from mdlprior.fitting.newton.solver import covariance_roots
-from mdlprior.fitting.newton.step import Fits, Penalty
+from mdlprior.fitting.newton.step import NewtonFits, Penalty
 from mdlprior.fitting.penalties import penalty
 from mdlprior.fitting.problem import Grid
 from mdlprior.runtime.arrays import PAD, Floats, Ints
@@ -23,7 +23,7 @@ class LikelihoodProblem(NewtonProblem):
 
     @property
     def penalty(self) -> Penalty:
-        return self.setting.flat
+        return self.regression.flat
 
     @property
     def size_cap(self) -> int | None:
@@ -38,12 +38,12 @@ class LikelihoodProblem(NewtonProblem):
         return -self.column_price * float(self.n_params(np.empty((1, 0)))[0])
 
     def work(self, width: float) -> float:
-        loss = self.setting.loss
+        loss = self.regression.loss
         rounds = 1 + 3 * len(loss.sharper()) if isinstance(loss, ResidualLoss) else 1
         return rounds * super().work(width)
 
-    def fit(self, columns: Ints) -> Fits:
-        return self.setting.most_likely(columns)[0]
+    def fit(self, columns: Ints) -> NewtonFits:
+        return self.regression.most_likely(columns)[0]
 
     def posteriors(
         self, models: Ints, detail: int = SLOPES
@@ -52,9 +52,11 @@ class LikelihoodProblem(NewtonProblem):
         for rows, posteriors in super().posteriors(models):
             loose = np.flatnonzero(self.separates(models[rows])) if detail == INVERSES else ()
             if len(loose):
-                fits = self.setting.solver.fit(posteriors.places[loose, :-1], self.setting.mild)
+                fits = self.regression.solver.fit(
+                    posteriors.places[loose, :-1], self.regression.mild
+                )
                 posteriors.params[loose] = fits.params
-                posteriors.roots[loose] = covariance_roots(fits, self.setting.mild)
+                posteriors.roots[loose] = covariance_roots(fits, self.regression.mild)
             yield rows, posteriors
 
     def log_weights(self, models: Ints) -> Floats:
@@ -64,14 +66,14 @@ class LikelihoodProblem(NewtonProblem):
 
     @property
     def has_ceilings(self) -> bool:
-        return self.setting.loss.has_one_minimum and self.setting.is_narrow
+        return self.regression.loss.has_one_minimum and self.regression.is_narrow
 
     def ceilings(self, models: Ints) -> Floats:
         values = self._likelihoods(models)
         return np.where(values > -np.inf, values + 1e-3, np.inf)
 
     def _likelihoods(self, models: Ints) -> Floats:
-        batches = (self.setting.most_likely(columns)[1] for _, columns in self.batches(models))
+        batches = (self.regression.most_likely(columns)[1] for _, columns in self.batches(models))
         return np.concatenate([np.empty(0), *batches])
 
     def _losses(self, models: Ints, columns: Ints, likelihoods: Floats) -> Floats:

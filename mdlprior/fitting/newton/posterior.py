@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mdlprior.codes.predictor import LOG_SIGMA_SD
-from mdlprior.fitting.newton.rows import LEVEL, LOG_SIGMA, SLOPES
+from mdlprior.fitting.newton.rows import INTERCEPT, LOG_SIGMA, SLOPES
 from mdlprior.fitting.posterior import Posteriors, correlated
 from mdlprior.fitting.problem import Scales
 from mdlprior.runtime.arrays import PAD, Floats, Ints, lookup
@@ -40,8 +40,8 @@ class NormalPosteriors(Posteriors):
         return cls.of(columns, params, blur * is_used[:, None, :], scales, has_sigma)
 
     @property
-    def levels(self) -> Floats:
-        return self.params[:, LEVEL]
+    def intercepts(self) -> Floats:
+        return self.params[:, INTERCEPT]
 
     @property
     def sigmas(self) -> Floats | None:
@@ -58,8 +58,8 @@ class NormalPosteriors(Posteriors):
         return self._along(points[self.places[:, :-1]])
 
     def _along(self, x: Floats) -> tuple[Floats, Floats]:
-        means = (self.params[:, None, SLOPES:] @ x)[:, 0] + self.levels[:, None]
-        rotated = self.roots[..., SLOPES:] @ x + self.roots[..., LEVEL, None]
+        means = (self.params[:, None, SLOPES:] @ x)[:, 0] + self.intercepts[:, None]
+        rotated = self.roots[..., SLOPES:] @ x + self.roots[..., INTERCEPT, None]
         return means, np.einsum("kbp,kbp->kp", rotated, rotated)
 
     def draw(
@@ -72,6 +72,6 @@ class NormalPosteriors(Posteriors):
         params = self.params[rows] + steps
         return (
             params[:, SLOPES:],
-            params[:, LEVEL],
+            params[:, INTERCEPT],
             np.exp(params[:, LOG_SIGMA]) if self.has_sigma else None,
         )

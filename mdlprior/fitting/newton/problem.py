@@ -9,11 +9,11 @@ import numpy as np
 from mdlprior.fitting import least_squares
 from mdlprior.fitting.newton import step
 from mdlprior.fitting.newton.posterior import NormalPosteriors
-from mdlprior.fitting.newton.setting import Setting
+from mdlprior.fitting.newton.regression import Regression
 from mdlprior.fitting.newton.solver import covariance_roots
-from mdlprior.fitting.newton.step import Fits, Penalty
+from mdlprior.fitting.newton.step import NewtonFits, Penalty
 from mdlprior.fitting.problem import Assessment, Problem, Scales
-from mdlprior.models.space import Space
+from mdlprior.fitting.space import Space
 from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints, slices, tidy
 
 _BATCH_WORK = 2e7
@@ -23,7 +23,7 @@ _BATCH_CELLS = 2**17
 @dataclass(frozen=True)
 class NewtonProblem(Problem):
     space: Space
-    setting: Setting
+    regression: Regression
 
     @property
     @abstractmethod
@@ -31,20 +31,20 @@ class NewtonProblem(Problem):
 
     @property
     def n(self) -> float:
-        return self.setting.n
+        return self.regression.n
 
     @property
     def scales(self) -> Scales:
-        return Scales(self.setting.reduction.means, self.setting.reduction.norms)
+        return Scales(self.regression.reduction.means, self.regression.reduction.norms)
 
     @property
     def max_columns(self) -> int:
-        return min(self.setting.reduction.max_columns, self.size_cap or len(self.scales.means))
+        return min(self.regression.reduction.max_columns, self.size_cap or len(self.scales.means))
 
     def work(self, width: float) -> float:
-        setting, size = self.setting, width + 2
-        rows = len(setting.rows.values) * (setting.loss.row_work + size / 10 + size**2 / 60)
-        passes = setting.loss.passes * (1 if setting.is_narrow else 2)
+        regression, size = self.regression, width + 2
+        rows = len(regression.rows.values) * (regression.loss.row_work + size / 10 + size**2 / 60)
+        passes = regression.loss.passes * (1 if regression.is_narrow else 2)
         return passes * (rows + 500 + 15 * width**2 + width**3 / 4)
 
     def batch_size(self, width: int) -> int:
@@ -71,13 +71,13 @@ class NewtonProblem(Problem):
         for rows in slices(len(models), self.batch_size(columns.shape[1])):
             yield rows, columns if len(columns) == rows.stop - rows.start else tidy(columns[rows])
 
-    def fit(self, columns: Ints) -> Fits:
-        return self.setting.solver.fit(columns, self.penalty)
+    def fit(self, columns: Ints) -> NewtonFits:
+        return self.regression.solver.fit(columns, self.penalty)
 
     def can_fit(self, models: Ints) -> Flags:
         columns = self.space.model_columns(models)
         fitter = least_squares.Fitter.of(
-            self.setting.reduction, columns.shape[1], least_squares.RHO_ONLY
+            self.regression.reduction, columns.shape[1], least_squares.RHO_ONLY
         )
         is_independent = fitter.fit(columns).unexplained < np.inf
         return is_independent & ((columns != PAD).sum(axis=1) <= self.max_columns)
@@ -86,19 +86,19 @@ class NewtonProblem(Problem):
         self, models: Ints, detail: int = least_squares.SLOPES
     ) -> Iterator[tuple[Ints, NormalPosteriors]]:
         for rows, columns in self.batches(models):
-            fits, has_sigma = self.fit(columns), self.setting.loss.has_sigma
+            fits, has_sigma = self.fit(columns), self.regression.loss.has_sigma
             roots = covariance_roots(fits, self.penalty)
             posteriors = NormalPosteriors.of(columns, fits.params, roots, self.scales, has_sigma)
             yield np.arange(rows.start, rows.stop), posteriors
 
     def n_params(self, columns: Ints) -> Ints:
-        """With the level, and with any σ or scale that the likelihood has."""
-        return (columns != PAD).sum(axis=1) + 1 + self.setting.loss.has_scale
+        """With the intercept, and with any σ or scale that the likelihood has."""
+        return (columns != PAD).sum(axis=1) + 1 + self.regression.loss.has_scale
 
     def assess(self, models: Ints) -> Assessment:
         parts = []
         for rows, columns in self.batches(models):
-            likelihoods = self.setting.most_likely(columns)[1]
+            likelihoods = self.regression.most_likely(columns)[1]
             losses = self._losses(models[rows], columns, likelihoods)
             parts.append((self.n_params(columns), losses, likelihoods))
         return Assessment(*map(np.concatenate, zip(*parts, strict=True)))
@@ -108,10 +108,10 @@ class NewtonProblem(Problem):
 
     def separates(self, models: Ints) -> Flags:
         """Whether each model's likelihood goes on rising as its slopes grow without limit."""
-        if not self.setting.loss.is_discrete:
+        if not self.regression.loss.is_discrete:
             return np.zeros(len(models), dtype=bool)
         fits = (
-            self.setting.solver.fit(columns, self.setting.flat)
+            self.regression.solver.fit(columns, self.regression.flat)
             for _, columns in self.batches(models)
         )
         return np.concatenate(

@@ -14,7 +14,7 @@ from mdlprior.fitting.newton import step
 from mdlprior.fitting.newton.lattice import Lattice, ModelLattice
 from mdlprior.fitting.newton.posterior import NormalPosteriors
 from mdlprior.fitting.newton.problem import NewtonProblem
-from mdlprior.fitting.newton.rows import LEVEL
+from mdlprior.fitting.newton.rows import INTERCEPT
 from mdlprior.fitting.newton.step import Penalty
 from mdlprior.fitting.penalties import RootCriterion
 from mdlprior.runtime.arrays import Floats, Ints
@@ -44,7 +44,7 @@ class RootProblem(NewtonProblem):
 
     @property
     def penalty(self) -> Penalty:
-        return self.setting.mild
+        return self.regression.mild
 
     @property
     def constant(self) -> float:
@@ -52,7 +52,7 @@ class RootProblem(NewtonProblem):
 
     def work(self, width: float) -> float:
         n_points = 30 + 16 * (width + 2)
-        point = 100 + len(self.setting.rows.values) * (2 + width) / 40
+        point = 100 + len(self.regression.rows.values) * (2 + width) / 40
         return 4 * super().work(width) + 1000 * width + n_points * point
 
     def root_cost(self, model: Ints) -> float:
@@ -88,10 +88,10 @@ class RootProblem(NewtonProblem):
 
     @cached_property
     def _lattice(self) -> Lattice:
-        setting, loss = self.setting, self.setting.loss
-        pivot = float(setting.solver.null[LEVEL]) if isinstance(loss, ResidualLoss) else 0.0
-        objective = setting.objective(loss.point_formula)
-        return Lattice(objective, setting.reduction, self.code, self.criterion.at(1.0), pivot)
+        regression, loss = self.regression, self.regression.loss
+        pivot = float(regression.solver.null[INTERCEPT]) if isinstance(loss, ResidualLoss) else 0.0
+        objective = regression.objective(loss.point_formula)
+        return Lattice(objective, regression.reduction, self.code, self.criterion.at(1.0), pivot)
 
     def _points(self, models: Ints) -> list[Point]:
         keys, lattice = self.space.keys(models).tolist(), self._lattice
@@ -100,9 +100,9 @@ class RootProblem(NewtonProblem):
         for rows, columns in self.batches(models[new]):
             fits, costs = self.fit(columns), self.space.costs(models[new[rows]])
             is_live = fits.states != step.DEPENDENT
-            starts, robust = fits.params[:, None], self.setting.loss.robust_formula
+            starts, robust = fits.params[:, None], self.regression.loss.robust_formula
             if robust is not None:
-                refits = self.setting.solver.of_formula(robust).fit(
+                refits = self.regression.solver.of_formula(robust).fit(
                     columns, self.penalty, fits.params, _ROBUST_STEPS
                 )
                 starts = np.stack([fits.params, refits.params], axis=1)

@@ -6,20 +6,20 @@ import numpy as np
 
 from mdlprior.data.limits import check_cells
 from mdlprior.data.variables import Variables
-from mdlprior.distortions.loss import Fitted, Response
+from mdlprior.distortions.loss import FittedValues, Response
 from mdlprior.fitting.problem import Line, Scales
 from mdlprior.runtime.arrays import Flags, Floats, Ints, renumbered, slices
 from mdlprior.runtime.vectors import LANES, new_array, whole_vectors
 
-# A model's parameters are ln σ, which is idle if the distortion has none, its level and its slopes.
-LOG_SIGMA, LEVEL, SLOPES = range(3)
+# A model's parameters are ln σ, which is idle if the distortion has none, its intercept and its slopes.
+LOG_SIGMA, INTERCEPT, SLOPES = range(3)
 
 
 class Rows(NamedTuple):
     """Every array is padded to whole vectors, with rows of no weight."""
 
     columns: Floats
-    """In standard units, over (column, row). A last column holds 1, for the level."""
+    """In standard units, over (column, row). A last column holds 1, for the intercept."""
     values: Floats
     weights: Floats
     offset: Floats
@@ -42,16 +42,16 @@ class Rows(NamedTuple):
     def response(self) -> Response:
         return Response(*(part[: self.n_rows] for part in self[1:4]))
 
-    def fitted(self, line: Line, n_params: int) -> Fitted:
-        f = line.slopes @ self.columns[line.columns, : self.n_rows] + line.level
-        return Fitted(self.response, f + self.response.offset, line.sigma, n_params)
+    def fitted(self, line: Line, n_params: int) -> FittedValues:
+        f = line.slopes @ self.columns[line.columns, : self.n_rows] + line.intercept
+        return FittedValues(self.response, f + self.response.offset, line.sigma, n_params)
 
     def predictors(self, columns: Ints, params: Floats) -> Floats:
         """f over (model, point, row), from parameters over (model, point, parameter)."""
         used, places = renumbered(columns)
         slopes = np.zeros((*params.shape[:2], len(used) + 1))
         np.put_along_axis(slopes, places[:, None], params[..., SLOPES:], axis=2)
-        slopes[..., -1] = params[..., LEVEL]
+        slopes[..., -1] = params[..., INTERCEPT]
         f = slopes.reshape(-1, len(used) + 1) @ self.columns[np.append(used, -1), : self.n_rows]
         return f.reshape(*params.shape[:2], -1) + self.offset[: self.n_rows]
 

@@ -17,24 +17,24 @@ class WorkingScreen:
     """Every row gets the mean curvature, so that one Gram matrix serves every model."""
 
     def __init__(self, problem: NewtonProblem) -> None:
-        self.space, self.setting = problem.space, problem.setting
-        self.screen = Screen(self._least_squares(*self.setting.reference))
+        self.space, self.regression = problem.space, problem.regression
+        self.screen = Screen(self._least_squares(*self.regression.reference))
 
     def paths(self) -> list[Ints]:
         return self.screen.paths()
 
     def neighbours(self, model: Ints, count: int) -> Ints:
         columns = self.space.model_columns(model[None])
-        params = self.setting.solver.fit(columns, self.setting.mild).params
+        params = self.regression.solver.fit(columns, self.regression.mild).params
         self.screen = self.screen.using(self._least_squares(columns[0], params[0]))
         return self.screen.neighbours(model, count)
 
     def _least_squares(self, columns: Ints, params: Floats) -> GaussianProblem:
-        rows, data = self.setting.rows, self.setting.reduction
+        rows, data = self.regression.rows, self.regression.reduction
         response = rows.response
-        slopes, bends = self.setting.solver.objective.derivatives(columns, params)
+        slopes, curvatures = self.regression.solver.objective.derivatives(columns, params)
         working = rows.predictor(columns, params) - response.offset
-        working -= slopes / max(response.mean(np.abs(bends)), 1e-100)
+        working -= slopes / max(response.mean(np.abs(curvatures)), 1e-100)
         working = (working - response.mean(working)) * np.sqrt(response.weights)
         working /= np.abs(working).max() or 1
         vector = working / (np.linalg.norm(working) or 1)
@@ -48,4 +48,4 @@ class WorkingScreen:
     @cached_property
     def _inverse(self) -> Floats:
         """From products with the columns to a vector of the reduction."""
-        return np.linalg.pinv(self.setting.reduction.columns, rcond=DEPENDENT)
+        return np.linalg.pinv(self.regression.reduction.columns, rcond=DEPENDENT)

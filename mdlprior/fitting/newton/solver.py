@@ -1,4 +1,4 @@
-"""Fits batches of models by Newton's method.
+"""NewtonFits batches of models by Newton's method.
 
 A fit depends on its model alone, never on the batch or the search that it is part of.
 """
@@ -13,7 +13,7 @@ from mdlprior.codes.predictor import LOG_SIGMA_SD
 from mdlprior.fitting import least_squares
 from mdlprior.fitting.newton import step
 from mdlprior.fitting.newton.rows import LOG_SIGMA, SLOPES
-from mdlprior.fitting.newton.step import Fits, Penalty
+from mdlprior.fitting.newton.step import NewtonFits, Penalty
 from mdlprior.fitting.newton.sums import Objective, Sums
 from mdlprior.fitting.reduction import Reduction
 from mdlprior.runtime.arithmetic import LN2
@@ -33,7 +33,7 @@ def g_prior(code: SlopeCode) -> Floats:
     return prior
 
 
-class Expansion(NamedTuple):
+class TaylorExpansion(NamedTuple):
     """The loss over all the columns as a quadratic about `params`, where the slopes are 0."""
 
     params: Floats
@@ -42,7 +42,7 @@ class Expansion(NamedTuple):
     hessian: Floats
 
     @classmethod
-    def of(cls, objective: Objective, mode: Floats) -> Expansion:
+    def of(cls, objective: Objective, mode: Floats) -> TaylorExpansion:
         """The one that matches the loss at this point."""
         width = len(mode) - SLOPES
         sums = Sums.empty(1, width)
@@ -59,16 +59,16 @@ class Solver:
     objective: Objective
     reduction: Reduction
     null: Floats
-    """ln σ and the level of a good constant model."""
+    """ln σ and the intercept of a good constant model."""
     null_loss: float = np.inf
     guide: Floats | None = None
     """The parameters of a good model, over all the columns, for each fit to start from."""
-    expansion: Expansion | None = None
+    expansion: TaylorExpansion | None = None
     """It gives each fit a better start, without a pass over the rows."""
 
     def fit(
         self, columns: Ints, penalty: Penalty, start: Floats | None = None, most_steps: int = 300
-    ) -> Fits:
+    ) -> NewtonFits:
         if start is None and self.expansion is not None:
             fits = self._rough(columns, penalty)
         else:
@@ -103,7 +103,7 @@ class Solver:
             [np.tile(guide[:SLOPES], (len(columns), 1)), lookup(guide[SLOPES:], columns)]
         )
 
-    def _rough(self, columns: Ints, penalty: Penalty) -> Fits:
+    def _rough(self, columns: Ints, penalty: Penalty) -> NewtonFits:
         assert self.expansion is not None
         fits = new_fits(self.reduction, columns, step.ROUGH)
         _restrict(self.expansion, columns, fits)
@@ -115,7 +115,7 @@ class Solver:
         return replace(self, objective=replace(self.objective, formula=formula), expansion=None)
 
 
-def new_fits(reduction: Reduction, columns: Ints, state: int) -> Fits:
+def new_fits(reduction: Reduction, columns: Ints, state: int) -> NewtonFits:
     count, width = columns.shape
     bases = least_squares.solve(reduction, columns, judging=True)
     sizes = (columns != PAD).sum(axis=1)
@@ -124,23 +124,25 @@ def new_fits(reduction: Reduction, columns: Ints, state: int) -> Fits:
     values[:] = _FRESH_VALUES
     params, steps = np.zeros((2, count, SLOPES + width))
     states = np.where(is_live, state, step.DEPENDENT)
-    return Fits(sizes, bases.inverses, params, steps, states, values, Sums.empty(count, width))
+    return NewtonFits(
+        sizes, bases.inverses, params, steps, states, values, Sums.empty(count, width)
+    )
 
 
-def covariance_roots(fits: Fits, penalty: Penalty) -> Floats:
+def covariance_roots(fits: NewtonFits, penalty: Penalty) -> Floats:
     """Over (model, basis vector, parameter)."""
     roots = np.zeros_like(fits.sums.hessian)
     step.fill_roots(penalty, fits, roots)
     return roots
 
 
-def step_work(fits: Fits) -> Floats:
+def step_work(fits: NewtonFits) -> Floats:
     size = fits.params.shape[1]
     return np.empty((size + 6, size))
 
 
 @kernel
-def _restrict(expansion: Expansion, columns: Ints, fits: Fits) -> None:
+def _restrict(expansion: TaylorExpansion, columns: Ints, fits: NewtonFits) -> None:
     """Give each model its part of the expansion."""
     for model in range(len(columns)):
         fits.sums.loss[model] = expansion.loss

@@ -11,21 +11,23 @@ import numpy as np
 
 from mdlprior.codes.predictor import LOG_SIGMA_SD
 from mdlprior.fitting.newton.mixture import sum_over_g, tridiagonalise
-from mdlprior.fitting.newton.rows import LEVEL, LOG_SIGMA, SLOPES
+from mdlprior.fitting.newton.rows import INTERCEPT, LOG_SIGMA, SLOPES
 from mdlprior.fitting.newton.sums import Sums
 from mdlprior.runtime.arrays import Floats, Ints
 from mdlprior.runtime.jit import inlined, kernel, routine
 
 # A fit's state. STARTING: its point is a guess, and the null model is the point to fall back on.
 ROUGH, STARTING, RUNNING, CONVERGED, SEPARATED, DEPENDENT = range(6)
-# The fields of `Fits.values`. BAR is what the penalised loss at the next point must not exceed.
+# The fields of `NewtonFits.values`. BAR is what the penalised loss at the next point must not exceed.
 # STIFFNESS is the curvature that the last step assumed. Each retreat adds DAMPING to the next one.
 # TREND is the last change in ln PRECISION, and TURNS how often its sign has changed.
 BAR, PRECISION, LOG_MASS, LEAST_LOSS, DECREMENT = range(5)
 STIFFNESS, DAMPING, RETREATS, TREND, TURNS = range(5, 10)
 FIELDS = 10
 
-LEAST_LEVEL_INFORMATION = math.exp(-12.0)  # Bounds what the level's flat code can give a model.
+LEAST_INTERCEPT_INFORMATION = math.exp(
+    -12.0
+)  # Bounds what the intercept's flat code can give a model.
 _MOST_RETREATS = 25  # In a row. Past so many, it is rounding that raises the loss.
 _SMALL_DECREMENT, _SMALL_STEP, _TINY_DECREMENT = 1e-5, 1e-3, 1e-9  # All are squares.
 _FAR = 0.03  # With no loss left to gain, a step of this squared length in f heads for infinity.
@@ -43,7 +45,7 @@ class Penalty(NamedTuple):
     log_sigma_reach: float = 10.0
 
 
-class Fits(NamedTuple):
+class NewtonFits(NamedTuple):
     """Over a batch of models."""
 
     sizes: Ints
@@ -59,7 +61,7 @@ class Fits(NamedTuple):
 
 
 @kernel
-def take_steps(penalty: Penalty, fits: Fits, active: Ints, work: Floats) -> None:
+def take_steps(penalty: Penalty, fits: NewtonFits, active: Ints, work: Floats) -> None:
     """`work` has 6 more rows than a model may have parameters."""
     has_prior = penalty.g_prior.shape[1] > 0
     sigma_precision = has_prior / LOG_SIGMA_SD**2
@@ -74,7 +76,8 @@ def take_steps(penalty: Penalty, fits: Fits, active: Ints, work: Floats) -> None
         excess = loss + values[PRECISION] * squares / 2 - values[BAR]
         is_stuck = values[RETREATS] >= _MOST_RETREATS and excess < 1
         is_finite = (
-            abs(loss) + abs(factor[LEVEL, LEVEL]) + abs(factor[LOG_SIGMA, LOG_SIGMA]) < np.inf
+            abs(loss) + abs(factor[INTERCEPT, INTERCEPT]) + abs(factor[LOG_SIGMA, LOG_SIGMA])
+            < np.inf
         )
         if not (is_finite and (excess <= 1e-13 * abs(loss) or is_stuck)):
             kept = 0.0 if fits.states[model] == STARTING else 0.5 if excess < penalty.n else 0.125
@@ -99,7 +102,7 @@ def take_steps(penalty: Penalty, fits: Fits, active: Ints, work: Floats) -> None
                 factor[i, LOG_SIGMA] = i == LOG_SIGMA
             gradient[LOG_SIGMA] = 0.0
         damping = values[DAMPING] = values[DAMPING] / 4
-        factor[LEVEL, LEVEL] += damping
+        factor[INTERCEPT, INTERCEPT] += damping
         decrement = _eliminate(factor, gradient, 0, SLOPES, size, 0.0)
         precision = 0.0
         if has_prior:
@@ -110,7 +113,7 @@ def take_steps(penalty: Penalty, fits: Fits, active: Ints, work: Floats) -> None
             tridiagonalise(matrix, m, spare)
             log_mass, precision = sum_over_g(matrix, m, penalty.g_prior)
             precision = _steadied(values, precision)
-            information = max(factor[LEVEL, LEVEL] ** 2, LEAST_LEVEL_INFORMATION)
+            information = max(factor[INTERCEPT, INTERCEPT] ** 2, LEAST_INTERCEPT_INFORMATION)
             information *= max(factor[LOG_SIGMA, LOG_SIGMA] ** 2 * penalty.n / sigma_precision, 1)
             values[LOG_MASS] = log_mass - loss + (decrement - math.log(information)) / 2
             for i in range(m):
@@ -162,12 +165,12 @@ def _to_z_units(
 ) -> None:
     """The gradient of loss/λ, and its Hessian in place."""
     sigma_unit, unit, scale = 1 / math.sqrt(penalty.n), penalty.unit, 1 / penalty.lam
-    level_unit = unit * sigma_unit
+    intercept_unit = unit * sigma_unit
     gradient[LOG_SIGMA] = raw[LOG_SIGMA] * sigma_unit * scale
-    gradient[LEVEL] = raw[LEVEL] * level_unit * scale
+    gradient[INTERCEPT] = raw[INTERCEPT] * intercept_unit * scale
     hessian[LOG_SIGMA, LOG_SIGMA] *= sigma_unit * sigma_unit * scale
-    hessian[LEVEL, LOG_SIGMA] *= level_unit * sigma_unit * scale
-    hessian[LEVEL, LEVEL] *= level_unit * level_unit * scale
+    hessian[INTERCEPT, LOG_SIGMA] *= intercept_unit * sigma_unit * scale
+    hessian[INTERCEPT, INTERCEPT] *= intercept_unit * intercept_unit * scale
     for i in range(SLOPES, SLOPES + m):
         for j in range(SLOPES, i):
             hessian[j, i] = hessian[i, j]
@@ -183,7 +186,7 @@ def _to_z_units(
         gradient[SLOPES + b] = along * scale
     for b in range(m):
         hessian[SLOPES + b, LOG_SIGMA] = half[b, LOG_SIGMA] * sigma_unit * scale
-        hessian[SLOPES + b, LEVEL] = half[b, LEVEL] * level_unit * scale
+        hessian[SLOPES + b, INTERCEPT] = half[b, INTERCEPT] * intercept_unit * scale
         for other in range(b + 1):
             along = 0.0
             for c in range(other + 1):
@@ -233,7 +236,7 @@ def _solve(factor: Floats, vector: Floats, size: int) -> float:
 
 @inlined
 def _move(
-    penalty: Penalty, fits: Fits, model: int, rise: Floats, length: float, squares: float
+    penalty: Penalty, fits: NewtonFits, model: int, rise: Floats, length: float, squares: float
 ) -> int:
     """Step against `rise`, no farther than is safe, and return the fit's new state."""
     m, params, step = fits.sizes[model], fits.params[model], fits.steps[model]
@@ -244,7 +247,7 @@ def _move(
     drift = params[LOG_SIGMA] - share * rise[LOG_SIGMA] / root_n - penalty.log_sigma
     drift = min(max(drift, -penalty.log_sigma_reach), penalty.log_sigma_reach)
     step[LOG_SIGMA] = penalty.log_sigma + drift - params[LOG_SIGMA]
-    step[LEVEL] = -share * rise[LEVEL] * penalty.unit / root_n
+    step[INTERCEPT] = -share * rise[INTERCEPT] * penalty.unit / root_n
     for b in range(m):
         step[SLOPES + b] = 0.0
         for c in range(b + 1):
@@ -268,12 +271,12 @@ def _move(
 
 
 @kernel
-def fill_roots(penalty: Penalty, fits: Fits, roots: Floats) -> None:
+def fill_roots(penalty: Penalty, fits: NewtonFits, roots: Floats) -> None:
     """For each model, a lower triangle R whose RᵀR is the covariance of its parameters."""
     for model in range(len(roots)):
         root, factor, m = roots[model], fits.sums.hessian[model], fits.sizes[model]
         root[LOG_SIGMA, LOG_SIGMA] = 1 / math.sqrt(penalty.n)
-        root[LEVEL, LEVEL] = penalty.unit / math.sqrt(penalty.n)
+        root[INTERCEPT, INTERCEPT] = penalty.unit / math.sqrt(penalty.n)
         for i in range(SLOPES + m):
             for c in range(i - SLOPES + 1):
                 root[i, SLOPES + c] = penalty.unit * fits.bases[model, i - SLOPES, c]

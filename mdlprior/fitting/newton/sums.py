@@ -7,13 +7,13 @@ import numpy as np
 
 from mdlprior.distortions.custom import Callback, Given
 from mdlprior.distortions.loss import Formula, terms
-from mdlprior.fitting.newton.rows import LEVEL, LOG_SIGMA, SLOPES, Rows
+from mdlprior.fitting.newton.rows import INTERCEPT, LOG_SIGMA, SLOPES, Rows
 from mdlprior.runtime.arrays import PAD, Floats, Ints, slices
 from mdlprior.runtime.jit import inlined, kernel
 from mdlprior.runtime.vectors import LANES, Vector, load, new_array, store, total
 
 _TILE = 16  # So many vectors of rows stay in cache, while every model of a batch reads them.
-_SLOPE, _BEND, _CROSS, _WEIGHTED = range(
+_SLOPE, _CURVATURE, _CROSS, _WEIGHTED = range(
     0, 4 * _TILE, _TILE
 )  # Where each starts in the work array.
 _CALLBACK_CELLS = 2**14
@@ -95,13 +95,13 @@ def _size(columns: Ints, model: int) -> int:
 @inlined
 def _start(rows: Rows, columns: Ints, model: int, parameter: int) -> int:
     """Where a parameter's column starts, in vectors."""
-    column = len(rows.columns) - 1 if parameter == LEVEL else columns[model, parameter - SLOPES]
+    column = len(rows.columns) - 1 if parameter == INTERCEPT else columns[model, parameter - SLOPES]
     return column * (rows.columns.shape[1] // LANES)
 
 
 @inlined
 def _predictor(rows: Rows, columns: Ints, model: int, size: int, params: Floats, b: int) -> Vector:
-    f, stride = load(rows.offset, b) + params[LEVEL], rows.columns.shape[1] // LANES
+    f, stride = load(rows.offset, b) + params[INTERCEPT], rows.columns.shape[1] // LANES
     for c in range(size):
         f = f + load(rows.columns, columns[model, c] * stride + b) * params[SLOPES + c]
     return f
@@ -140,7 +140,7 @@ def add_sums(
                 weight = load(rows.weights, b)
                 loss = loss + weight * d[0]
                 store(work, _SLOPE + k, weight * d[1])
-                store(work, _BEND + k, weight * d[2])
+                store(work, _CURVATURE + k, weight * d[2])
                 if has_sigma:
                     by_sigma = by_sigma + weight * d[3]
                     by_sigma_twice = by_sigma_twice + weight * d[4]
@@ -149,11 +149,11 @@ def add_sums(
             gradient[LOG_SIGMA] += total(by_sigma)
             hessian[LOG_SIGMA, LOG_SIGMA] += total(by_sigma_twice)
 
-            for i in range(LEVEL, SLOPES + size):
+            for i in range(INTERCEPT, SLOPES + size):
                 start, along, square = _start(rows, columns, model, i) + first, zero, zero
                 for k in range(length):
                     x = load(rows.columns, start + k)
-                    weighted = x * load(work, _BEND + k)
+                    weighted = x * load(work, _CURVATURE + k)
                     store(work, _WEIGHTED + k, weighted)
                     along, square = along + x * load(work, _SLOPE + k), square + x * weighted
                 gradient[i] += total(along)
@@ -163,7 +163,7 @@ def add_sums(
                     for k in range(length):
                         along = along + load(rows.columns, start + k) * load(work, _CROSS + k)
                     hessian[i, LOG_SIGMA] += total(along)
-                for j in range(LEVEL, i, 2):
+                for j in range(INTERCEPT, i, 2):
                     left = _start(rows, columns, model, j) + first
                     right = _start(rows, columns, model, j + 1) + first
                     one = other = zero

@@ -36,7 +36,7 @@ NODE_FIELDS = 8
 DEPTH, _TRAIL_LENGTH, VISITED, FOUND = range(4)
 
 
-class Terms(NamedTuple):
+class OpenTerms(NamedTuple):
     columns: Ragged
     parents: Ragged
     children: Ragged
@@ -78,7 +78,7 @@ class Stack(NamedTuple):
 
 
 @kernel
-def descend(terms: Terms, limits: Limits, stack: Stack, last_visit: int) -> None:
+def descend(terms: OpenTerms, limits: Limits, stack: Stack, last_visit: int) -> None:
     """Go on until the tree is done, `found` is full, or the count of visits reaches its limit."""
     nodes, counts = stack.nodes, stack.counts
     while counts[DEPTH] >= 0 and counts[VISITED] < last_visit and counts[FOUND] < len(stack.found):
@@ -105,7 +105,7 @@ def _limit(limits: Limits, n_terms: int, n_columns: int, factor: float) -> float
 
 
 @inlined
-def _branch(terms: Terms, limits: Limits, stack: Stack, depth: int) -> bool:
+def _branch(terms: OpenTerms, limits: Limits, stack: Stack, depth: int) -> bool:
     """Hold the terms that cannot be spared, and enter the next child, if one may beat the cut."""
     node = stack.nodes[depth]
     level, rho = stack.levels[node[LEVEL]], stack.rho[node[LEVEL]]
@@ -136,7 +136,7 @@ def _branch(terms: Terms, limits: Limits, stack: Stack, depth: int) -> bool:
 
 
 @routine
-def _hold(terms: Terms, stack: Stack, depth: int, term: int) -> None:
+def _hold(terms: OpenTerms, stack: Stack, depth: int, term: int) -> None:
     node, stop = stack.nodes[depth], terms.parents.starts[term + 1]
     for i in range(terms.parents.starts[term], stop + 1):
         t = terms.parents.items[i] if i < stop else term
@@ -150,7 +150,7 @@ def _hold(terms: Terms, stack: Stack, depth: int, term: int) -> None:
 
 
 @inlined
-def _drop(terms: Terms, stack: Stack, depth: int, term: int) -> None:
+def _drop(terms: OpenTerms, stack: Stack, depth: int, term: int) -> None:
     """Make the child without this term and its children the current node."""
     child, stop = stack.nodes[depth + 1], terms.children.starts[term + 1]
     for field in range(COLUMNS + 1):

@@ -5,7 +5,7 @@ import numpy as np
 from mdlprior.fitting.gaussian.problem import GaussianProblem
 from mdlprior.runtime.arrays import Floats, Ints
 from mdlprior.search.bounding.descent import Limits
-from mdlprior.search.findings import Scored
+from mdlprior.search.result import Scored
 
 # The kernel's ρ comes from an inverse Gram matrix, so its limits leave room for rounding.
 _RELATIVE_SLACK, _ROOT_SLACK = 1e-6, 1e-11

@@ -17,8 +17,8 @@ from mdlprior.search import pruning
 from mdlprior.search.bounding import descent
 from mdlprior.search.bounding.incumbents import Incumbents
 from mdlprior.search.exhaustive import Exhaustive
-from mdlprior.search.findings import Findings, Request, Scored, SearchReport
 from mdlprior.search.greedy import climb
+from mdlprior.search.result import Request, Scored, SearchReport, SearchResult
 
 MOST_COLUMNS = 256
 _MOST_CONDITION = 1e4
@@ -45,7 +45,7 @@ class BranchAndBound:
     def __post_init__(self) -> None:
         check_integer("max_nodes", self.max_nodes, 1)
 
-    def run(self, problem: Problem, request: Request) -> Findings:
+    def run(self, problem: Problem, request: Request) -> SearchResult:
         kept, n_evaluated = climb(
             problem, request.top, int(request.top > 1) if can_bound(problem) else None
         )
@@ -69,7 +69,7 @@ class BranchAndBound:
         report = SearchReport(
             self.name, False, is_proven, n_models, n_evaluated, converged=is_proven
         )
-        return Findings.of_kept(problem, kept, report)
+        return SearchResult.of_kept(problem, kept, report)
 
 
 def can_bound(problem: Problem) -> bool:
@@ -206,7 +206,7 @@ class _Search:
                 incumbents.offer(tidy(np.hstack([np.tile(node.held, (len(kept), 1)), kept])))
                 counts[descent.FOUND] = 0
 
-    def _terms(self, opened: Ints, inverse: Floats, padded: int) -> descent.Terms:
+    def _terms(self, opened: Ints, inverse: Floats, padded: int) -> descent.OpenTerms:
         space, is_open = self.space, np.isin(np.arange(self.space.n_terms), opened)
         columns = Ragged.runs(space.columns.lengths[opened])
         # V is at most its diagonal times the largest eigenvalue of its correlations, at any level.
@@ -214,7 +214,7 @@ class _Search:
         harm_scales = np.zeros(padded)
         eigenvalue = np.linalg.eigvalsh(inverse / np.outer(scales, scales))[-1]
         harm_scales[: len(scales)] = 1 / (eigenvalue * scales**2)
-        return descent.Terms(
+        return descent.OpenTerms(
             columns,
             space.parents.take(opened).among(is_open),
             space.children.take(opened).among(is_open),

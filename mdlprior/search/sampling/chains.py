@@ -9,7 +9,7 @@ import numpy as np
 from mdlprior.fitting.gaussian.neighbourhood import Screen
 from mdlprior.fitting.gaussian.problem import GaussianProblem
 from mdlprior.runtime.arrays import PAD, Floats, Ints, indicators, stack, tidy
-from mdlprior.search.findings import Request, Scored
+from mdlprior.search.result import Request, Scored
 from mdlprior.search.sampling.batches import Batches, r_hat
 from mdlprior.search.sampling.weak import Weak, are_full
 from mdlprior.search.sampling.working_set import Stretch, Task, WorkingSet

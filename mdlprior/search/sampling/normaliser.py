@@ -4,7 +4,7 @@ import numpy as np
 
 from mdlprior.fitting.problem import Problem
 from mdlprior.runtime.arrays import Floats, Ints, Ragged, indicators, lookup, tidy
-from mdlprior.search.findings import Scored
+from mdlprior.search.result import Scored
 
 _ENOUGH_HITS, _ENOUGH_SHARE = 1000, 0.8
 _LEAST_SHARE = 0.002

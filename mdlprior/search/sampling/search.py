@@ -12,8 +12,8 @@ from mdlprior.fitting.problem import Problem
 from mdlprior.messages import SearchWarning, check_between, check_integer, warn
 from mdlprior.runtime.arrays import Floats, tidy
 from mdlprior.search.bounding import prove
-from mdlprior.search.findings import Ensemble, Findings, Request, Scored, SearchReport
 from mdlprior.search.greedy import climb, fitting_starts
+from mdlprior.search.result import Ensemble, Request, Scored, SearchReport, SearchResult
 from mdlprior.search.sampling import normaliser
 from mdlprior.search.sampling.chains import Chains, Goal
 from mdlprior.search.sampling.stand_in import by_stand_in
@@ -55,7 +55,7 @@ class Sampling:
         if self.max_sweeps is not None:
             check_integer("max_sweeps", self.max_sweeps, self.chains)
 
-    def run(self, problem: Problem, request: Request) -> Findings:
+    def run(self, problem: Problem, request: Request) -> SearchResult:
         found = by_stand_in(problem, partial(self._sample, request), self.error, request)
         found = found or self._sample(request, problem, self.error)
         report, max_error = found.report, float(found.inclusion_error.max(initial=0))
@@ -71,7 +71,7 @@ class Sampling:
         )
         return replace(found, report=report, best=best, log_total=log_total)
 
-    def _sample(self, request: Request, problem: Problem, error: float) -> Findings:
+    def _sample(self, request: Request, problem: Problem, error: float) -> SearchResult:
         space = problem.space
         goal = Goal(error, self.chains, self.max_sweeps, self._work(problem, request))
         screen = Screen(problem) if isinstance(problem, GaussianProblem) else None
@@ -112,7 +112,7 @@ class Sampling:
         shares = np.concatenate([weights for _, weights in halves])
         size = int(np.clip(_ENSEMBLE_WORK / problem.work(draws.models.shape[1]), *_ENSEMBLE_SIZES))
         ensemble = Ensemble.of_draws(space, draws.models, shares).thinned(size).matching(inclusion)
-        return Findings(
+        return SearchResult(
             problem,
             report,
             best.heaviest(request.top),

@@ -10,8 +10,8 @@ from mdlprior.fitting.gaussian.problem import GaussianProblem
 from mdlprior.fitting.newton.quadratic import quadratic
 from mdlprior.fitting.problem import Problem
 from mdlprior.runtime.arrays import PAD, Floats, indicators, stack
-from mdlprior.search.findings import Ensemble, Findings, Request, Scored
 from mdlprior.search.greedy import climb
+from mdlprior.search.result import Ensemble, Request, Scored, SearchResult
 from mdlprior.search.sampling.chains import RECORDS
 from mdlprior.search.weigher import Weigher
 
@@ -26,11 +26,11 @@ _CLIMBING_WORK, _RIVALS = 2e5, 100
 
 def by_stand_in(
     problem: Problem,
-    sample: Callable[[GaussianProblem, float], Findings],
+    sample: Callable[[GaussianProblem, float], SearchResult],
     error: float,
     request: Request,
-) -> Findings | None:
-    """Findings from draws of the stand-in, unless there is none or it proves too far off."""
+) -> SearchResult | None:
+    """SearchResult from draws of the stand-in, unless there is none or it proves too far off."""
     rough, space = quadratic(problem), problem.space
     if rough is None:
         return None
@@ -53,8 +53,8 @@ def by_stand_in(
 
 
 def _corrected(
-    found: Findings, size: int, weigh: Weigher, error: float, may_climb: bool
-) -> Findings | None:
+    found: SearchResult, size: int, weigh: Weigher, error: float, may_climb: bool
+) -> SearchResult | None:
     """The stand-in's findings, reweighted by true fits of about so many of its draws."""
     problem: Any = weigh.problem
     rough, space = found.problem, problem.space
@@ -101,7 +101,7 @@ def _corrected(
     )
 
 
-def _checked(found: Findings, size: int, weigh: Weigher) -> tuple[Ensemble, Floats]:
+def _checked(found: SearchResult, size: int, weigh: Weigher) -> tuple[Ensemble, Floats]:
     """About so many draws that can be fitted, and how much their true log weights are greater."""
     models, weights = found.members.thinned(size)
     exact, rough = weigh(models).log_weights, found.problem.log_weights(models)

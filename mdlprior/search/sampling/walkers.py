@@ -11,7 +11,7 @@ import numpy as np
 
 from mdlprior.fitting.problem import Problem
 from mdlprior.runtime.arrays import PAD, Floats, Ints, Ragged, indicators, lookup, stack, tidy
-from mdlprior.search.findings import Request, Scored
+from mdlprior.search.result import Request, Scored
 from mdlprior.search.sampling.batches import r_hat
 from mdlprior.search.sampling.chains import RECORDS, Goal
 from mdlprior.search.weigher import Weigher

@@ -7,7 +7,7 @@ import numpy as np
 from mdlprior.fitting.gaussian.evidence import SHEET_ROWS
 from mdlprior.fitting.gaussian.neighbourhood import RESOLVED
 from mdlprior.fitting.gaussian.problem import GaussianProblem
-from mdlprior.models.space import Space
+from mdlprior.fitting.space import Space
 from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints, Ragged, lookup, slices
 from mdlprior.runtime.vectors import LANES, new_array, whole_vectors
 from mdlprior.search.sampling import state, sweep

@@ -11,7 +11,7 @@ from mdlprior.fitting.reduction import DEPENDENT
 from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints
 from mdlprior.runtime.heap import new_heap, occupied
 from mdlprior.runtime.vectors import LANES, new_array
-from mdlprior.search.findings import Scored
+from mdlprior.search.result import Scored
 from mdlprior.search.tally import Sampled, Tally
 from mdlprior.search.tree.lanes import COST, NOISE, RSS, SLOPE_NOISE, WEIGHT, moment_row
 from mdlprior.search.tree.walk import (

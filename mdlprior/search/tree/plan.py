@@ -6,14 +6,14 @@ from functools import partial
 
 import numpy as np
 
+from mdlprior.codes.counting import log_counts
 from mdlprior.fitting.gaussian.evidence import LOG_WEIGHT
 from mdlprior.fitting.gaussian.problem import GaussianProblem
-from mdlprior.models.counting import log_counts
-from mdlprior.models.space import Space
+from mdlprior.fitting.space import Space
 from mdlprior.runtime.arrays import PAD, Floats, Ints, Ragged, indicators, lookup, stack
 from mdlprior.runtime.vectors import LANES
-from mdlprior.search.findings import Request, Scored
 from mdlprior.search.greedy import climb
+from mdlprior.search.result import Request, Scored
 from mdlprior.search.tally import Ledger, Tally, sample_rate
 from mdlprior.search.tree.chunk import Plan, tally_chunk
 from mdlprior.search.tree.lanes import WEIGHT, factor_row, moment_row

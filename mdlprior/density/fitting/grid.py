@@ -1,0 +1,144 @@
+"""The quantized parameters of one density: its expansion's coefficients, then its base's."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from mdlprior.codes.grids import grid_spacing
+from mdlprior.density.data.observations import NOTHING
+from mdlprior.density.data.single import Summary
+from mdlprior.density.fitting.expansion import Expansion
+from mdlprior.density.fitting.fitted import Fitted
+from mdlprior.density.models.base import Base
+from mdlprior.density.models.law import Law
+from mdlprior.density.models.tilt import Exponents, Tilt
+from mdlprior.fitting.grid_sum import sum_grid
+from mdlprior.runtime.arithmetic import LN2
+from mdlprior.runtime.arrays import Floats, Ints
+
+_DESCENDED_AXES, _SWEEPS = 32, 8
+_DIFFERENCED_AXES = 200
+MOST_SUMMED_AXES = 4  # The number of points that matter grows tenfold with each.
+_STEP, _MOST_SCORE = 0.05, 1e3
+
+
+class DensityGrid:
+    """A point's indices need not be whole, except where its code length is asked for."""
+
+    def __init__(
+        self,
+        fitted: Fitted,
+        expansion: Expansion | None,
+        model: Ints,
+        summary: Summary,
+        cost: float,
+    ) -> None:
+        """`cost` is the code length of the model, with the header's."""
+        self.fitted, self.expansion, self.model = fitted, expansion, model
+        self.summary, self.cost = summary, cost
+        self.spacings, self.spacing_nats = fitted.code.spacings(fitted.information, summary.fine.n)
+        self.steps: Floats
+        self.steps, slopes = (
+            expansion.frame(model) if expansion else (NOTHING.reshape(0, 0), NOTHING)
+        )
+        self.mode = np.append(slopes, (fitted.base.params - fitted.code.centres) / self.spacings)
+
+    def decode(self, point: Floats) -> tuple[Base, Floats]:
+        """The base, and the coefficients of the catalogue's terms."""
+        slopes, rest = np.split(point, [len(self.model)])
+        return self.fitted.base.at(
+            self.fitted.code.centres + rest * self.spacings
+        ), slopes @ self.steps
+
+    def law(self, point: Floats) -> Law:
+        (base, coefficients), tilt = self.decode(point), Tilt([], 1.0, 1.0)
+        if self.expansion:
+            catalogue = self.expansion.bench.catalogue
+            tilt = Tilt(
+                [Exponents.of(catalogue, self.model[None], coefficients[None], np.ones(1))],
+                0.0,
+                1.0,
+            )
+        return Law.of([(base, tilt)], self.summary.variables)
+
+    def bits(self, points: Ints) -> tuple[Floats, Floats]:
+        """The points' criterion, and their code length with the model's."""
+        flat = points.reshape(math.prod(points.shape[:-1]), points.shape[-1])
+        code = self._base_nats(flat[:, len(self.model) :]) + self.cost
+        if self.expansion:
+            code += self._slope_bits(flat)[..., self._g_index] * LN2
+        values = (code + [self._loss(point) for point in flat]) / LN2
+        return values.reshape(points.shape[:-1]), (code / LN2).reshape(points.shape[:-1])
+
+    @property
+    def spacing(self) -> float:
+        return self.expansion.code.spacing if self.expansion else grid_spacing()
+
+    @property
+    def g(self) -> float:
+        return float(self.expansion.code.g_code[0][self._g_index]) if self.expansion else math.nan
+
+    @cached_property
+    def best(self) -> Ints:
+        """The mode's rounding, and in a small model any steps that improve on it."""
+        point, moves = np.rint(self.mode).astype(int), np.eye(len(self.mode), dtype=int)
+        least = self.bits(point)[0]
+        for _ in range(_SWEEPS * (len(point) <= _DESCENDED_AXES)):
+            before = least
+            for move in [*moves, *-moves]:
+                if (bits := self.bits(point + move)[0]) < least - 1e-9:
+                    point, least = point + move, bits
+            if least == before:
+                break
+        return point
+
+    @cached_property
+    def deviations(self) -> Floats:
+        """Rows whose outer products add up to the posterior covariance, in grid steps.
+
+        The base and the terms can stand in for each other, so their information is taken together.
+        """
+        fitted, observations, size = self.fitted, self.summary.coarse, len(self.model)
+        own = fitted.information * self.spacings**2
+        if len(self.mode) > _DIFFERENCED_AXES:
+            return np.diag(np.append(np.full(size, 0.5), own**-0.5))
+        here = self.law(self.mode).contributions(observations)
+        moved = [
+            self.law(self.mode + step).contributions(observations)
+            for step in _STEP * np.eye(len(self.mode))
+        ]
+        scores = np.nan_to_num(
+            (np.reshape(moved, (-1, len(here))) - here) / _STEP, posinf=0, neginf=0
+        )
+        scores = scores.clip(-_MOST_SCORE, _MOST_SCORE)
+        information = (scores * np.append(observations.weights, observations.counts)) @ scores.T
+        slopes = np.full(size, self.spacing**2 / self.g)
+        prior = np.append(slopes, (self.spacings / fitted.code.sds) ** 2 + own / observations.n)
+        return np.linalg.inv(np.linalg.cholesky(information + np.diag(prior)))
+
+    def summed(self) -> float:
+        """ln of the sum of the likelihood over the grid of a base alone."""
+        return sum_grid(
+            lambda points: self.cost + self.spacing_nats - self.bits(points)[0] * LN2,
+            self.best,
+            len(self.mode),
+        )
+
+    def _loss(self, point: Floats) -> float:
+        with np.errstate(all="ignore"):
+            density = self.law(point) if self.expansion else self.decode(point)[0]
+            value = -density.log_likelihood(self.summary.fine)
+        return value if value > -np.inf else np.inf
+
+    def _base_nats(self, indices: Ints) -> Floats:
+        return self.fitted.code.nats(indices, self.spacings) + self.spacing_nats
+
+    def _slope_bits(self, points: Floats) -> Floats:
+        assert self.expansion
+        squares = np.square(points[..., : len(self.model)], dtype=float).sum(axis=-1)
+        return self.expansion.code.slope_bits(len(self.model), squares)
+
+    @cached_property
+    def _g_index(self) -> int:
+        return int(self._slope_bits(np.rint(self.mode)).argmin())

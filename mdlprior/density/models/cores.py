@@ -1,0 +1,205 @@
+"""Normal and t densities of several standardised variables, and mixtures of the former."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from mdlprior.codes.normal import NormalCode, stepped
+from mdlprior.density.models.mixture import LOG_SIGMA_SD, LOG_WEIGHT_SD, spread_of
+from mdlprior.runtime.arrays import Floats, Ints, log_sum, slices
+
+_TYPICAL_DF, _LOG_DF_SD = 5.0, 1.5
+_BLOCK_CELLS = 2**16
+
+
+class Ellipses(NamedTuple):
+    """Component k is means[k] + factors[k]·noise. One factor may serve them all."""
+
+    log_weights: Floats
+    means: Floats
+    factors: Floats
+    """Lower triangles."""
+    df: float = math.inf
+
+    @property
+    def log_sds(self) -> Floats:
+        """Of each variable, given those before it."""
+        return np.log(np.diagonal(self.factors, axis1=1, axis2=2))
+
+    def logpdf(self, z: Floats) -> Floats:
+        size, values, inverses = len(z), np.empty(z.shape[1]), np.linalg.inv(self.factors)
+        heights = (self.log_weights - self.log_sds.sum(axis=1))[:, None]
+        for rows in slices(len(values), _BLOCK_CELLS // self.means.size):
+            white = inverses @ (z[:, rows] - self.means[..., None])
+            logs = heights + log_kernel(np.einsum("kdn,kdn->kn", white, white), size, self.df)
+            values[rows] = log_sum(logs)
+        return values
+
+    def draw(self, count: int, rng: np.random.Generator) -> Floats:
+        z = rng.standard_normal((self.means.shape[1], count))
+        if self.df < math.inf:
+            z *= np.sqrt(self.df / rng.chisquare(self.df, count))
+        owners = rng.choice(len(self.means), count, p=special.softmax(self.log_weights))
+        for k, mean in enumerate(self.means):
+            z[:, owners == k] = (
+                self.factors[k % len(self.factors)] @ z[:, owners == k] + mean[:, None]
+            )
+        return z
+
+
+def log_kernel(squares: Floats, size: int, df: float) -> Floats:
+    """The log density of a standard normal or t vector, from its squared length."""
+    if df == math.inf:
+        return -(squares + size * math.log(2 * math.pi)) / 2
+    scale = math.lgamma((df + size) / 2) - math.lgamma(df / 2) - size * math.log(df * math.pi) / 2
+    return scale - (df + size) / 2 * np.log1p(squares / df)
+
+
+@dataclass(frozen=True)
+class Core(ABC):
+    """A way to write `Ellipses` as free parameters."""
+
+    n_variables: int
+
+    @abstractmethod
+    def ellipses(self, params: Floats) -> Ellipses: ...
+
+    @abstractmethod
+    def params(self, ellipses: Ellipses) -> Floats: ...
+
+    @abstractmethod
+    def code(self, params: Floats) -> NormalCode: ...
+
+    @abstractmethod
+    def information(self, ellipses: Ellipses, n: float) -> tuple[Floats, Floats]:
+        """The diagonal of Fisher's information, and the pivots whose product is its determinant."""
+
+    @property
+    def _below(self) -> Any:
+        return np.tril_indices(self.n_variables, -1)
+
+
+@dataclass(frozen=True)
+class Copula(Core):
+    """Standard normal margins. The parameters fill a unit triangle, whose rows are then scaled."""
+
+    is_independent: bool = False
+
+    def ellipses(self, params: Floats) -> Ellipses:
+        factor = np.eye(self.n_variables)
+        factor[self._below] = 0 if self.is_independent else params
+        factor /= np.linalg.norm(factor, axis=1, keepdims=True)
+        return Ellipses(np.zeros(1), np.zeros((1, self.n_variables)), factor[None])
+
+    def params(self, ellipses: Ellipses) -> Floats:
+        factor = ellipses.factors[0]
+        return (
+            np.empty(0)
+            if self.is_independent
+            else (factor / factor.diagonal()[:, None])[self._below]
+        )
+
+    def code(self, params: Floats) -> NormalCode:
+        sd, nats = spread_of(params, 1 / 64) if len(params) else (1.0, 0.0)
+        return NormalCode(np.zeros(len(params)), np.full(len(params), sd), nats)
+
+    def information(self, ellipses: Ellipses, n: float) -> tuple[Floats, Floats]:
+        own = ellipses.factors[0][self._below] ** 2
+        values = (n * (1 - own * own))[: len(self.params(ellipses))]
+        return values, values
+
+
+@dataclass(frozen=True)
+class Elliptical(Core):
+    """Any log weights, the means, the log sds, the factors' other entries, and any log df."""
+
+    size: int = 1
+    is_pooled: bool = False
+    is_student: bool = False
+
+    @property
+    def _counts(self) -> list[int]:
+        d, n_factors = self.n_variables, 1 if self.is_pooled else self.size
+        weights = self.size * (self.size > 1)
+        return [weights, self.size * d, n_factors * d, n_factors * math.comb(d, 2), self.is_student]
+
+    def _split(self, params: Floats) -> list[Floats]:
+        return np.split(params, np.cumsum(self._counts)[:-1])
+
+    def ellipses(self, params: Floats) -> Ellipses:
+        (log_weights, means, log_sds, entries, log_df), d = self._split(params), self.n_variables
+        factors = np.exp(log_sds).reshape(-1, d, 1) * np.eye(d)
+        factors[:, *self._below] = entries.reshape(len(factors), -1)
+        log_weights = special.log_softmax(log_weights) if self.size > 1 else np.zeros(1)
+        df = _TYPICAL_DF * math.exp(log_df[0]) if self.is_student else math.inf
+        return Ellipses(log_weights, means.reshape(-1, d), factors, df)
+
+    def params(self, ellipses: Ellipses) -> Floats:
+        log_weights, means, factors, df = ellipses
+        log_df = np.log([df / _TYPICAL_DF])
+        parts = log_weights - log_weights.mean(), means, ellipses.log_sds, factors[:, *self._below]
+        return self._joined([*parts, log_df])
+
+    def _joined(self, parts: list[Floats]) -> Floats:
+        return np.concatenate(
+            [part.ravel()[:count] for part, count in zip(parts, self._counts, strict=True)]
+        )
+
+    def code(self, params: Floats) -> NormalCode:
+        _, means, log_sds, entries, _ = self._split(params)
+        level, level_nats = stepped(float(log_sds.mean()), 0.5)
+        reach, reach_nats = spread_of(means, 1 / 8)
+        lean, lean_nats = spread_of(entries / math.exp(level), 1 / 64)
+        rough, rough_nats = spread_of((log_sds - level) / LOG_SIGMA_SD, 1 / 4)
+        centres = np.repeat([0, 0, level, 0, 0], self._counts)
+        sds = [LOG_WEIGHT_SD, reach, rough * LOG_SIGMA_SD, lean * math.exp(level), _LOG_DF_SD]
+        nats = level_nats + reach_nats + lean_nats + rough_nats
+        return NormalCode(centres, np.repeat(sds, self._counts), nats)
+
+    def information(self, ellipses: Ellipses, n: float) -> tuple[Floats, Floats]:
+        """As if each row's component were known, which makes a mixture look a little sharper."""
+        counts, d = n * np.exp(ellipses.log_weights)[:, None], self.n_variables
+        sharing, df = np.full((1, 1), n) if self.is_pooled else counts, min(ellipses.df, 1e4)
+        by_df = special.polygamma(1, df / 2) - special.polygamma(1, (df + d) / 2)
+        by_df = df * df * (by_df / 4 - d * (df + d + 4) / (2 * df * (df + d) * (df + d + 2)))
+        pivots = np.exp(-2 * ellipses.log_sds)
+        diagonal = np.square(np.linalg.inv(ellipses.factors)).sum(axis=1)
+        first, second = (
+            self._joined(
+                [
+                    counts,
+                    counts * each,
+                    sharing * (1 + each / pivots),
+                    sharing * each[:, self._below[0]],
+                    np.array([n * by_df]),
+                ]
+            )
+            for each in (diagonal, pivots)
+        )
+        return first, second
+
+    @property
+    def places(self) -> Ints:
+        """Where each component's means, then its log sds, stand among the parameters."""
+        _, means, log_sds, *_ = self._split(np.arange(sum(self._counts)))
+        parts = np.broadcast_arrays(
+            *(each.reshape(-1, self.n_variables).T for each in (means, log_sds))
+        )
+        return np.vstack(parts)
+
+    def scores(self, ellipses: Ellipses, z: Floats) -> Floats:
+        """For a mixture, the derivatives of each row's log density, over (parameter, row)."""
+        inverses, (rows, columns) = np.linalg.inv(ellipses.factors), self._below
+        white = inverses @ (z - ellipses.means[..., None])
+        heights = (ellipses.log_weights - ellipses.log_sds.sum(axis=1))[:, None]
+        shares = special.softmax(heights - np.square(white).sum(axis=1) / 2, axis=0)
+        pulls = inverses.swapaxes(1, 2) @ white * shares[:, None]
+        by_log_sds = pulls * white * np.exp(ellipses.log_sds)[..., None] - shares[:, None]
+        spreads = by_log_sds, pulls[:, rows] * white[:, columns]
+        parts = [shares - np.exp(ellipses.log_weights)[:, None], pulls]
+        parts += [each.sum(axis=0) if self.is_pooled else each for each in spreads]
+        return np.vstack([part.reshape(-1, z.shape[1]) for part in parts])

@@ -1,0 +1,160 @@
+"""A named family, shifted or reflected to fit a variable's support."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from mdlprior.codes.normal import NormalCode
+from mdlprior.density.data.observations import Observations
+from mdlprior.density.data.single import Variable
+from mdlprior.density.models.base import Univariate
+from mdlprior.density.models.shapes import SHAPES, Shape
+from mdlprior.density.models.warps import HalfLine, Interval, Line, Warp
+from mdlprior.runtime.arrays import Floats
+
+ESCAPE = 1e-9
+"""With no support declared, a base on a half-line leaves this much mass for the other half."""
+_PRIOR_SD = 1.5
+_SHARPEST = 1e9
+
+
+@dataclass(frozen=True)
+class Named(Univariate):
+    """Its parameters are μ and ln σ, from the quartiles and in their units, and any third."""
+
+    family: str
+    warp: Warp
+    middle: float
+    spread: float
+
+    @classmethod
+    def of(cls, family: str, variable: Variable) -> Named | None:
+        """At the centre of its prior; or None, if it does not suit the support."""
+        if (warp := _warp(SHAPES[family], variable)) is None:
+            return None
+        low, middle, high = warp(variable.quartiles).tolist()
+        params = np.zeros(SHAPES[family].n_params)
+        return cls(params, variable, family, warp, middle, abs(high - low) / 1.349)
+
+    @property
+    def name(self) -> str:
+        return self.family
+
+    @property
+    def label(self) -> str:
+        return (
+            self.family
+            if (self.warp.sign > 0) != self.shape.is_lopsided
+            else f"reflected {self.family}"
+        )
+
+    @property
+    def axis_names(self) -> list[str]:
+        return ["place", "log(spread)", "log(shape)"][: len(self.params)]
+
+    @property
+    def shape(self) -> Shape:
+        return SHAPES[self.family]
+
+    @property
+    def code(self) -> NormalCode:
+        sds = np.array([_PRIOR_SD, _PRIOR_SD, self.shape.latitude])[: len(self.params)]
+        return NormalCode(np.zeros(len(sds)), sds)
+
+    @property
+    def is_cut(self) -> bool:
+        return self.warp.range != self.variable.support and not self._escapes
+
+    @property
+    def _escapes(self) -> bool:
+        return isinstance(self.warp, HalfLine) and self.variable.support == (-math.inf, math.inf)
+
+    @property
+    def tail_indices(self) -> tuple[float, float]:
+        index = self.shape.tail_index(*self._scalars[1:])
+        low, high = np.isinf(self.variable.support) & np.isinf(self.warp.range)
+        return index if low else math.inf, index if high else math.inf
+
+    def landmarks(self) -> Floats:
+        return np.array([end for end in self.warp.range if math.isfinite(end)])
+
+    def started(self, x: Floats, weights: Floats) -> Named:
+        """At a guess from these points."""
+        guess = self.shape.start(self.warp(x), weights / weights.sum()) if self.n_params else None
+        if guess is None:
+            return self
+        first = (guess[0] - self.middle) / self.spread, math.log(guess[1] / self.spread)
+        return self.at(np.array([*first, *self.params[2:]]))
+
+    def estimates(self) -> dict[str, float]:
+        values = self.shape.estimates(*self._scalars)
+        if isinstance(self.warp, Line):
+            place = next(iter(values))
+            values[place] = self.warp.origin + self.warp.sign * values[place]
+        return values
+
+    def whole_logpdf(self, x: Floats, params: Floats) -> Floats:
+        v = self.warp(x)
+        return self.shape.logpdf(v, *self._natural(params)) + self.warp.log_slope(v)
+
+    def whole_cdf(self, x: Floats, params: Floats) -> Floats:
+        return self._tail(x, params, self.warp.sign)
+
+    def whole_sf(self, x: Floats, params: Floats) -> Floats:
+        return self._tail(x, params, -self.warp.sign)
+
+    def logpdf(self, x: Floats) -> Floats:
+        values = super().logpdf(x)
+        if not self._escapes:
+            return values
+        beyond = self.warp.sign * x / self.variable.scale
+        escaped = beyond + math.log(ESCAPE / self.variable.scale)
+        return np.where(beyond > 0, values + math.log1p(-ESCAPE), escaped)
+
+    def log_likelihood(self, observations: Observations) -> float:
+        """A peak narrower than rounding would feed on values that only subtraction has tied."""
+        if isinstance(self.warp, Line):
+            mu, *rest = self._natural(self.params)
+            if np.exp(self.shape.logpdf(mu, mu, *rest)) * abs(mu) > _SHARPEST:
+                return -math.inf
+        return super().log_likelihood(observations)
+
+    def _tail(self, x: Floats, params: Floats, side: int) -> Floats:
+        """The chance of a lower v if `side` is 1, and else of a higher one."""
+        tail = self.shape.cdf if side > 0 else self.shape.sf
+        v = self.warp(x)
+        if not isinstance(self.warp, Line):  # At its ends, a warp is only nearly infinite.
+            low, high = self.warp.range
+            v = np.where(
+                x <= low, -np.inf * self.warp.sign, np.where(x >= high, np.inf * self.warp.sign, v)
+            )
+        values = tail(v, *self._natural(params))
+        if not self._escapes:
+            return values
+        escaped = np.exp(np.minimum(self.warp.sign * x / self.variable.scale, 0))
+        return (1 - ESCAPE) * values + ESCAPE * (escaped if side > 0 else 1 - escaped)
+
+    def _natural(self, params: Floats) -> tuple[Floats, Floats, Floats]:
+        if not len(params):
+            return (np.zeros(params.shape[1:]),) * 3
+        third = self.shape.third(params[2]) if len(params) > 2 else params[0]
+        return self.middle + self.spread * params[0], self.spread * np.exp(params[1]), third
+
+    @property
+    def _scalars(self) -> tuple[float, float, float]:
+        mu, sigma, third = map(float, self._natural(self.params))
+        return mu, sigma, third
+
+
+def _warp(shape: Shape, variable: Variable) -> Warp | None:
+    low, high = variable.support
+    if shape.warp is Line:
+        return Line(variable.centre, -variable.lean if shape.is_lopsided else 1)
+    if shape.warp is Interval:
+        return Interval(low, high) if math.isfinite(high - low) else None
+    if math.isfinite(low) and (variable.lean > 0 or math.isinf(high)):
+        return HalfLine(low)
+    if math.isfinite(high):
+        return HalfLine(high, -1)
+    return HalfLine(0.0, variable.sign) if variable.sign else None

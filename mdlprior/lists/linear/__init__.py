@@ -1,0 +1,1 @@
+"""Subsets of the terms of a linear model."""

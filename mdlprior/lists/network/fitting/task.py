@@ -1,0 +1,194 @@
+"""A distortion on the training rows, as a network's fit sees it."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from mdlprior.distortions.absolute import Absolute
+from mdlprior.distortions.custom import Callback
+from mdlprior.distortions.gaussian import Gaussian
+from mdlprior.distortions.loss import Formula, Guess, Loss, Response, Terms
+from mdlprior.distortions.squared import Squared
+from mdlprior.fitting.newton.regression import NO_COLUMNS
+from mdlprior.fitting.newton.rows import LOG_SIGMA, Rows
+from mdlprior.fitting.newton.sums import Objective, Sums
+from mdlprior.lists.network.inputs import snapped
+from mdlprior.lists.network.net import Net
+from mdlprior.runtime.arrays import Flags, Floats, Ints, slices
+from mdlprior.runtime.vectors import Vector, new_array, sqrt, whole_vectors
+
+_GRAIN = 2.0**-26
+_TWINS = 1 - 1e-6
+
+
+class HyperbolicFormula(NamedTuple):
+    """Absolute error over its scale σ, rounded within σ/2 of 0, plus ln σ."""
+
+    blur: float = 0.5
+
+    def terms(self, y: Vector, f: Vector, log_sigma: float, place: int) -> Terms:
+        rate = math.exp(-log_sigma)
+        z = (f - y) * rate
+        size = sqrt(z * z + self.blur * self.blur)
+        pull, curvature = z / size, self.blur * self.blur / (size * size * size)
+        return (
+            size + log_sigma,
+            pull * rate,
+            curvature * (rate * rate),
+            1.0 - pull * z,
+            pull * z + curvature * z * z,
+            y * 0.0,
+        )
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """f is the offset, plus the guess's intercept, plus its unit times a network's output."""
+
+    x: Floats
+    rows: Floats
+    """The response, the weights and the offset. Like x, they are padded to whole vectors."""
+    n_rows: int
+    guess: Guess
+    formula: Formula
+    has_sigma: bool
+    is_scale: bool
+    """Whether σ scales the residuals, which a fit's free parameters then shrink."""
+    lam: float = 1.0
+
+    @classmethod
+    def of(cls, x: Floats, response: Response, loss: Loss) -> TrainingSet:
+        """Squared and absolute error become likelihoods, since their λ awaits a fit."""
+        rows, count = new_array(3, x.shape[1], zeroed=True), len(response.values)
+        rows[:, :count], rows[0, count:] = response, response.values[0]
+        natural = Gaussian() if isinstance(loss, Squared | Absolute) else loss
+        guess = natural.guess(response)
+        formula = HyperbolicFormula() if isinstance(loss, Absolute) else natural.formula
+        return cls(
+            x,
+            rows,
+            count,
+            guess,
+            formula,
+            natural.has_sigma,
+            natural.has_sigma and not loss.is_discrete,
+        )
+
+    def under(self, loss: Loss, lam: float) -> TrainingSet:
+        return replace(
+            self,
+            formula=loss.formula,
+            has_sigma=loss.has_sigma,
+            is_scale=self.is_scale and loss.has_sigma,
+            lam=lam,
+        )
+
+    def canonical(self) -> tuple[TrainingSet, Ints]:
+        """The same task, whatever the order of the rows and inputs, and the response's units.
+
+        Equal rows are merged, and so are equal inputs. Also where each of its inputs came from,
+        and then those that it lacks.
+        """
+        (y, weights, offset), guess = self.response, self.guess
+        if self._takes_any_units:
+            y, guess = snapped((y - offset - guess.intercept) / guess.unit, _GRAIN), Guess(0.0, 1.0)
+            offset = np.zeros(len(y))
+        x = self.x[:, : self.n_rows]
+        marks = np.array([row @ (weights * np.cos(row + y)) for row in x[1:]]) / self.n
+        inputs = np.append(0, 1 + np.argsort(marks.round(9), kind="stable"))
+        keys = y + math.pi * offset
+        for place, j in enumerate(inputs):
+            keys = keys + math.sqrt(place + math.e) * x[j]
+        order = np.argsort(keys, kind="stable")
+        is_new = np.append(True, np.diff(keys[order]) != 0) | (np.diff(y[order], prepend=0) != 0)
+        merged = np.empty((3, self.n_rows))
+        merged[:] = y, weights, offset
+        merged[1, order[is_new]] = np.add.reduceat(weights[order], np.flatnonzero(is_new))
+        plain = replace(self, rows=merged, guess=Guess(*map(_coarse, guess))).take(order[is_new])
+        is_twin = plain._twins(inputs)
+        inputs = inputs[np.argsort(is_twin, kind="stable")]
+        return replace(plain, x=plain.x[inputs[: np.count_nonzero(~is_twin)]]), inputs
+
+    def _twins(self, inputs: Ints) -> Flags:
+        """Which of these all but equal an earlier one, as a length in other units does."""
+        products = np.zeros((len(inputs), len(inputs)))
+        for rows in slices(self.n_rows, 2**20 // len(inputs)):
+            x = self.x[inputs, rows]
+            products += x @ x.T
+        lengths = np.sqrt(products.diagonal())
+        return np.tril(np.abs(products) > _TWINS * np.outer(lengths, lengths), -1).any(axis=1)
+
+    def take(self, rows: Ints) -> TrainingSet:
+        places = np.resize(rows, whole_vectors(len(rows)))
+        x, some = (
+            np.ascontiguousarray(self.x[:, places]),
+            np.ascontiguousarray(self.rows[:, places]),
+        )
+        some[1, len(rows) :] = 0
+        return replace(self, x=x, rows=some, n_rows=len(rows))
+
+    @cached_property
+    def n(self) -> float:
+        return float(self.rows[1].sum())
+
+    @property
+    def _takes_any_units(self) -> bool:
+        """Whether the loss is ln σ plus a function of (y − f)/σ."""
+        return self.is_scale and not isinstance(self.formula, Callback)
+
+    @property
+    def scale(self) -> float:
+        """What y, f and σ are divided by for `formula`, so that 1/σ² stays in a float's range."""
+        return self.guess.unit if self._takes_any_units else 1.0
+
+    @property
+    def scale_loss(self) -> float:
+        """What that division takes from the total loss."""
+        return self.n / self.lam * math.log(self.scale)
+
+    @cached_property
+    def arrays(self) -> tuple[Floats, Floats, Floats]:
+        """The response, the weights over λ, and the offset with the intercept."""
+        return self.rows[0], self.rows[1] / self.lam, self.rows[2] + self.guess.intercept
+
+    @property
+    def response(self) -> Response:
+        return Response(*self.rows[:, : self.n_rows])
+
+    def predictor(self, net: Net) -> Floats:
+        return net(self.x) * self.guess.unit + self.arrays[2]
+
+    def loss(self, f: Floats, log_sigma: float, formula: Formula) -> float:
+        """The total, over λ."""
+        scale, shift = (self.scale, self.scale_loss) if formula == self.formula else (1.0, 0.0)
+        params = np.array([[[log_sigma - math.log(scale), 0.0]]])
+        return float(self._objective(f, formula, scale).losses(NO_COLUMNS, params)[0, 0]) + shift
+
+    def by_sigma(self, f: Floats, log_sigma: float) -> tuple[float, float, float]:
+        """That total, and its first two derivatives in ln σ."""
+        sums, params = Sums.empty(1, 0), np.array([[log_sigma - math.log(self.scale), 0.0]])
+        objective = self._objective(f, self.formula, self.scale)
+        objective.measure(NO_COLUMNS, params, np.zeros(1, dtype=int), sums)
+        total = sums.loss[0] + self.scale_loss
+        return total, sums.gradient[0, LOG_SIGMA], sums.hessian[0, LOG_SIGMA, LOG_SIGMA]
+
+    def derivatives(self, f: Floats, log_sigma: float) -> Floats:
+        """Each row's d_f and d_ff, with 0 in the padding."""
+        values = np.zeros((2, len(f)))
+        values[:, : self.n_rows] = self._objective(f, self.formula).derivatives(
+            NO_COLUMNS[0], np.array([log_sigma, 0.0])
+        )
+        return values
+
+    def _objective(self, f: Floats, formula: Formula, scale: float = 1.0) -> Objective:
+        rows = Rows(self.x[:1], self.rows[0] / scale, self.arrays[1], f / scale, self.n_rows)
+        return Objective(rows, formula, self.has_sigma)
+
+
+def _coarse(value: float) -> float:
+    """With the 24 bits of a single-precision float, but without its narrow range."""
+    mantissa, exponent = math.frexp(value)
+    return math.ldexp(float(np.float32(mantissa)), exponent)

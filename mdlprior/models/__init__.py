@@ -1,1 +1,0 @@
-"""Model lists: what their models are, what they cost, and who their neighbours are."""
