@@ -81,7 +81,7 @@ class _Supervised(_Estimator):
         """Each column's inclusion probability; with more than two classes, its largest."""
         self._check_fitted()
         tables = (fit.inputs["inclusion"].to_series() for fit in self._fits)
-        names = self._fits[0]._training.designs[0].encoder.inputs
+        names = self._fits[0].state.data.layouts[0].encoder.inputs
         return np.max([each.reindex(names, fill_value=0.0) for each in tables], axis=0)
 
     @property

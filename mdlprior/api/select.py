@@ -8,18 +8,15 @@ from functools import cache, partial
 from typing import Any
 
 from mdlprior import distortions
-from mdlprior.api.limits import check_size
-from mdlprior.api.options import Options, model_lists
-from mdlprior.api.partitioned import train_on_partitions
 from mdlprior.api.selection import Selection
-from mdlprior.api.training import ModelList, Training, train
 from mdlprior.codes.prior import Prior
 from mdlprior.data.frames import is_dask
-from mdlprior.data.functions import Functions
-from mdlprior.data.table import Sources, Table, read_table
+from mdlprior.data.table import Sources, read_table
 from mdlprior.distortions import Distortion, Loss
-from mdlprior.distortions.zero_one import ZeroOne
-from mdlprior.lists.candidates.functions import Candidates
+from mdlprior.lists.model_list import ModelList
+from mdlprior.regression.fit import RegressionFit
+from mdlprior.regression.options import RegressionOptions, read_lists
+from mdlprior.regression.partitioned import fit_on_partitions
 from mdlprior.runtime.workers import Workers
 from mdlprior.search import Search
 from mdlprior.search.result import Request
@@ -96,7 +93,9 @@ def select(
         `"auto"` shows a bar, in a terminal or notebook, once work has lasted two seconds.
     """
     request = Request(top, seed, Workers(n_jobs, executor, progress))
-    options = Options(criterion, prior, lam, integration, search, request, model_lists(models))
+    options = RegressionOptions(
+        criterion, prior, lam, integration, search, request, read_lists(models)
+    )
     options.check()
 
     loss = distortions.named(distortion)
@@ -104,25 +103,17 @@ def select(
     namespace = ChainMap(caller.f_locals, caller.f_globals)
     sources = Sources(X, y, data, sample_weight, offset, getattr(loss, "trials", None), namespace)
     with request.workers.watched():
-        return Selection(_training(sources, loss, options), options)
+        return Selection(_fit(sources, loss, options))
 
 
-def _training(sources: Sources, loss: Loss | None, options: Options) -> Training:
+def _fit(sources: Sources, loss: Loss | None, options: RegressionOptions) -> RegressionFit:
     if any(map(is_dask, sources)):
-        return train_on_partitions(sources, loss, options.lists)
-    tables = _tables(sources, options.lists, loss)
+        return fit_on_partitions(sources, loss, options)
+    takes_classes = loss is None or loss.takes_classes
+    read = partial(read_table, sources, takes_classes, partial(options.check_size, loss))
+    readings, shared = [each.reading(loss) for each in options.lists], cache(read)
+    tables = [read(functions) if functions else shared() for functions in readings]
     loss = loss or distortions.choose(tables[0])
     for table in tables:  # Factors have now widened the design, and the loss is known.
-        check_size(options.lists, loss, table.columns.n_rows, len(table.terms.column_names))
-    return train(tables, loss, options.lists, options)
-
-
-def _tables(sources: Sources, lists: list[ModelList], loss: Loss | None) -> list[Table]:
-    """The rows as each list reads them. Only fixed functions need a table of their own."""
-    takes_classes = loss is None or loss.takes_classes
-    read = partial(read_table, sources, takes_classes, partial(check_size, lists, loss))
-    shared, are_votes = cache(read), isinstance(loss, ZeroOne)
-    return [
-        read(Functions(each.functions, are_votes)) if isinstance(each, Candidates) else shared()
-        for each in lists
-    ]
+        options.check_size(loss, table.columns.n_rows, len(table.terms.column_names))
+    return RegressionFit.of(tables, loss, options)

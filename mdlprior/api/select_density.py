@@ -9,7 +9,7 @@ from mdlprior.codes.prior import Prior
 from mdlprior.density.data.sample import read_sample
 from mdlprior.density.options import DensityOptions, base_names, series_lists
 from mdlprior.density.training import DensityTraining
-from mdlprior.lists.series.dictionary import Series
+from mdlprior.lists.series.series import Series
 from mdlprior.runtime.workers import Workers
 from mdlprior.search import Search
 from mdlprior.search.result import Request

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -70,6 +71,23 @@ class Header:
         return float(signed_integer_bits([self.exponent, self.steps]).sum())
 
 
+class InterceptCode(Protocol):
+    """The code for a regression's intercept and any σ, as a network borrows it."""
+
+    @property
+    def noise_unit(self) -> float | None:
+        """What takes the place of σ in the prior, where the distortion has no such scale."""
+
+    @property
+    def sigma_axis(self) -> tuple[float, float] | None:
+        """ln σ at index 0, and its step."""
+
+    def intercept_axis(self, log_sigma: float) -> tuple[float, float, int]:
+        """The intercept at index 0, its step, and its largest index."""
+
+    def shared_bits(self, level_index: ArrayLike, sigma_index: ArrayLike) -> Floats: ...
+
+
 class SlopeCode:
     """What every code for slopes shares: a choice of g, then a grid with N(0, g) masses."""
 
@@ -125,6 +143,17 @@ class GaussianCode(SlopeCode):
     header: Header
     lam: float = 1.0
     g: str | float = "mixture"
+
+    noise_unit = None
+
+    @property
+    def sigma_axis(self) -> tuple[float, float]:
+        return math.log(self.header.scale), self.log_sigma_step
+
+    def intercept_axis(self, log_sigma: float) -> tuple[float, float, int]:
+        step = float(self.level_step(math.exp(log_sigma)))
+        most = math.floor(INTERCEPT_REACH * self.header.scale / step - 0.5)
+        return self.header.centre, step, most
 
     @property
     def log_sigma_step(self) -> float:

@@ -72,6 +72,17 @@ class PredictorCode(SlopeCode):
         return math.floor(self.reach / self.level_step)
 
     @property
+    def noise_unit(self) -> float:
+        return self.unit
+
+    @property
+    def sigma_axis(self) -> tuple[float, float] | None:
+        return (self.sigma.centre, self.sigma.step) if self.sigma else None
+
+    def intercept_axis(self, log_sigma: float) -> tuple[float, float, int]:
+        return self.centre, self.level_step, self.most_level
+
+    @property
     def level_bits(self) -> float:
         """With the header's."""
         return self.header_bits + math.log2(2 * self.most_level + 1)

@@ -1,6 +1,5 @@
 """Reads new rows the way that the training rows were read."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,8 +48,6 @@ class Encoder:
     expansion: Expansion | Functions | None
     has_offset: bool
     offset_column: str | None
-    basis: Callable[[Variables], Variables] | None = None
-    """A last step, from the columns to the terms of a series expansion."""
     durations: frozenset[str] | None = None
     """As in `Variables`."""
     empty: frozenset[str] = frozenset()
@@ -85,8 +82,6 @@ class Encoder:
             defined = columns.complete_rows()
             complete[complete] = defined
             columns = columns.take(defined)
-        if self.basis is not None and columns.n_rows:
-            columns = self.basis(columns)
         return NewRows(
             columns, np.zeros(columns.n_rows) if offsets is None else offsets[complete], complete
         )

@@ -104,7 +104,7 @@ class Observed:
             each for each in self.tables if each.encoder.expansion is encoder.expansion
         ).columns
         return NewRows(
-            encoder.basis(columns) if encoder.basis else columns,
+            columns,
             self.offset,
             np.ones(columns.n_rows, dtype=bool),
         )

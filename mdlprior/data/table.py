@@ -67,6 +67,21 @@ class Table:
         """The number of rows, counting each as often as its weight says."""
         return float(self.columns.n_rows if self.weights is None else self.weights.sum())
 
+    def without_rows(self) -> Table:
+        """All that it says of the columns and the response."""
+        nothing = np.empty(0, dtype=int)
+        vectors = {
+            "response": self.response,
+            "weights": self.weights,
+            "offset": self.offset,
+            "trials": self.trials,
+        }
+        empty: dict[str, Any] = {
+            name: each[nothing] for name, each in vectors.items() if each is not None
+        }
+        columns, inputs = self.columns.at(nothing), self.inputs.at(nothing)
+        return replace(self, columns=columns, inputs=inputs, index=None, **empty)
+
     def merged(self) -> Table:
         """With equal rows as one, in sorted order. It is for fitting, so `inputs` is left alone."""
         count, offset = self.columns.n_rows, 0 if self.offset is None else self.offset

@@ -15,8 +15,8 @@ from mdlprior.density.models.catalogue import MOST_VARIABLES, catalogue
 from mdlprior.density.search.forest import Forest
 from mdlprior.density.search.roots import BASES, Roots
 from mdlprior.fitting.penalties import penalty
-from mdlprior.lists.series.dictionary import Series
 from mdlprior.lists.series.polynomial import Polynomial
+from mdlprior.lists.series.series import Series
 from mdlprior.lists.series.spline import Spline
 from mdlprior.lists.series.trigonometric import Trigonometric
 from mdlprior.messages import check_between, check_option, quoted, suggestion

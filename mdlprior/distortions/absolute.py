@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdlprior.distortions.loss import FittedValues, Formula, Guess, Response, Terms
+from mdlprior.distortions.gaussian import Gaussian
+from mdlprior.distortions.loss import FittedValues, Formula, Guess, Loss, Response, Terms
 from mdlprior.distortions.residual import SHARPENING, ResidualLoss, clipped
 from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.vectors import Vector, sqrt
@@ -38,6 +39,33 @@ class RoundedFormula(NamedTuple):
         return loss, miss * inverse, share * share * inverse, nothing, nothing, nothing
 
 
+class HyperbolicFormula(NamedTuple):
+    """Absolute error over its scale σ, rounded within σ/2 of 0, plus ln σ."""
+
+    blur: float = 0.5
+
+    def terms(self, y: Vector, f: Vector, log_sigma: float, place: int) -> Terms:
+        rate = math.exp(-log_sigma)
+        z = (f - y) * rate
+        size = sqrt(z * z + self.blur * self.blur)
+        pull, curvature = z / size, self.blur * self.blur / (size * size * size)
+        return (
+            size + log_sigma,
+            pull * rate,
+            curvature * (rate * rate),
+            1.0 - pull * z,
+            pull * z + curvature * z * z,
+            y * 0.0,
+        )
+
+
+class Hyperbolic(Gaussian):
+    """Absolute error as a smooth likelihood, whose search starts where the Gaussian's does."""
+
+    is_least_squares = False
+    formula = HyperbolicFormula()
+
+
 @dataclass(frozen=True)
 class Absolute(ResidualLoss):
     """Absolute error, which fits the median.
@@ -58,6 +86,7 @@ class Absolute(ResidualLoss):
     title = "Absolute-error regression"
     mean_name = "mean absolute error"
     meaning = "The fit is of the median."
+    fits_median = True
     passes = 6
     least_error = 0.02
     summed_formula = AbsoluteFormula()
@@ -73,6 +102,12 @@ class Absolute(ResidualLoss):
     @property
     def point_formula(self) -> Formula:
         return AbsoluteFormula(*self.ends)
+
+    def as_likelihood(self) -> Loss:
+        return Hyperbolic()
+
+    def of_misses(self, misses: Floats) -> Floats:
+        return misses
 
     def guess(self, response: Response) -> Guess:
         values = response.values - response.offset

@@ -5,12 +5,13 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from mdlprior.data.table import Table
-from mdlprior.distortions.loss import Cdf, FittedValues, Guess, Loss, Response, Terms, refuse
+from mdlprior.distortions.loss import Cdf, FittedValues, Guess, Loss, Response, Sigma, Terms, refuse
+from mdlprior.distortions.scatter import residual_cdf, residual_quantiles
 from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.vectors import Vector, load
 
@@ -90,13 +91,13 @@ class Given(NamedTuple):
 
 @dataclass(frozen=True)
 class Custom(Loss):
-    own: Any
+    own: Distortion
     start: Guess = Guess(0.0, 1.0)  # noqa: RUF009
 
     name = "custom"
     log_sigma_reach = 18.0  # Finite differences resolve no sharper fit.
     row_work = 30.0
-    has_one_minimum = False
+    has_one_minimum = has_distribution = False
 
     @property
     def title(self) -> str:  # type: ignore[override]
@@ -106,6 +107,10 @@ class Custom(Loss):
     def has_sigma(self) -> bool:
         parameters = list(inspect.signature(self.own.loss).parameters.values())
         return len(parameters) > 2 and parameters[2].default is inspect.Parameter.empty
+
+    @property
+    def sigma_is_scale(self) -> bool:
+        return self.has_sigma
 
     @property
     def formula(self) -> Callback:
@@ -125,18 +130,30 @@ class Custom(Loss):
     def mean(self, f: Floats) -> Floats:
         return np.asarray(self.own.mean(f), dtype=float)
 
-    def distribution(self, fit: FittedValues) -> Cdf:
-        if hasattr(self.own, "cdf"):
-            return lambda y, f: np.nan_to_num(self.own.cdf(y, f, *[fit.sigma][: self.has_sigma]))
+    def centre(self, f: Floats) -> Floats:
+        return f
+
+    def logpdf(self, y: Floats, centres: Floats, sigma: Sigma) -> Floats:
+        y, f = np.broadcast_arrays(y, centres)
+        return -self.formula.values(y, f, np.log(np.asarray(1.0 if sigma is None else sigma)))
+
+    def scatter(self, fit: FittedValues) -> Floats | None:
+        """The residuals serve if the loss depends on y − f alone."""
         intercept, unit, log_sigma = self.start
         probes = intercept + unit * np.arange(2.0)
         here, there = self.formula.values(probes + unit / 2, probes, np.array(log_sigma))
-        if not (here < np.inf and math.isclose(here, there, rel_tol=1e-6)):
+        is_shift = here < np.inf and math.isclose(here, there, rel_tol=1e-6)
+        return residual_quantiles(self, fit) if is_shift and not hasattr(self.own, "cdf") else None
+
+    def cdf(self, sigma: float | None, scatter: Floats | None) -> Cdf:
+        if cdf := getattr(self.own, "cdf", None):
+            return lambda y, f: np.nan_to_num(cdf(y, f, *[sigma][: self.has_sigma]))
+        if scatter is None:
             raise ValueError(
                 f"{type(self.own).__name__} needs a method cdf, with the arguments of its loss, to "
                 "give intervals for observations. Add one, or use kind='mean'."
             )
-        return super().distribution(fit)
+        return residual_cdf(self, scatter)
 
     def _losses(self, response: Response, intercept: float, log_sigma: float) -> Floats:
         return self.formula.values(

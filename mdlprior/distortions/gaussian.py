@@ -1,11 +1,20 @@
 """Minus the log density of a normal response with unknown variance."""
 
 import math
-from typing import NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from scipy import special
 
-from mdlprior.distortions.loss import Cdf, FittedValues, Guess, Loss, Response, Terms
+from mdlprior.distortions.loss import (
+    Cdf,
+    Formula,
+    Guess,
+    Loss,
+    Response,
+    Sigma,
+    Terms,
+)
 from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.vectors import Vector
 
@@ -24,8 +33,8 @@ class GaussianFormula(NamedTuple):
 class Gaussian(Loss):
     name = "gaussian"
     title = "Gaussian regression"
-    has_sigma = is_linear = True
-    formula = GaussianFormula()
+    has_sigma = sigma_is_scale = is_linear = is_least_squares = True
+    formula: ClassVar[Formula] = GaussianFormula()
 
     @staticmethod
     def loss(n: float, residual_norm: Floats | float, sigma: Floats) -> Floats:
@@ -41,7 +50,14 @@ class Gaussian(Loss):
         intercept, sd = response.moments()
         return Guess(intercept, sd, math.log(sd))
 
-    def distribution(self, fit: FittedValues) -> Cdf:
-        from scipy import special
+    def frozen(self, centres: Floats, sigma: Sigma) -> Any:
+        from scipy import stats
 
-        return lambda y, f: special.ndtr((y - f) / fit.sigma)
+        return stats.norm(centres, sigma)
+
+    def logpdf(self, y: Floats, centres: Floats, sigma: Sigma) -> Floats:
+        assert sigma is not None
+        return -np.square((y - centres) / sigma) / 2 - np.log(sigma * math.sqrt(2 * math.pi))
+
+    def cdf(self, sigma: float | None, scatter: Floats | None) -> Cdf:
+        return lambda y, f: special.ndtr((y - f) / sigma)

@@ -5,14 +5,15 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import special
 
 from mdlprior.data.table import Table
 from mdlprior.distortions.loss import (
     Cdf,
-    FittedValues,
     Guess,
     Loss,
     Response,
+    Sigma,
     Terms,
     refuse,
     whole_counts,
@@ -76,7 +77,16 @@ class Logistic(Loss):
         odds = np.exp(np.minimum(f, 700))
         return odds / (1 + odds)
 
-    def distribution(self, fit: FittedValues) -> Cdf:
+    def frozen(self, centres: Floats, sigma: Sigma) -> Any:
+        from scipy import stats
+
+        return stats.bernoulli(centres)
+
+    def logpdf(self, y: Floats, centres: Floats, sigma: Sigma) -> Floats:
+        values = special.xlogy(y, centres) + special.xlog1py(1 - y, -centres)
+        return np.where((y < 0) | (y > 1), -np.inf, values)
+
+    def cdf(self, sigma: float | None, scatter: Floats | None) -> Cdf:
         return lambda y, f: np.where(y < 1, (y >= 0) * (1 - self.mean(f)), 1)
 
 

@@ -14,10 +14,10 @@ from mdlprior.runtime.arrays import Flags, Floats
 from mdlprior.runtime.jit import dispatched
 from mdlprior.runtime.vectors import Vector
 
-_RESIDUAL_QUANTILES = 999
-
 Cdf = Callable[[Floats, Floats], Floats]
 """P(Y ≤ y), from y and f."""
+Sigma = Floats | float | None
+"""The distortion's own positive parameter, if it has one."""
 Formula = Any
 """A named tuple of constants, with a method `terms`."""
 Terms = tuple[Vector, Vector, Vector, Vector, Vector, Vector]
@@ -83,6 +83,15 @@ class Loss(ABC):
     meaning: ClassVar[str] = ""
     """What the summary says of the coefficients."""
     is_likelihood: ClassVar[bool] = True
+    is_least_squares: ClassVar[bool] = False
+    """Whether fits and weights are in closed form, from the columns' products alone."""
+    needs_pilot: ClassVar[bool] = False
+    """Whether it has no scale of its own, so that its λ comes from a pilot fit."""
+    has_distribution: ClassVar[bool] = True
+    """Whether `frozen` gives the distribution of y."""
+    fits_median: ClassVar[bool] = False
+    is_vote: ClassVar[bool] = False
+    """Whether only the sign of f counts."""
     takes_classes: ClassVar[bool] = False
     log_sigma_reach: ClassVar[float] = 36.0
     """How far ln σ may move from its guess."""
@@ -99,6 +108,11 @@ class Loss(ABC):
 
     @property
     def has_sigma(self) -> bool:
+        return False
+
+    @property
+    def sigma_is_scale(self) -> bool:
+        """Whether the loss depends on y and f through (y − f)/σ."""
         return False
 
     @property
@@ -137,6 +151,19 @@ class Loss(ABC):
             return 1.0
         return self.width / math.sqrt(2) if self.uses_root else self.width**2
 
+    @property
+    def practical_lam(self) -> float:
+        """The λ that makes the loss a log-likelihood."""
+        return 1.0
+
+    def piloted(self, fit: FittedValues) -> Loss:
+        """The same loss with its practical λ, from a pilot fit."""
+        return self
+
+    def as_likelihood(self) -> Loss:
+        """A likelihood with the same best f, for a search that has no pilot fit yet."""
+        return self
+
     def prepare(self, table: Table) -> tuple[Loss, Table]:
         """Refuse a response out of range, and suit the loss and the table to each other."""
         return self, table
@@ -172,14 +199,30 @@ class Loss(ABC):
         """The prediction."""
         return f
 
-    def distribution(self, fit: FittedValues) -> Cdf:
-        """How new observations scatter. By default it is as the fit's residuals do."""
-        response = fit.response
-        n = response.weights.sum()
-        shares = np.linspace(0, 1, int(min(n, _RESIDUAL_QUANTILES)) + 2)[1:-1]
-        residuals = response.quantiles(response.values - self.mean(fit.f), shares)
-        residuals *= np.sqrt(n / max(n - fit.n_params, 1))
-        return lambda y, f: np.interp(y - self.mean(f), residuals, shares, 0, 1)
+    def centre(self, f: Floats) -> Floats:
+        """What stands for f in `frozen` and `logpdf`, and is averaged over the models there."""
+        return self.mean(f)
+
+    def frozen(self, centres: Floats, sigma: Sigma) -> Any:
+        """Each row's distribution in SciPy, if the loss `has_distribution`."""
+        raise NotImplementedError
+
+    def logpdf(self, y: Floats, centres: Floats, sigma: Sigma) -> Floats:
+        """Or the log mass. A loss overrides this where SciPy is slow."""
+        frozen = self.frozen(centres, sigma)
+        return frozen.logpmf(y) if self.is_discrete else frozen.logpdf(y)
+
+    def scatter(self, fit: FittedValues) -> Floats | None:
+        """What `cdf` needs to know of a fit's residuals, if anything."""
+        return None
+
+    def cdf(self, sigma: float | None, scatter: Floats | None) -> Cdf:
+        """That of new observations."""
+        return lambda y, f: self.frozen(self.centre(f), sigma).cdf(y)
+
+    def of_misses(self, misses: Floats) -> Floats:
+        """For a loss with a known range: its value where predictions miss y by so much."""
+        raise NotImplementedError
 
     def remarks(self, fit: FittedValues) -> list[str]:
         """What the summary should say of the best model's fit."""

@@ -4,11 +4,13 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import special
 
 from mdlprior.distortions.logistic import sigmoid
-from mdlprior.distortions.loss import Cdf, FittedValues, Terms
+from mdlprior.distortions.loss import Cdf, Sigma, Terms
 from mdlprior.distortions.poisson import Counts
 from mdlprior.runtime.arithmetic import log, log1p
+from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.jit import anywhere
 from mdlprior.runtime.vectors import Vector
 
@@ -64,11 +66,21 @@ class NegativeBinomial(Counts):
     row_work = 4.0
     formula = NegativeBinomialFormula()
 
-    def distribution(self, fit: FittedValues) -> Cdf:
-        from scipy import special
+    def frozen(self, centres: Floats, sigma: Sigma) -> Any:
+        from scipy import stats
 
-        assert fit.sigma is not None
-        size = 1 / fit.sigma
+        assert sigma is not None
+        return stats.nbinom(1 / sigma, 1 / (1 + centres * sigma))
+
+    def logpdf(self, y: Floats, centres: Floats, sigma: Sigma) -> Floats:
+        assert sigma is not None
+        ways = -special.betaln(1 / sigma, y + 1) - np.log(y + 1 / sigma)
+        odds = centres * sigma
+        return ways + special.xlogy(y, odds) - (y + 1 / sigma) * np.log1p(odds)
+
+    def cdf(self, sigma: float | None, scatter: Floats | None) -> Cdf:
+        assert sigma is not None
+        size = 1 / sigma
         return lambda y, f: (
             (y >= 0) * special.betainc(size, np.maximum(y, 0) + 1, size / (size + self.mean(f)))
         )

@@ -2,12 +2,22 @@
 
 import math
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import special
 
 from mdlprior.data.table import Table
-from mdlprior.distortions.loss import Cdf, FittedValues, Guess, Loss, Response, Terms, whole_counts
+from mdlprior.distortions.loss import (
+    Cdf,
+    FittedValues,
+    Guess,
+    Loss,
+    Response,
+    Sigma,
+    Terms,
+    whole_counts,
+)
 from mdlprior.runtime.arithmetic import exp
 from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.vectors import Vector, where
@@ -70,9 +80,15 @@ class Poisson(Counts):
     title = "Poisson regression"
     formula = PoissonFormula()
 
-    def distribution(self, fit: FittedValues) -> Cdf:
-        from scipy import special
+    def frozen(self, centres: Floats, sigma: Sigma) -> Any:
+        from scipy import stats
 
+        return stats.poisson(centres)
+
+    def logpdf(self, y: Floats, centres: Floats, sigma: Sigma) -> Floats:
+        return special.xlogy(y, centres) - centres - special.gammaln(y + 1)
+
+    def cdf(self, sigma: float | None, scatter: Floats | None) -> Cdf:
         return lambda y, f: (y >= 0) * special.pdtr(np.maximum(y, 0), self.mean(f))
 
     def remarks(self, fit: FittedValues) -> list[str]:

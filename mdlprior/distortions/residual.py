@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from mdlprior.data.table import Table
-from mdlprior.distortions.loss import FittedValues, Loss, refuse
+from mdlprior.distortions.loss import Cdf, FittedValues, Loss, refuse
+from mdlprior.distortions.scatter import residual_cdf, residual_quantiles
 from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.jit import inlined
 from mdlprior.runtime.vectors import Vector, where
@@ -30,8 +31,8 @@ class ResidualLoss(Loss):
     floor: float = field(default=0.0, repr=False, kw_only=True)
     """The mean loss that rounding alone leaves, which no fit counts as beating."""
 
-    is_likelihood = False
-    has_scale = True
+    is_likelihood = has_distribution = False
+    has_scale = needs_pilot = True
 
     def __post_init__(self) -> None:
         if self.bounds is None:
@@ -67,9 +68,12 @@ class ResidualLoss(Loss):
     def mean(self, f: Floats) -> Floats:
         return np.clip(f, *self.ends)
 
-    @abstractmethod
-    def piloted(self, fit: FittedValues) -> ResidualLoss:
-        """The same loss with its practical λ, from a pilot fit."""
+    def scatter(self, fit: FittedValues) -> Floats:
+        return residual_quantiles(self, fit)
+
+    def cdf(self, sigma: float | None, scatter: Floats | None) -> Cdf:
+        assert scatter is not None
+        return residual_cdf(self, scatter)
 
     @staticmethod
     @abstractmethod

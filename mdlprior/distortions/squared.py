@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdlprior.distortions.loss import FittedValues, Formula, Guess, Response, Terms
+from mdlprior.distortions.gaussian import Gaussian
+from mdlprior.distortions.loss import FittedValues, Formula, Guess, Loss, Response, Terms
 from mdlprior.distortions.residual import ResidualLoss, clipped
 from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.vectors import Vector
@@ -40,6 +41,12 @@ class Squared(ResidualLoss):
     @property
     def point_formula(self) -> Formula:
         return SquaredFormula(*self.ends)
+
+    def as_likelihood(self) -> Loss:
+        return Gaussian()
+
+    def of_misses(self, misses: Floats) -> Floats:
+        return np.square(misses)
 
     def guess(self, response: Response) -> Guess:
         return Guess(*response.moments())

@@ -45,7 +45,7 @@ class ZeroOne(Logistic):
     meaning = "Only the sign of the sum matters: above 0, it votes for that class."
     is_likelihood = False
     width = 1.0
-    uses_root = True
+    uses_root = is_vote = True
     summed_formula = ZeroOneFormula()
     robust_formula = NoisyFormula()
 
@@ -53,8 +53,16 @@ class ZeroOne(Logistic):
         """The vote for the second class."""
         return (np.sign(f) * (np.abs(f) > _TIE) + 1) / 2
 
-    def distribution(self, fit: FittedValues) -> Cdf:
-        wrong = fit.response.mean(np.abs(fit.response.values - self.mean(fit.f)))
+    def of_misses(self, misses: Floats) -> Floats:
+        return np.ceil(misses)
+
+    def scatter(self, fit: FittedValues) -> Floats:
+        """The error rate."""
+        return np.array([fit.response.mean(np.abs(fit.response.values - self.mean(fit.f)))])
+
+    def cdf(self, sigma: float | None, scatter: Floats | None) -> Cdf:
+        assert scatter is not None
+        wrong = scatter[0]
         return lambda y, f: np.where(
             y < 1, (y >= 0) * (1 - wrong - (1 - 2 * wrong) * self.mean(f)), 1
         )

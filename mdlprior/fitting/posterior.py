@@ -1,12 +1,13 @@
 """What each model, and an average of models, says about the slopes. All is in standard units."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from mdlprior.runtime.arrays import PAD, Floats, Ints, indicators, lookup
+from mdlprior.storage.group import Group
 
 _COPIED_CELLS = 2**20  # Up to 8 MB, a matrix for each draw is quicker than a loop over the models.
 
@@ -37,12 +38,34 @@ class Moments(NamedTuple):
         )
 
 
+def with_origin(columns: Ints, n_columns: int) -> Ints:
+    """The `places` of models with these columns."""
+    return np.column_stack([columns, np.full(len(columns), n_columns)])
+
+
 class Posteriors(ABC):
     """The posteriors of a batch of models. Each coefficient's is a Student t."""
 
     places: Ints
     """Where each model's slopes, then its value at x = 0, stand in `Moments`."""
     dof: Floats
+    t_scale: float
+    """The squared scale of the t, over its variance."""
+
+    kind: ClassVar[str]
+    """Its name in a file."""
+
+    @classmethod
+    @abstractmethod
+    def joined(cls, batches: Sequence[Self]) -> Self: ...
+
+    @abstractmethod
+    def saved(self) -> Group: ...
+
+    @classmethod
+    @abstractmethod
+    def loaded(cls, group: Group, columns: Ints, origin: Floats) -> Self:
+        """For models with these columns, where x = 0 lies at `origin` in standard units."""
 
     @property
     @abstractmethod
@@ -55,13 +78,8 @@ class Posteriors(ABC):
 
     @property
     def noises(self) -> Floats:
-        """n times the variance of an intercept that is independent of the slopes, and kept apart."""
+        """n times the variance of an intercept that is independent of the slopes."""
         return np.zeros(len(self.places))
-
-    @property
-    def t_scale(self) -> float:
-        """The squared scale of the t, over its variance."""
-        return 1.0
 
     @abstractmethod
     def coefficients(self) -> tuple[Floats, Floats]:

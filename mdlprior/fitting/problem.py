@@ -3,10 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from mdlprior.codes.grids import InterceptCode
 from mdlprior.data.variables import Variables
 from mdlprior.fitting.least_squares import SLOPES
 from mdlprior.fitting.posterior import Moments, Posteriors
@@ -30,15 +31,13 @@ class Scales(NamedTuple):
         return block if kept.all() else block[kept]
 
 
-class Line(NamedTuple):
+class LinearFunction(NamedTuple):
     """One function, in standard units, with the distortion's σ if it has one."""
 
     columns: Ints
     slopes: Floats
     intercept: float
     sigma: float | None
-    net: Any = None
-    """A network, which then is the whole function."""
 
 
 class Assessment(NamedTuple):
@@ -51,13 +50,7 @@ class Assessment(NamedTuple):
 
 
 class Grid(Protocol):
-    """One model's grid. A point's indices are its slopes', then those of the `shared` axes."""
-
-    @property
-    def columns(self) -> Ints: ...
-    @property
-    def shared(self) -> tuple[str, ...]:
-        """Those of "intercept" and "sigma" that the grid has."""
+    """One model's quantized parameters. A point is an integer for each."""
 
     @property
     def best(self) -> Ints: ...
@@ -65,9 +58,20 @@ class Grid(Protocol):
     def g(self) -> float: ...
     @property
     def spacing(self) -> float: ...
-    def decode(self, point: Ints) -> Line: ...
     def bits(self, points: Ints) -> tuple[Floats, Floats]:
         """The points' criterion, and their code length with the model's."""
+
+
+class LinearGrid(Grid, Protocol):
+    """A point's indices are its slopes', then those of the `shared` axes."""
+
+    @property
+    def columns(self) -> Ints: ...
+    @property
+    def shared(self) -> tuple[str, ...]:
+        """Those of "intercept" and "sigma" that the grid has."""
+
+    def decode(self, point: Ints) -> LinearFunction: ...
 
 
 class ModelScorer(ABC):
@@ -166,16 +170,33 @@ class Problem(ModelScorer):
     def posteriors(self, models: Ints, detail: int = SLOPES) -> Iterator[tuple[Ints, Posteriors]]:
         """The models' posteriors, a batch at a time, each with its rows of `models`."""
 
-    def line(self, model: Ints) -> Line:
+    @property
+    def intercept_code(self) -> InterceptCode | None:
+        """How it sends the intercept and any σ, for a list that must be on the same scale."""
+        return None
+
+
+class LinearProblem(Problem):
+    """One whose models are linear predictors."""
+
+    @property
+    def lam(self) -> float:
+        return 1.0
+
+    def function(self, model: Ints) -> LinearFunction:
         """A model's estimate."""
         posterior = next(self.posteriors(model[None]))[1]
         slopes, sigma = posterior.coefficients()[0][0, :-1], posterior.sigmas
-        return Line(
+        return LinearFunction(
             posterior.places[0, :-1],
             slopes,
             float(posterior.intercepts[0]),
             None if sigma is None else float(sigma[0] * self.scales.unit),
         )
 
-    @abstractmethod
-    def grid(self, model: Ints) -> Grid: ...
+    def separates(self, models: Ints) -> Flags:
+        """Whether each model's likelihood goes on rising as its slopes grow without limit."""
+        return np.zeros(len(models), dtype=bool)
+
+    def grid(self, model: Ints) -> LinearGrid:
+        raise NotImplementedError("Only description lengths have grids.")

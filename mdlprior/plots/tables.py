@@ -1,23 +1,19 @@
 """The plots that every result has, drawn from its tables."""
 
-from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
 
 from mdlprior.plots.canvas import BLUE, GREY, MOST_ROWS, ORANGE, PALE, axes, label_rows
+from mdlprior.results.fit import Fit
 from mdlprior.runtime.arithmetic import LN2
 
 
-class Plots(ABC):
+class Plots[State: Fit[Any, Any]]:
     """Each method takes `ax`, and returns the Matplotlib axes that it drew on."""
 
-    def __init__(self, fit: Any) -> None:
+    def __init__(self, fit: State) -> None:
         self._fit = fit
-
-    @abstractmethod
-    def _sizes(self) -> tuple[Any, Any]:
-        """The sizes and the weights of models that stand for the whole list."""
 
     def _comparable(self) -> tuple[Any, str]:
         """The coefficients, on a scale that they can share, and its name."""
@@ -80,7 +76,7 @@ class Plots(ABC):
 
     def size(self, ax: Any = None) -> Any:
         """The weight of each number of parameters, over the whole list."""
-        shares, ax = np.bincount(*self._sizes()), axes(ax)
+        shares, ax = self._fit.sizes, axes(ax)
         sizes = np.flatnonzero(shares > 1e-4)
         ax.bar(sizes, shares[sizes], color=BLUE)
         ax.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)

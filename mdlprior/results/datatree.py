@@ -17,7 +17,7 @@ Values = dict[str, tuple[tuple[str, ...], Floats]]
 """By name: the dimensions after the draws', and the values, whose first axis is the draws."""
 
 
-class Rows(NamedTuple):
+class TreeRows(NamedTuple):
     """The tree's dimension `row`, which may repeat the training rows."""
 
     sources: Ints
@@ -27,7 +27,7 @@ class Rows(NamedTuple):
     coords: dict[str, tuple[str, Floats]]
 
     @classmethod
-    def of(cls, copies: Ints, weights: Floats | None, index: pd.Index | None) -> Rows:
+    def of(cls, copies: Ints, weights: Floats | None, index: pd.Index | None) -> TreeRows:
         """The copies of a training row share its weight. With no index, positions are labels."""
         sources = np.repeat(np.arange(len(copies)), copies)
         labels = {"row": np.arange(len(copies))} if index is None else _labels(index)
@@ -69,7 +69,7 @@ class Groups:
         index: pd.Index | None,
         pointwise: bool | str,
         n_variables: int = 1,
-    ) -> tuple[Rows, bool]:
+    ) -> tuple[TreeRows, bool]:
         """The rows, and whether to give a value at each draw and row.
 
         ArviZ takes each row for one observation, so a row is then repeated as its weight says.
@@ -78,13 +78,13 @@ class Groups:
         copies = once if weights is None else np.maximum(np.rint(weights), 1)
         total = int(copies.sum())
         if not self._has_room(total * n_variables, pointwise):
-            return Rows.of(once, weights, index), False
+            return TreeRows.of(once, weights, index), False
         if total > max(n_rows, _MOST_COPIES):
             raise ValueError(
                 f"The weights stand for {total:,} rows, and the groups by row can hold "
                 f"{_MOST_COPIES:,}. Pass pointwise=False."
             )
-        return Rows.of(copies.astype(int), weights, index), True
+        return TreeRows.of(copies.astype(int), weights, index), True
 
     def _has_room(self, values_per_draw: int, pointwise: bool | str) -> bool:
         if pointwise == "auto" and self.count * values_per_draw > MOST_POINTWISE:
@@ -97,7 +97,7 @@ class Groups:
             return False
         return bool(pointwise)
 
-    def add_data(self, observed: xr.Dataset, rows: Rows, trials: Floats | None = None) -> None:
+    def add_data(self, observed: xr.Dataset, rows: TreeRows, trials: Floats | None = None) -> None:
         """The data and the trials are over the training rows."""
         self.datasets["observed_data"] = observed.isel(row=rows.sources).assign_coords(rows.coords)
         constants = {} if rows.weights is None else {"sample_weight": ("row", rows.weights)}
@@ -119,7 +119,9 @@ class Groups:
             variables, {"chain": range(chains), "draw": range(count // chains), **coords}
         )
 
-    def add_likelihood(self, name: str, logs: Floats, rows: Rows, rng: np.random.Generator) -> None:
+    def add_likelihood(
+        self, name: str, logs: Floats, rows: TreeRows, rng: np.random.Generator
+    ) -> None:
         """`logs` is over (draw, row), and is weighted in place.
 
         ArviZ's `loo` fails on a row that is the same in every draw, so such a row is jostled.
@@ -144,6 +146,11 @@ class Groups:
         text = {name: each.astype(str) for name, each in models.items() if each.dtype == object}
         models = models.assign(text).assign(includes=models["includes"].astype(np.int8))
         return xr.DataTree.from_dict({**self.datasets, "models": models})
+
+
+def warn_of_no_rows() -> None:
+    message = "The training rows are not at hand, so the groups by row are left out."
+    warn(f"{message} For a loaded result, use mp.load(path, data=...).", MDLWarning)
 
 
 def variable_name(name: str) -> str:

@@ -1,5 +1,6 @@
 """A short document of paragraphs and tables, which shows as plain text or as HTML."""
 
+import json
 import textwrap
 from dataclasses import dataclass
 from html import escape
@@ -31,18 +32,37 @@ class Document:
     title: str
     blocks: list[str | TextTable]
 
+    def as_json(self) -> str:
+        """A table is a list of its fields, and a share a list of its one number."""
+        return json.dumps([self.title, *self.blocks])
+
+    @classmethod
+    def of_json(cls, text: str) -> Document:
+        title, *blocks = json.loads(text)
+        return cls(title, [each if isinstance(each, str) else _loaded(*each) for each in blocks])
+
     def __repr__(self) -> str:
-        parts = (_text_table(b) if isinstance(b, TextTable) else _wrap(b) for b in self.blocks)
+        parts = (_wrap(b) if isinstance(b, str) else _text_table(b) for b in self.blocks)
         return "\n\n".join([_wrap(self.title), *parts])
 
     def _repr_html_(self) -> str:
+        return self.html()
+
+    def html(self) -> str:
         parts = (
-            _html_table(block) if isinstance(block, TextTable) else f"<p>{escape(block)}</p>"
+            f"<p>{escape(block)}</p>" if isinstance(block, str) else _html_table(block)
             for block in self.blocks
         )
         # These classes keep notebooks from reading a $ in a user's name as mathematics.
         opening = '<div class="tex2jax_ignore mathjax_ignore" style="max-width:60em">'
         return f"{opening}<p><strong>{escape(self.title)}</strong></p>{''.join(parts)}</div>"
+
+
+def _loaded(caption: str, headings: list[str], rows: list[list], alignment: str) -> TextTable:
+    cells = [[cell if isinstance(cell, str) else Share(*cell) for cell in row] for row in rows]
+    if set(alignment) - set("<>"):
+        raise ValueError("A table's columns must be aligned left or right.")
+    return TextTable(caption, headings, cells, alignment)
 
 
 def _printable(text: str) -> str:
@@ -54,7 +74,7 @@ def _wrap(text: str) -> str:
 
 
 def _text_cell(cell: Cell) -> str:
-    if isinstance(cell, Share):
+    if not isinstance(cell, str):
         return f"{cell.value:.3f} {'█' * round(cell.value * _BAR_CELLS):<{_BAR_CELLS}}"
     return _printable(cell)
 
@@ -69,7 +89,7 @@ def _text_table(table: TextTable) -> str:
 
 
 def _html_cell(cell: Cell, side: str, tag: str) -> str:
-    if isinstance(cell, Share):
+    if not isinstance(cell, str):
         bar = f"display:inline-block;height:.7em;background:#4c8ebf;width:{5 * cell.value:.2f}em"
         content = (
             f'<span style="white-space:nowrap">{cell.value:.3f} <span style="{bar}"></span></span>'

@@ -1,14 +1,13 @@
-"""Single fitted functions, and the way from standard units to the user's."""
+"""Single fitted functions, as users see them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from mdlprior.data.terms import Terms
-from mdlprior.fitting.problem import Line, Scales
-from mdlprior.lists.series.pool import Pool
-from mdlprior.runtime.arrays import PAD, Flags, Ints
+from mdlprior.runtime.arrays import Floats
+from mdlprior.storage.group import Group
 
 INTERCEPT = "Intercept"
 
@@ -22,13 +21,8 @@ class Model:
     bits: float
     """The description length of the model and the data."""
     equation: str
-    _line: Line = field(repr=False)
-    _part: int = field(repr=False)
-
-    @property
-    def sigma(self) -> float | None:
-        """The distortion's own parameter: a Gaussian's sd, or a negative binomial's dispersion."""
-        return self._line.sigma
+    sigma: float | None
+    """The distortion's own parameter: a Gaussian's sd, or a negative binomial's dispersion."""
 
     def __repr__(self) -> str:
         return f"{self.equation}\n({self.bits:,.2f} bits)"
@@ -47,54 +41,29 @@ class GridPoint(Model):
     """Whether no point of any model in the list is better."""
 
 
-@dataclass(frozen=True)
-class Units:
-    """Names and scales, which the numeric layers do without."""
+def saved_model(model: Model) -> Group:
+    """A field that is an array has one value for each coefficient, or else for each grid axis."""
+    group = Group()
+    for name, value in vars(model).items():
+        if isinstance(value, xr.DataArray):
+            group.variables |= Group.of_dataset(value.to_dataset()).variables
+        else:
+            group.add(**{name: ("own_term", np.array(value, object)) if name == "terms" else value})
+    return group
 
-    terms: Terms
-    scales: Scales
-    kept: Flags
-    """Which columns of the design the scales are for."""
-    pool: Pool | None = None
-    band: tuple[float, float] = (-np.inf, np.inf)
-    """What f, less any offset, is held within."""
 
-    def term_names(self, model: Ints) -> list[str]:
-        return [self.terms.names[t] for t in model[model != PAD].tolist()]
+def loaded_model[Kind](kind: type[Kind], group: Group, **absent: None) -> Kind:
+    """`absent` are the fields that a file leaves out when they are None."""
+    table, flags = group.dataset(), {"is_proven", "is_cut"} & group.attrs.keys()
+    fields: dict[str, Any] = (
+        absent | group.attrs | {name: bool(group.attrs[name]) for name in flags}
+    )
+    fields |= {"terms": group.texts("terms", "own_term"), "coefficients": table["estimate"]}
+    return kind(**fields | ({"indices": table["index"]} if "index" in group else {}))
 
-    def coefficient_names(self, columns: Ints) -> list[str]:
-        return [
-            intercept_name(self.terms.column_names),
-            *(self.terms.column_names[c] for c in columns.tolist()),
-        ]
 
-    def coefficients(self, line: Line) -> xr.DataArray:
-        means, norms, centre, unit = self.scales
-        slopes = line.slopes * unit / norms[line.columns]
-        intercept = centre + unit * line.intercept - slopes @ means[line.columns]
-        names = self.coefficient_names(line.columns)
-        return xr.DataArray(np.append(intercept, slopes), {"coefficient": names}, name="estimate")
-
-    def equation(self, coefficients: xr.DataArray, line: Line) -> str:
-        """The function as text, with a series' polynomials multiplied out."""
-        sums, digits = {"": float(coefficients.values[0])}, 4
-        for column, value in zip(
-            line.columns.tolist(), coefficients.values[1:].tolist(), strict=True
-        ):
-            parts = (
-                {self.terms.column_names[column]: 1.0}
-                if self.pool is None
-                else self.pool.monomials(column)
-            )
-            digits = max(digits, min(3 + len(parts), 12))  # Powers cancel each other.
-            for name, size in parts.items():
-                sums[name] = sums.get(name, 0.0) + value * size
-        intercept = sums.pop("")
-        rest = (
-            f" {'-' if value < 0 else '+'} {abs(value):.{digits}g}·{name}"
-            for name, value in sums.items()
-        )
-        return f"{intercept:.{digits}g}" + "".join(rest)
+def coefficient_array(values: Floats, names: list[str]) -> xr.DataArray:
+    return xr.DataArray(values, {"coefficient": np.array(names, dtype=str)}, name="estimate")
 
 
 def intercept_name(column_names: list[str]) -> str:

@@ -1,16 +1,14 @@
 """The tables that a summary shows."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable
 
 import numpy as np
 import xarray as xr
 
-from mdlprior.distortions.loss import Loss
 from mdlprior.messages import counted
 from mdlprior.results.document import Cell, Share, TextTable
-from mdlprior.results.union import Union
-from mdlprior.runtime.arrays import Floats
+from mdlprior.runtime.arrays import Ints
 
 MOST_MODELS = 5
 _MOST_TERMS = 30
@@ -27,9 +25,8 @@ def of_shares(caption: str, shares: xr.DataArray) -> TextTable:
     return TextTable(caption, [dimension, str(shares.name)], rows, "<<")
 
 
-def of_models(
-    is_likelihood: bool, heading: str, weights: Floats, bits: Floats, labels: Iterable[str]
-) -> TextTable:
+def of_models(is_likelihood: bool, heading: str, models: xr.Dataset) -> TextTable:
+    weights, bits, labels = (models[name].values for name in ("weight", "bits", "label"))
     meaning = "probability given the data" if is_likelihood else "share in the average"
     return TextTable(
         f"Heaviest models. Weight is a model's {meaning}. Each extra bit needed to describe the "
@@ -46,16 +43,20 @@ def of_models(
 
 
 def of_terms(
-    union: Union, loss: Loss, models: xr.Dataset, terms: xr.Dataset, coefficients: xr.Dataset
+    term_columns: Callable[[int], Ints],
+    meaning: str,
+    models: xr.Dataset,
+    terms: xr.Dataset,
+    coefficients: xr.Dataset,
 ) -> list[str | TextTable]:
     inclusion, in_best = terms["inclusion"].values, models["includes"].values[0]
-    names = coefficients["coefficient"].values
+    names, term_names = coefficients["coefficient"].values, terms["term"].values
     numbers = coefficients[["estimate", "sd", "lower", "upper"]].to_dataarray().values.T
     order = np.argsort(-inclusion.round(9), kind="stable")
     rows: list[list[Cell]] = [[names[0], Share(1), "yes", *_estimates(numbers[0])]]
     for t in order[:_MOST_TERMS]:
-        lead: list[Cell] = [union.terms.names[t], Share(inclusion[t]), "yes" if in_best[t] else ""]
-        columns = union.term_columns(t) + 1
+        lead: list[Cell] = [term_names[t], Share(inclusion[t]), "yes" if in_best[t] else ""]
+        columns = term_columns(t) + 1
         if len(columns) == 1:
             rows.append([names[columns[0]], *lead[1:], *_estimates(numbers[columns[0]])])
             continue
@@ -67,7 +68,7 @@ def of_terms(
             rows.append([f"· and {len(columns) - _MOST_COLUMNS:,} more", *[""] * 6])
     table = TextTable(
         "Terms. Inclusion is the probability that a term belongs in the model. Estimates and 95% "
-        "intervals average over the models, counting 0 where the term is out. " + loss.meaning,
+        "intervals average over the models, counting 0 where the term is out. " + meaning,
         ["term", "inclusion", "in best", "estimate", "sd", "2.5%", "97.5%"],
         rows,
         "<<<>>>>",

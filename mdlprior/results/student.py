@@ -9,6 +9,7 @@ import numpy as np
 from mdlprior.runtime.arrays import Floats, Ints
 from mdlprior.runtime.jit import kernel
 
+NORMAL_DOF = 1e9
 _CELLS = 512
 _MOST_STRETCH = 1.05
 _CLOSED = 1e-13
@@ -90,7 +91,7 @@ def _solve(mixtures: Mixtures, tables: Floats, probabilities: Floats, out: Float
                 distance = x - (centres[k] - mean)
                 inverse = 1.0 / (2 * scales[k] + abs(distance))
                 place = 2 * _CELLS * scales[k] * inverse
-                cell = min(int(place), _CELLS - 1)
+                cell = int(place) if 0 <= place < _CELLS else _CELLS - 1  # NaN stays in bounds too.
                 cubic, rest = tables[np.uint64(shapes[k]), np.uint64(cell)], place - cell
                 tail = cubic[0] + rest * (cubic[1] + rest * (cubic[2] + rest * cubic[3]))
                 slope = cubic[1] + rest * (2 * cubic[2] + 3 * rest * cubic[3])

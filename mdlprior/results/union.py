@@ -1,43 +1,24 @@
-"""The findings for each of several model lists, on one scale and under one set of names."""
+"""A weighted set of components, and the tables that every result has."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
+import xarray as xr
 
-from mdlprior.data.encoder import Encoder
-from mdlprior.lists.candidates.functions import Candidates
-from mdlprior.results.estimates import Units, intercept_name
-from mdlprior.runtime.arrays import Floats, Ints, lookup
-from mdlprior.search.result import SearchReport, SearchResult
-
-SIMPLE_FAMILIES = ("constant", "linear", "polynomial")
-WEIGHTLESS = 1e-12
-
-
-@dataclass(frozen=True)
-class Part:
-    """One model list's."""
-
-    findings: SearchResult
-    units: Units
-    encoder: Encoder
-    family: str
-    ranks: Ints
-    """For each term, the first of `SIMPLE_FAMILIES` that has it, or else 3."""
-
-    @property
-    def log_mass(self) -> float:
-        return self.findings.log_total + self.findings.problem.constant
-
-    @property
-    def is_fixed(self) -> bool:
-        return self.family == Candidates.family
+from mdlprior.criteria import AIC, BIC
+from mdlprior.results.component import Component
+from mdlprior.results.points import Axes
+from mdlprior.results.tables import labelled
+from mdlprior.runtime.arithmetic import LN2
+from mdlprior.runtime.arrays import PAD, Floats, Ints, indicators, lookup, stack, tidy
+from mdlprior.search.result import SearchReport
 
 
 class Names(NamedTuple):
-    """All the names, and where each part's stand among them."""
+    """All the names in some lists, and where each list's stand among them."""
 
     names: list[str]
     places: list[Ints]
@@ -54,81 +35,119 @@ class Names(NamedTuple):
         return np.bincount(np.concatenate(self.places), np.concatenate(values), len(self.names))
 
 
+class Ranking(NamedTuple):
+    """The heaviest models of a union."""
+
+    owners: Ints
+    """The component that each one is in."""
+    models: Ints
+    """Over the owner's terms."""
+    log_masses: Floats
+    costs: Floats
+
+
 @dataclass(frozen=True)
-class Union:
-    parts: list[Part]
+class Union[Member: Component](ABC):
+    components: list[Member]
     input_names: list[str]
+    n: float
+    top: int
 
     @cached_property
     def log_mass(self) -> float:
-        return float(np.logaddexp.reduce([part.log_mass for part in self.parts]))
+        return float(np.logaddexp.reduce([each.log_mass for each in self.components]))
 
     @cached_property
     def shares(self) -> Floats:
-        return np.exp([part.log_mass - self.log_mass for part in self.parts])
+        return np.exp([each.log_mass - self.log_mass for each in self.components])
 
-    @property
-    def weighty(self) -> list[tuple[float, Part]]:
-        """The parts that can move a prediction, with their shares in it."""
-        masses = np.array([part.log_mass for part in self.parts])
-        temperatures, shares = (
-            np.array([part.findings.problem.temperature for part in self.parts]),
-            self.shares,
+    @cached_property
+    def term_names(self) -> Names:
+        return Names.of([each.terms.names for each in self.components])
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        """For components that have no model in common."""
+        best = [each.best for each in self.components]
+        owners = np.repeat(np.arange(len(best)), [len(each.models) for each in best])
+        log_masses = np.concatenate([each.log_weights for each in best])
+        costs = np.concatenate([each.costs(each.best.models) for each in self.components])
+        rows = np.argsort(-log_masses, kind="stable")[: self.top]
+        models = stack([each.models for each in best])[rows]
+        return Ranking(owners[rows], models, log_masses[rows], costs[rows])
+
+    def models(self) -> xr.Dataset:
+        owners, models, log_masses, costs = self.ranking
+        losses, log_likelihood = np.empty((2, len(models)))
+        n_params, labels = np.empty(len(models), int), np.empty(len(models), object)
+        shared, details = models.copy(), []
+        for i in np.unique(owners):
+            component, rows = self.components[i], np.flatnonzero(owners == i)
+            own = models if len(rows) == len(models) else tidy(models[rows])
+            n_params[rows], losses[rows], log_likelihood[rows] = component.assess(own)
+            labels[rows] = component.labels(own)
+            shared[rows] = lookup(self.term_names.places[i], models[rows], PAD)
+            details.append(self.details(component, own))
+        order = np.argsort(np.argsort(owners, kind="stable"))
+        bits, loss_bits, model_bits = -log_masses / LN2, losses / LN2, costs / LN2
+        total = max(
+            self.log_mass, np.logaddexp.reduce(log_masses)
+        )  # A sampler may have missed some.
+        prices = {kind.name: kind(self.n, kind.default_prior).parameter_nats for kind in (BIC, AIC)}
+        columns = {
+            "weight": np.exp(log_masses - total),
+            "bits": bits,
+            "loss_bits": loss_bits,
+            "model_bits": model_bits,
+            "parameter_bits": bits - loss_bits - model_bits,
+            "n_params": n_params,
+            "log_likelihood": log_likelihood,
+            **{name: 2 * (n_params * price - log_likelihood) for name, price in prices.items()},
+            **{
+                name: np.concatenate([each[name] for each in details])[order] for name in details[0]
+            },
+            "label": labels,
+        }
+        names = self.term_names.names
+        return xr.Dataset(
+            {name: ("model", values) for name, values in columns.items()}
+            | {"includes": (("model", "term"), indicators(shared, len(names)))},
+            {"model": np.arange(len(bits)), "term": np.array(names, dtype=str)},
         )
-        if temperatures.max() > 1:
-            masses = (masses - np.logaddexp.reduce(masses[temperatures == 1])) / temperatures
-            shares = np.exp(masses - np.logaddexp.reduce(masses))
-        pairs = zip(shares.tolist(), self.parts, strict=True)
-        return [pair for pair in pairs if pair[0] > WEIGHTLESS]
 
-    @property
-    def heaviest(self) -> int:
-        return int(self.shares.argmax())
+    def terms(self) -> xr.Dataset:
+        pairs = [
+            (share, each.terms) for share, each in zip(self.shares, self.components, strict=True)
+        ]
+        inclusion = self.term_names.total([share * own.shares for share, own in pairs])
+        variances = [(share * own.errors + 0 * own.shares) ** 2 for share, own in pairs]
+        errors = np.sqrt(self.term_names.total(variances))
+        names = self.term_names.names
+        return labelled("term", names, inclusion=np.minimum(inclusion, 1), inclusion_error=errors)
 
-    @cached_property
-    def terms(self) -> Names:
-        return Names.of([part.units.terms.names for part in self.parts])
+    def inputs(self) -> xr.Dataset:
+        inputs = [each.inputs for each in self.components]
+        names = Names.of([each.names for each in inputs], self.input_names)
+        shares = [share * own.shares for share, own in zip(self.shares, inputs, strict=True)]
+        return labelled("input", names.names, inclusion=np.minimum(names.total(shares), 1))
 
-    @cached_property
-    def inputs(self) -> Names:
-        return Names.of([part.units.terms.input_names for part in self.parts], self.input_names)
+    @abstractmethod
+    def details(self, component: Member, models: Ints) -> dict[str, np.ndarray]:
+        """More columns for the table `models`, among them `family`."""
 
-    @cached_property
-    def columns(self) -> Names:
-        return Names.of([part.units.terms.column_names for part in self.parts])
+    @abstractmethod
+    def families(self) -> xr.Dataset: ...
 
-    @property
-    def coefficient_names(self) -> list[str]:
-        return [intercept_name(self.columns.names), *self.columns.names]
+    @abstractmethod
+    def coefficients(self) -> xr.Dataset: ...
 
-    def term_columns(self, term: int) -> Ints:
-        i = next(i for i, places in enumerate(self.terms.places) if term in places)
-        own = np.flatnonzero(self.terms.places[i] == term)[0]
-        return self.columns.places[i][self.parts[i].units.terms.columns.row(own)]
+    @abstractmethod
+    def sizes(self) -> Floats:
+        """The weight of the models with 0, 1, 2, … parameters."""
 
-    @cached_property
-    def family_names(self) -> list[str]:
-        own = dict.fromkeys(part.family for part in self.parts)
-        constant = SIMPLE_FAMILIES[:1] if own.keys() != {Candidates.family} else ()
-        simple = [name for name in SIMPLE_FAMILIES if name in own]
-        return list(dict.fromkeys([*constant, *simple, *own]))
+    @abstractmethod
+    def report(self) -> SearchReport: ...
 
-    def families(self, part: Part, models: Ints) -> Ints:
-        """For each model, the simplest family of the union that has it."""
-        names = self.family_names
-        shown = ([name for name in SIMPLE_FAMILIES[rank:] if name in names] for rank in range(4))
-        simplest = [names.index([*each, part.family][0]) for each in shown]
-        return np.array(simplest)[lookup(part.ranks, models).max(axis=1, initial=0)]
-
-    @cached_property
-    def report(self) -> SearchReport:
-        """That of the list with the most weight, with counts and doubts from them all."""
-        reports = [part.findings.report for part in self.parts]
-        if len(reports) == 1:
-            return reports[0]
-        fields = vars(reports[self.heaviest]).copy()
-        for name in ("exact", "map_is_proven", "converged"):
-            fields[name] = all(getattr(report, name) for report in reports)
-        for name in ("n_models", "n_evaluated", "n_skipped"):
-            fields[name] = sum(getattr(report, name) for report in reports)
-        return SearchReport(**fields)
+    @abstractmethod
+    def grid(self, row: int, axes: Axes, coded: Self) -> xr.DataArray:
+        """The bits near the best grid point of a row of `ranking`. `coded` is under MDL."""

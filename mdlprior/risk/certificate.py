@@ -6,20 +6,17 @@ function that the code determines, so the bound for it holds for the predictor t
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
 from mdlprior.codes.integers import integer_bits, signed_integer_bits
-from mdlprior.distortions.absolute import Absolute
 from mdlprior.distortions.loss import Loss, Response
-from mdlprior.distortions.zero_one import ZeroOne
 from mdlprior.runtime.arithmetic import LN2
 from mdlprior.runtime.arrays import Floats
 
-DOUBLE_BITS = 64
+CONSTANT_BITS = 64 + 16  # A double, and two bytes to say what it is for.
 _PRECISIONS = range(1, 24)
 
 
@@ -83,14 +80,7 @@ def certify_line(
 def _mean_loss(loss: Loss, response: Response, lows: Floats, highs: Floats) -> float:
     """The worst for any f between these."""
     misses = np.maximum(*(np.abs(loss.mean(f) - response.values) for f in (lows, highs)))
-    rule: Callable = (
-        np.ceil
-        if isinstance(loss, ZeroOne)
-        else np.abs
-        if isinstance(loss, Absolute)
-        else np.square
-    )
-    return response.mean(rule(misses))
+    return response.mean(loss.of_misses(misses))
 
 
 def _inverted(loss: Loss, response: Response, empirical: float, bits: float, delta: float) -> float:

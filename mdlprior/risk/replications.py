@@ -1,19 +1,43 @@
 """Repeats a seeded trial in parallel, and labels what the trials measured."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from mdlprior.distortions.loss import Loss
 from mdlprior.messages import MDLWarning, check_integer, muted, warn
-from mdlprior.risk.bounds import Bound
+from mdlprior.results.fit import Fit
+from mdlprior.risk.bounds import Bound, resolvability
 from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.workers import Workers
 
 ESTIMATORS = ("average", "map", "quantized")
 _MOST_REPLICATIONS = 10**6  # Hours of work at the least, so more is taken for a mistake.
 Trial = Callable[[np.random.Generator], Floats]
+
+
+class Simulation[State: Fit[Any, Any]](ABC):
+    """New samples from a truth, and the whole selection on each."""
+
+    @abstractmethod
+    def __call__(self, rng: np.random.Generator) -> Floats:
+        """One refit's distances, over (measure, estimator)."""
+
+    @abstractmethod
+    def distances(self, fit: State, uses: Sequence[str]) -> Floats:
+        """From the truth to some estimators of a fit, over (measure, estimator)."""
+
+    @abstractmethod
+    def ideal(self) -> tuple[float, float]:
+        """The regret and the code length of the grid point that a sample without noise selects."""
+
+    def resolvability(self, loss: Loss, lam: float, n: float) -> float:
+        with muted():
+            return resolvability(loss, lam, n, *self.ideal())
 
 
 def check_replications(count: int) -> None:

@@ -3,17 +3,14 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
-from mdlprior.distortions.absolute import Absolute
-from mdlprior.distortions.loss import Cdf, Loss
-from mdlprior.distortions.outcomes import Outcomes
-from mdlprior.distortions.zero_one import ZeroOne
-from mdlprior.results.observations import quantiles
+from mdlprior.distortions.loss import Cdf, Loss, Sigma
 from mdlprior.risk import distances
+from mdlprior.risk.quantiles import quantiles
 from mdlprior.runtime.arrays import Floats
 
 _CELLS, _FEWEST_NODES, _MOST_NODES = 2**21, 48, 1000
@@ -25,6 +22,17 @@ _GOLDEN = (math.sqrt(5) - 1) / 2  # Its multiples, modulo 1, fill the unit inter
 
 def measures(loss: Loss) -> tuple[str, ...]:
     return distances.NAMES if loss.is_likelihood else ("regret",)
+
+
+class Outcomes(NamedTuple):
+    """An estimate of each row's distribution."""
+
+    loss: Loss
+    centres: Floats
+    sigma: Sigma
+
+    def logpdf(self, y: Floats) -> Floats:
+        return self.loss.logpdf(y, self.centres, self.sigma)
 
 
 @dataclass(frozen=True)
@@ -40,7 +48,7 @@ class Nodes:
     def of_cdf(cls, cdf: Cdf, f: Floats, outcomes: Outcomes) -> Nodes:
         """Equally likely ones, for a fit whose distortion has no distribution in SciPy."""
         loss = outcomes.loss
-        if isinstance(loss, ZeroOne):
+        if loss.is_vote:
             first = cdf(np.zeros(len(f)), f)
             return cls(np.outer([0, 1], np.ones(len(f))), np.array([first, 1 - first]), np.empty(0))
         chances = (np.arange(_EVEN_NODES) + 0.5) / _EVEN_NODES
@@ -183,7 +191,7 @@ class Truth:
 
     def few(self, loss: Loss) -> tuple[Floats, Floats]:
         """Values and masses on which a fit has about its expected loss."""
-        if self.normal and loss.is_linear and not isinstance(loss, Absolute):
+        if self.normal and loss.is_linear and not loss.fits_median:
             mean, sd = self.normal
             return np.array([mean - sd, mean + sd]), np.full((2, self.n_rows), 0.5)
         values, masses = self.nodes.few(16)
@@ -194,12 +202,12 @@ class Truth:
         loss, centres = estimate.loss, estimate.centres
         if not loss.is_likelihood:
             return self._regret(loss, centres)[None]
-        if self.normal and estimate.is_normal:
+        if self.normal and loss.is_least_squares:
             return distances.of_normals(*self.normal, centres, estimate.sigma)
         if (
             self.frozen is not None
             and self.is_discrete != loss.is_discrete
-            and loss.name != "custom"
+            and loss.has_distribution
         ):
             raise ValueError(
                 f"The truth is {'discrete' if self.is_discrete else 'continuous'}, and a "
@@ -212,7 +220,7 @@ class Truth:
 
     def _regret(self, loss: Loss, centres: Floats) -> Floats:
         """Expected loss, over the least that any function has. A vote counts by its majority."""
-        if isinstance(loss, Absolute):
+        if loss.fits_median:
             values, masses = self.nodes.values, self.nodes.masses
             least = np.abs(values - (self.given.few(1)[0] if self.given else self.frozen.median()))
             return np.maximum(
@@ -227,7 +235,7 @@ class Truth:
             if not self.given
             else (self.given.values * self.given.masses).sum(axis=0)
         )
-        if isinstance(loss, ZeroOne):
+        if loss.is_vote:
             wrong = np.where(centres == 0.5, 0.5, (centres > 0.5) != (mean > 0.5))
             return np.abs(2 * mean - 1) * wrong
         return np.square(centres - mean) if np.isfinite(mean).all() else centres * math.nan

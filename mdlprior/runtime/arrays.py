@@ -86,16 +86,13 @@ def tidy(rows: Ints) -> Ints:
     return np.ascontiguousarray(signed[:, : (signed != PAD).any(axis=0).sum()])
 
 
-def stack(batches: Sequence[Ints]) -> Ints:
+def stack(batches: Sequence[Ints], fill: float = PAD) -> Ints:
     """Batches of padded rows as one."""
-    rows = np.full(
-        (sum(map(len, batches)), max(batch.shape[1] for batch in batches)),
-        PAD,
-        np.result_type(*batches),
-    )
+    widths = map(max, zip(*(batch.shape[1:] for batch in batches), strict=True))
+    rows = np.full((sum(map(len, batches)), *widths), fill, np.result_type(*batches))
     start = 0
     for batch in batches:
-        rows[start : start + len(batch), : batch.shape[1]] = batch
+        rows[slice(start, start + len(batch)), *map(slice, batch.shape[1:])] = batch
         start += len(batch)
     return rows
 

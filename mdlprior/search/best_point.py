@@ -4,12 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from mdlprior.fitting.gaussian.criteria import DescriptionLength
 from mdlprior.fitting.gaussian.grid import Grids
 from mdlprior.fitting.gaussian.problem import GaussianProblem
+from mdlprior.fitting.gaussian.weights import GPriorWeights
 from mdlprior.fitting.newton.laplace import LaplaceProblem
-from mdlprior.lists.candidates.problem import FixedProblem
-from mdlprior.lists.network.fitting.problem import NetworkProblem
 from mdlprior.runtime.arithmetic import LN2
 from mdlprior.runtime.arrays import PAD, Ints, slices, stack
 from mdlprior.search.bounding import prove
@@ -30,11 +28,6 @@ def best_point_model(findings: SearchResult, request: Request) -> tuple[Ints, bo
         return _by_bounds(problem, findings, request)
     if isinstance(problem, LaplaceProblem):
         return _by_climbing(problem, findings), False
-    if isinstance(problem, NetworkProblem):
-        grids = map(problem.grid, findings.best.models)
-        return findings.best.models[np.argmin([grid.bits(grid.best)[0] for grid in grids])], False
-    if isinstance(problem, FixedProblem):
-        return problem.best_function, True
     return findings.best.models[0], False  # Under criterion [11], a model is its best point.
 
 
@@ -61,10 +54,10 @@ def _by_bounds(
     problem: GaussianProblem, findings: SearchResult, request: Request
 ) -> tuple[Ints, bool]:
     """Rank the models by a bound on their best point, and scan their grids until it is too low."""
-    criterion, space = problem.criterion, problem.space
-    assert isinstance(criterion, DescriptionLength)
-    grids = Grids(criterion.reduction, criterion.code)
-    bounding = replace(problem, evidence=criterion.peak_evidence, grids=None)
+    weights, space = problem.weights, problem.space
+    assert isinstance(weights, GPriorWeights)
+    grids = Grids(weights.reduction, weights.code)
+    bounding = replace(problem, evidence=weights.peak_evidence, grids=None)
     winner, best = findings.best.models[0], -np.inf
     width = space.model_columns(findings.best.models).shape[1] + 1
     step, budget = min(problem.batch_size(width), 64), max(_SCAN_FLOPS // width**3, 8)
@@ -77,7 +70,7 @@ def _by_bounds(
                 return winner, False
             models, budget = ranked.models[rows], budget - step
             masses = grids.scan(space.model_columns(models), summing=False).log_mass
-            masses -= criterion.constant + space.costs(models)
+            masses -= weights.constant + space.costs(models)
             if masses.max() > best:
                 winner, best = models[masses.argmax()], masses.max()
         if len(ranked.models) < length or not is_proven:

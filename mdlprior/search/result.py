@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,8 +12,10 @@ from mdlprior.fitting.problem import Problem
 from mdlprior.fitting.space import Space
 from mdlprior.runtime.arrays import PAD, Floats, Ints, indicators, stack
 from mdlprior.runtime.workers import Workers
+from mdlprior.storage.group import Group
 
 _DUST = 1e-11
+_COUNTS = "n_models", "n_evaluated", "n_skipped"
 
 
 class Request(NamedTuple):
@@ -54,6 +56,17 @@ class SearchReport:
     def covers_list(self) -> bool:
         """Whether weights are shares of the whole list, and not of just the models kept."""
         return self.exact or self.chains > 0
+
+    def saved(self) -> Group:
+        """The counts of models are in hexadecimal, since they can have thousands of digits."""
+        return Group.of(**vars(self) | {name: hex(getattr(self, name)) for name in _COUNTS})
+
+    @classmethod
+    def loaded(cls, group: Group) -> SearchReport:
+        flags = {name: bool(group.attrs[name]) for name in ("exact", "map_is_proven", "converged")}
+        counts = {name: int(group.text(name), 16) for name in _COUNTS}
+        fields: dict[str, Any] = group.attrs | flags | counts
+        return cls(**fields)
 
     def __repr__(self) -> str:
         fields = {**vars(self), "n_models": readable(self.n_models)}

@@ -14,7 +14,7 @@ _LEAST_SECONDS = 10.0
 _BYTES_PER_SECOND = 2e6
 
 
-def parse(stream: BinaryIO, format_name: str) -> tree.Group:
+def parse(stream: BinaryIO, format_name: str) -> tree.PlainGroup:
     """`tree.parse` of an open file, within a time limit. Raises ValueError if it fails."""
     seconds = _LEAST_SECONDS + os.fstat(stream.fileno()).st_size / _BYTES_PER_SECOND
     with subprocess.Popen(

@@ -8,22 +8,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
-import xarray as xr
 
 from mdlprior.storage import checksum, child, tree
+from mdlprior.storage.group import Array, Group
 
 if TYPE_CHECKING:
     import h5netcdf
 
-FORMAT, VERSION = "mdlprior", 1
+FORMAT, VERSION = "mdlprior", 2
+_LEAST_COMPRESSED = 2**13  # In bytes. The index of a compressed variable takes 2 KB.
 FilePath = str | os.PathLike[str]
 
 
-def write(path: FilePath, tables: dict[str, xr.Dataset], state: bytes, **attrs: str) -> None:
-    """The new file takes the old one's place only once it is whole. The first table is the root."""
+def write(path: FilePath, root: Group) -> None:
+    """The new file takes the old one's place only once it is whole."""
     target = Path(path).expanduser().resolve()
     _check_writable(target, repr(os.fspath(path)))
-    image = _image(tables, state, attrs)
+    image = _image(root)
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".mdlprior-") as folder:
         draft = Path(folder) / "draft.nc"
         with draft.open("wb") as file:
@@ -47,54 +48,61 @@ def _check_writable(target: Path, name: str) -> None:
         raise OSError(f"{name} is a device or a pipe, and a result needs an ordinary file.")
 
 
-def _image(tables: dict[str, xr.Dataset], state: bytes, attrs: dict[str, str]) -> memoryview:
+def _image(root: Group) -> memoryview:
     """In memory, since HDF5 can crash on a full disk. xarray cannot write there beside Dask."""
     import h5netcdf
 
-    first, *others = tables
     with h5netcdf.File(image := io.BytesIO(), "w") as file:
-        labels = {"format": FORMAT, "format_version": VERSION, "checksum": "sha256"}
-        _fill(file, tables[first].assign_attrs(labels | attrs))
-        for name in others:
-            _fill(file.create_group(name), tables[name])
-        archive = xr.Dataset({"archive": ("byte", np.frombuffer(state, np.uint8))})
-        _fill(file.create_group("state"), archive)
+        _fill(file, root.add(format=FORMAT, format_version=VERSION, checksum="sha256"))
     return image.getbuffer()
 
 
-def _fill(group: h5netcdf.Group, table: xr.Dataset) -> None:
+def _fill(target: h5netcdf.Group, group: Group) -> None:
     import h5py
 
-    group.attrs.update(table.attrs)
-    group.dimensions.update(table.sizes)
-    for name, variable in table.variables.items():
-        values, kind = variable.values, variable.dtype.kind
+    for name, value in group.attrs.items():  # netCDF has no Booleans.
+        target.attrs[name] = int(value) if isinstance(value, bool | np.bool) else value
+    target.dimensions.update(group.sizes)
+    for name, (dims, values) in group.variables.items():
+        kind, is_large = values.dtype.kind, values.nbytes > _LEAST_COMPRESSED
         values = values.astype({"b": np.int8, "O": object, "U": object}.get(kind, values.dtype))
         dtype = h5py.string_dtype() if kind in "OU" else values.dtype
-        stored = group.create_variable(
-            name, variable.dims, dtype, data=values if values.size else None
+        packing = {"compression": "gzip", "compression_opts": 1, "shuffle": True}
+        stored = target.create_variable(
+            name,
+            dims,
+            dtype,
+            data=values if values.size else None,
+            **(packing if is_large and kind not in "OU" else {}),
         )
         if kind == "b":
             stored.attrs["dtype"] = "bool"  # As xarray marks it.
+    for name, each in group.groups.items():
+        _fill(target.create_group(name), each)
 
 
-def read(path: FilePath) -> bytes:
-    """The state in a file of this format and version."""
-    name, root = repr(os.fspath(path)), read_tree(path)
-    if "format" not in root["attrs"]:
+def read(path: FilePath) -> Group:
+    """A file of this format, in this version or an earlier one."""
+    name, root = repr(os.fspath(path)), _as_group(read_tree(path))
+    if "format" not in root:
         raise ValueError(f"{name} is a netCDF or HDF5 file, but not a result that mdlprior saved.")
-    if (version := root["attrs"].get("format_version")) != VERSION:
+    if (version := root.attrs.get("format_version")) not in range(1, VERSION + 1):
         raise ValueError(
-            f"{name} has format version {version}, and this mdlprior reads version {VERSION}. A "
+            f"{name} has format version {version}, and this mdlprior reads up to {VERSION}. A "
             "newer mdlprior saved it, so upgrade."
         )
-    try:
-        return root["groups"]["state"]["variables"]["archive"]["data"].tobytes()
-    except KeyError as error:
-        raise ValueError(f"{name} is damaged: it lacks {error}.") from error
+    return root
 
 
-def read_tree(path: FilePath) -> tree.Group:
+def _as_group(plain: tree.PlainGroup) -> Group:
+    variables = {
+        name: Array(each["dims"], each["data"]) for name, each in plain["variables"].items()
+    }
+    groups = {name: _as_group(each) for name, each in plain["groups"].items()}
+    return Group(variables, plain["attrs"], groups)
+
+
+def read_tree(path: FilePath) -> tree.PlainGroup:
     """Every group, variable and attribute, in any version. Another program's file is empty."""
     with Path(path).expanduser().open("rb") as stream:
         try:
@@ -106,7 +114,7 @@ def read_tree(path: FilePath) -> tree.Group:
             ) from error
 
 
-def _parse_safely(stream: BinaryIO) -> tree.Group:
+def _parse_safely(stream: BinaryIO) -> tree.PlainGroup:
     """In this process, HDF5 sees only the very bytes that a checksum has vouched for."""
     if checksum.is_present(stream):
         return tree.parse(io.BytesIO(checksum.read_verified(stream)), FORMAT)

@@ -22,7 +22,7 @@ _BOOKKEEPING |= {"_Netcdf4Dimid", "_Netcdf4Coordinates"}
 _BARE_DIMENSION = b"This is a netCDF dimension but not a netCDF variable."
 
 
-class Variable(TypedDict):
+class PlainVariable(TypedDict):
     """The arguments of an `xarray.Variable`. Text is an array of `str` objects."""
 
     dims: tuple[str, ...]
@@ -30,23 +30,23 @@ class Variable(TypedDict):
     attrs: Attributes
 
 
-class Group(TypedDict):
-    groups: dict[str, Group]
-    variables: dict[str, Variable]
+class PlainGroup(TypedDict):
+    groups: dict[str, PlainGroup]
+    variables: dict[str, PlainVariable]
     attrs: Attributes
 
 
-def parse(stream: BinaryIO, format_name: str) -> Group:
+def parse(stream: BinaryIO, format_name: str) -> PlainGroup:
     """A file whose attribute `format` is not this name may be huge, and reads as empty."""
     import h5py
 
     with h5py.File(stream) as file:
         if str(file.attrs.get("format")) != format_name:
-            return Group(groups={}, variables={}, attrs={})
+            return PlainGroup(groups={}, variables={}, attrs={})
         return _group(file, {})
 
 
-def _group(group: h5py.Group, outer_dimensions: dict[int, str]) -> Group:
+def _group(group: h5py.Group, outer_dimensions: dict[int, str]) -> PlainGroup:
     """Dimensions are numbered through the file, and a group also sees those of its parents."""
     import h5py
 
@@ -57,7 +57,7 @@ def _group(group: h5py.Group, outer_dimensions: dict[int, str]) -> Group:
         int(each.attrs["_Netcdf4Dimid"]): name for name, each in scales.items()
     }
     bare = {name for name, each in scales.items() if each.attrs["NAME"].startswith(_BARE_DIMENSION)}
-    return Group(
+    return PlainGroup(
         groups={
             name: _group(each, dimensions) for name, each in members.items() if name not in datasets
         },
@@ -68,13 +68,13 @@ def _group(group: h5py.Group, outer_dimensions: dict[int, str]) -> Group:
     )
 
 
-def _variable(dataset: h5py.Dataset, dimensions: dict[int, str]) -> Variable:
+def _variable(dataset: h5py.Dataset, dimensions: dict[int, str]) -> PlainVariable:
     numbers = dataset.attrs["_Netcdf4Coordinates"] if dataset.shape else ()
     attrs = _attributes(dataset)
     data = dataset.asstr()[...] if dataset.dtype.kind == "O" else dataset[...]
     if attrs.pop("dtype", None) == "bool":
         data = data.astype(bool)
-    return Variable(dims=tuple(dimensions[each] for each in numbers), data=data, attrs=attrs)
+    return PlainVariable(dims=tuple(dimensions[each] for each in numbers), data=data, attrs=attrs)
 
 
 def _attributes(owner: h5py.HLObject) -> Attributes:

@@ -13,10 +13,11 @@ from mdlprior.codes.integers import integer_bits
 from mdlprior.density.models.cube import Rule, cell_edges
 from mdlprior.fitting.space import Space
 from mdlprior.lists.series.axes import Axis
-from mdlprior.lists.series.dictionary import Dictionary, Series, as_tuples
+from mdlprior.lists.series.dictionary import Dictionary, as_tuples
 from mdlprior.lists.series.factors import Products
 from mdlprior.lists.series.names import factor_name
 from mdlprior.lists.series.polynomial import Polynomial
+from mdlprior.lists.series.series import Series
 from mdlprior.lists.series.spline import Spline
 from mdlprior.lists.series.trigonometric import Trigonometric
 from mdlprior.runtime.arithmetic import LN2

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from mdlprior.fitting.gaussian.criteria import PenalisedLikelihood
 from mdlprior.fitting.gaussian.evidence import Evidence
 from mdlprior.fitting.gaussian.problem import GaussianProblem
+from mdlprior.fitting.gaussian.weights import LikelihoodWeights
 from mdlprior.fitting.reduction import Reduction
 from mdlprior.fitting.space import Space
 from mdlprior.runtime.arrays import Floats
@@ -54,4 +54,4 @@ class Gram(NamedTuple):
         evidence = Evidence(
             (n - 1) / 2, log_priors, costs, 1 / (1 + gains), _RESOLVED, most, n, 0.0
         )
-        return GaussianProblem(space, PenalisedLikelihood(data, "bic", most), evidence)
+        return GaussianProblem(space, LikelihoodWeights(data, math.log(n) / 2, most), evidence)

@@ -10,7 +10,7 @@ import numpy as np
 from mdlprior.codes.grids import INTERCEPT_REACH, GaussianCode, grid_bits
 from mdlprior.distortions.gaussian import Gaussian
 from mdlprior.fitting.least_squares import solve, symmetric_roots
-from mdlprior.fitting.problem import Line
+from mdlprior.fitting.problem import LinearFunction
 from mdlprior.fitting.reduction import Reduction
 from mdlprior.runtime.arithmetic import LN2
 from mdlprior.runtime.arrays import PAD, Floats, Ints
@@ -114,11 +114,11 @@ class ModelGrid:
         )
         self.best = np.rint([*slopes, intercept, sigma_index]).astype(np.int64)
 
-    def decode(self, point: Ints) -> Line:
+    def decode(self, point: Ints) -> LinearFunction:
         data, sigma = self.reduction, float(self.code.sigma(point[-1]))
         slopes = self.root @ (point[:-2] * self._slope_step(sigma))
         intercept = (self.code.level(point[-2], sigma) - data.response_mean) / data.response_norm
-        return Line(self.columns, slopes, float(intercept), sigma)
+        return LinearFunction(self.columns, slopes, float(intercept), sigma)
 
     def bits(self, points: Ints) -> tuple[Floats, Floats]:
         own = self.code.bits(points[..., :-2], points[..., -2], points[..., -1], self.g_index)

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from mdlprior.codes.grids import GaussianCode
 from mdlprior.distortions.gaussian import Gaussian
-from mdlprior.fitting.gaussian.criteria import SHARED_PARAMETERS, Criterion, DescriptionLength
 from mdlprior.fitting.gaussian.evidence import (
     LOG_WEIGHT,
     RHO,
@@ -18,6 +18,7 @@ from mdlprior.fitting.gaussian.evidence import (
 )
 from mdlprior.fitting.gaussian.grid import Grids, ModelGrid
 from mdlprior.fitting.gaussian.posterior import StudentPosteriors
+from mdlprior.fitting.gaussian.weights import SHARED_PARAMETERS, Weights
 from mdlprior.fitting.least_squares import (
     INVERSES,
     RHO_ONLY,
@@ -26,8 +27,8 @@ from mdlprior.fitting.least_squares import (
     LeastSquaresFits,
     arrange,
 )
-from mdlprior.fitting.posterior import Moments, pool
-from mdlprior.fitting.problem import Assessment, Problem, Scales
+from mdlprior.fitting.posterior import Moments, pool, with_origin
+from mdlprior.fitting.problem import Assessment, LinearProblem, Scales
 from mdlprior.fitting.reduction import Reduction
 from mdlprior.fitting.space import Space
 from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints
@@ -37,23 +38,28 @@ _BATCH_CELLS = 2**20
 
 
 @dataclass(frozen=True)
-class GaussianProblem(Problem):
+class GaussianProblem(LinearProblem):
     space: Space
-    criterion: Criterion
+    weights: Weights
     evidence: Evidence
     grids: Grids | None = None
     """Present where weights are sums over the grid points themselves."""
 
     @classmethod
-    def of(cls, space: Space, criterion: Criterion, integration: str = "auto") -> GaussianProblem:
-        grids = None
-        if integration == "grid" and isinstance(criterion, DescriptionLength):
-            grids = Grids(criterion.reduction, criterion.code)
-        return cls(space, criterion, criterion.evidence, grids)
+    def of(cls, space: Space, weights: Weights) -> GaussianProblem:
+        return cls(space, weights, weights.evidence)
+
+    @property
+    def intercept_code(self) -> GaussianCode | None:
+        return self.weights.code
+
+    @property
+    def lam(self) -> float:
+        return self.weights.lam
 
     @property
     def reduction(self) -> Reduction:
-        return self.criterion.reduction
+        return self.weights.reduction
 
     @property
     def n(self) -> float:
@@ -66,7 +72,7 @@ class GaussianProblem(Problem):
 
     @property
     def constant(self) -> float:
-        return self.criterion.constant
+        return self.weights.constant
 
     @property
     def max_columns(self) -> int:
@@ -74,7 +80,7 @@ class GaussianProblem(Problem):
 
     @property
     def size_cap(self) -> int | None:
-        return self.criterion.size_cap
+        return self.weights.size_cap
 
     @property
     def sums_grid(self) -> bool:
@@ -124,7 +130,7 @@ class GaussianProblem(Problem):
         if self.grids is not None:
             live = np.flatnonzero(values > -np.inf)
             scan = self.grids.scan(self.space.model_columns(models[live]), summing=True)
-            values[live] = scan.log_mass - self.criterion.constant
+            values[live] = scan.log_mass - self.weights.constant
         return values - self.space.costs(models)
 
     def can_fit(self, models: Ints) -> Flags:
@@ -135,13 +141,13 @@ class GaussianProblem(Problem):
         n_columns, rho = self.fit(models)
         return Assessment(
             n_columns + SHARED_PARAMETERS,
-            self.criterion.loss(n_columns, rho),
+            self.weights.loss(n_columns, rho),
             Gaussian.log_likelihood(self.n, np.sqrt(rho) * self.reduction.response_norm),
         )
 
     def grid(self, model: Ints) -> ModelGrid:
-        assert isinstance(self.criterion, DescriptionLength)
-        grids, models = Grids(self.reduction, self.criterion.code), model[None]
+        assert self.weights.code
+        grids, models = Grids(self.reduction, self.weights.code), model[None]
         return ModelGrid(grids, self.space.model_columns(models)[0], self.space.costs(models)[0])
 
     def posteriors(
@@ -152,12 +158,10 @@ class GaussianProblem(Problem):
             sheet = self.evidence.weigh(sizes, fits.unexplained)
             t, t_variance = sheet[SHRINK], np.maximum(sheet[SHRINK_VARIANCE], 0)
             noises = variances(self.evidence, sizes, sheet[RHO], t, t_variance)
-            places = np.column_stack([columns, np.full(len(rows), len(self.reduction.means))])
-            dof = self.criterion.t_dof(sizes)
-            yield (
-                rows,
-                StudentPosteriors(places, dof, self.criterion, fits, 1 - t, t_variance, *noises),
-            )
+            places, weights = with_origin(columns, len(self.reduction.means)), self.weights
+            shape = weights.t_dof(sizes), weights.t_scale, weights.lam
+            shrinkage = 1 - t, t_variance
+            yield rows, StudentPosteriors(places, *shape, *shrinkage, *noises, self.reduction, fits)
 
     def moments(self, models: Ints, weights: Floats) -> Moments:
         return pool(self.posteriors(models[weights > 0]), weights[weights > 0])

@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 
-from mdlprior.codes.predictor import PredictorCode
 from mdlprior.fitting.grid_sum import grid_sum_size
 from mdlprior.fitting.newton import step
 from mdlprior.fitting.newton.lattice import Frames, Lattice, ModelLattice
@@ -20,9 +19,9 @@ from mdlprior.runtime.arrays import Floats, Ints
 
 @dataclass(frozen=True)
 class LaplaceProblem(NewtonProblem):
-    lam: float
-    code: PredictorCode
-    integration: str = "auto"
+    @property
+    def lam(self) -> float:
+        return self.criterion.lam
 
     @cached_property
     def penalty(self) -> Penalty:
@@ -32,7 +31,7 @@ class LaplaceProblem(NewtonProblem):
 
     @property
     def sums_grid(self) -> bool:
-        return self.integration == "grid"
+        return self.criterion.sums_grid
 
     @property
     def least_error(self) -> float:
@@ -46,7 +45,7 @@ class LaplaceProblem(NewtonProblem):
         return intercept + (self.regression.loss.rounding - self.regression.constant) / self.lam
 
     def work(self, width: float) -> float:
-        if self.integration == "auto":
+        if not self.sums_grid:
             return super().work(width)
         axes = width + 1 + 2 * self.regression.loss.has_sigma
         return 2e6 + grid_sum_size(axes) * (100 * axes + super().work(0) / 3)
@@ -85,14 +84,14 @@ class LaplaceProblem(NewtonProblem):
         losses = objective.losses(columns, self.fit(columns).params[:, None])[:, 0]
         return (losses + self.regression.constant) / self.lam
 
-    def criterion(self, losses: Floats, costs: Floats) -> Floats:
-        return (losses + self.regression.constant) / self.lam + costs
+    def nats(self, losses: Floats, costs: Floats) -> Floats:
+        return self.criterion.nats(losses + self.regression.constant, costs)
 
     def lattice(self, formula: object) -> Lattice:
         regression = self.regression
         pivot = float(regression.solver.null[INTERCEPT])
         return Lattice(
-            regression.objective(formula), regression.reduction, self.code, self.criterion, pivot
+            regression.objective(formula), regression.reduction, self.code, self.nats, pivot
         )
 
     def mode(self, lattice: Lattice, model: Ints) -> tuple[Frames, Floats]:
@@ -115,5 +114,5 @@ class LaplaceProblem(NewtonProblem):
                 columns, self.space.costs(models[rows]), fits.params, is_live
             ):
                 places = lattice.place(frames, params)[:, None]
-                values[rows][some] = self.criterion(*lattice.score(frames, places))[:, 0]
+                values[rows][some] = self.nats(*lattice.score(frames, places))[:, 0]
         return values

@@ -16,7 +16,7 @@ from mdlprior.fitting.grid_sum import sum_grid
 from mdlprior.fitting.least_squares import solve, symmetric_roots
 from mdlprior.fitting.newton.rows import INTERCEPT, LOG_SIGMA, SLOPES
 from mdlprior.fitting.newton.sums import Objective
-from mdlprior.fitting.problem import Line
+from mdlprior.fitting.problem import LinearFunction
 from mdlprior.fitting.reduction import Reduction
 from mdlprior.runtime.arithmetic import LN2
 from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints, slices
@@ -180,10 +180,10 @@ class ModelLattice:
         self.g_index = code.slope_bits(len(self.columns), self._squares(self.best)).argmin()
         self.g = float(code.g_code[0][self.g_index])
 
-    def decode(self, point: Ints) -> Line:
+    def decode(self, point: Ints) -> LinearFunction:
         params = self.lattice.params(self.frames, self._whole(point))[0, 0]
         sigma = math.exp(params[LOG_SIGMA]) if "sigma" in self.shared else None
-        return Line(self.columns, params[SLOPES:], float(params[INTERCEPT]), sigma)
+        return LinearFunction(self.columns, params[SLOPES:], float(params[INTERCEPT]), sigma)
 
     def bits(self, points: Ints) -> tuple[Floats, Floats]:
         whole, code = self._whole(points), self.lattice.code

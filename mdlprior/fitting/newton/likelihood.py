@@ -11,27 +11,18 @@ from mdlprior.fitting.newton.posterior import NormalPosteriors
 from mdlprior.fitting.newton.problem import NewtonProblem
 from mdlprior.fitting.newton.solver import covariance_roots
 from mdlprior.fitting.newton.step import NewtonFits, Penalty
-from mdlprior.fitting.penalties import penalty
-from mdlprior.fitting.problem import Grid
 from mdlprior.runtime.arrays import PAD, Floats, Ints
 
 
 @dataclass(frozen=True)
 class LikelihoodProblem(NewtonProblem):
-    criterion: str
-    cap: int | None
-
     @property
     def penalty(self) -> Penalty:
         return self.regression.flat
 
     @property
-    def size_cap(self) -> int | None:
-        return self.cap
-
-    @property
     def column_price(self) -> float:
-        return penalty(self.criterion, self.n) / 2
+        return self.criterion.parameter_nats
 
     @property
     def constant(self) -> float:
@@ -78,6 +69,3 @@ class LikelihoodProblem(NewtonProblem):
 
     def _losses(self, models: Ints, columns: Ints, likelihoods: Floats) -> Floats:
         return -likelihoods
-
-    def grid(self, model: Ints) -> Grid:
-        raise AssertionError("Only description lengths have grids.")

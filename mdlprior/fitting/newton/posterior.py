@@ -1,14 +1,17 @@
 """Normal posteriors, about the modes that Newton's method finds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from mdlprior.codes.predictor import LOG_SIGMA_SD
 from mdlprior.fitting.newton.rows import INTERCEPT, LOG_SIGMA, SLOPES
-from mdlprior.fitting.posterior import Posteriors, correlated
+from mdlprior.fitting.posterior import Posteriors, correlated, with_origin
 from mdlprior.fitting.problem import Scales
-from mdlprior.runtime.arrays import PAD, Floats, Ints, lookup
+from mdlprior.runtime.arrays import PAD, Floats, Ints, lookup, stack
+from mdlprior.storage.group import Group
 
 _NORMAL_DOF = 1e9
 
@@ -23,11 +26,39 @@ class NormalPosteriors(Posteriors):
     origin: Floats
     has_sigma: bool
 
+    kind = "normal"
+    t_scale = 1.0
+
+    @classmethod
+    def joined(cls, batches: Sequence[Self]) -> Self:
+        columns = stack([each.places[:, :-1] for each in batches])
+        places = with_origin(columns, batches[0].places[0, -1])
+        dof, params, roots, origin = (
+            stack([getattr(each, name) for each in batches], fill=0)
+            for name in ("dof", "params", "roots", "origin")
+        )
+        return cls(places, dof, params, roots, origin, batches[0].has_sigma)
+
+    def saved(self) -> Group:
+        return Group.of(
+            mode=("member parameter", self.params),
+            covariance_root=("member basis parameter", self.roots),
+            has_sigma=self.has_sigma,
+        )
+
+    @classmethod
+    def loaded(cls, group: Group, columns: Ints, origin: Floats) -> Self:
+        count, width = columns.shape
+        params = group.floats("mode", "member parameter", member=count, parameter=SLOPES + width)
+        roots = group.floats("covariance_root", "member basis parameter")
+        scales = Scales(-origin, np.ones(len(origin)))
+        return cls.of(columns, params, roots, scales, bool(group.number("has_sigma")))
+
     @classmethod
     def of(
         cls, columns: Ints, params: Floats, roots: Floats, scales: Scales, has_sigma: bool
-    ) -> NormalPosteriors:
-        places = np.column_stack([columns, np.full(len(columns), len(scales.means))])
+    ) -> Self:
+        places = with_origin(columns, len(scales.means))
         origin = lookup(-scales.means / scales.norms, columns)
         return cls(places, np.full(len(columns), _NORMAL_DOF), params, roots, origin, has_sigma)
 

@@ -3,16 +3,19 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from mdlprior.codes.predictor import PredictorCode
+from mdlprior.criteria import Criterion
 from mdlprior.fitting import least_squares
 from mdlprior.fitting.newton import step
 from mdlprior.fitting.newton.posterior import NormalPosteriors
 from mdlprior.fitting.newton.regression import Regression
 from mdlprior.fitting.newton.solver import covariance_roots
 from mdlprior.fitting.newton.step import NewtonFits, Penalty
-from mdlprior.fitting.problem import Assessment, Problem, Scales
+from mdlprior.fitting.problem import Assessment, LinearProblem, Scales
 from mdlprior.fitting.space import Space
 from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints, slices, tidy
 
@@ -21,13 +24,23 @@ _BATCH_CELLS = 2**17
 
 
 @dataclass(frozen=True)
-class NewtonProblem(Problem):
+class NewtonProblem(LinearProblem):
     space: Space
     regression: Regression
+    criterion: Criterion
+    size_cap: int | None = None
 
     @property
     @abstractmethod
     def penalty(self) -> Penalty: ...
+
+    @cached_property
+    def code(self) -> PredictorCode:
+        return self.regression.code(self.criterion.lam, self.criterion.prior.g)
+
+    @property
+    def intercept_code(self) -> PredictorCode | None:
+        return self.code if self.criterion.codes_parameters else None
 
     @property
     def n(self) -> float:
@@ -107,9 +120,8 @@ class NewtonProblem(Problem):
     def _losses(self, models: Ints, columns: Ints, likelihoods: Floats) -> Floats: ...
 
     def separates(self, models: Ints) -> Flags:
-        """Whether each model's likelihood goes on rising as its slopes grow without limit."""
         if not self.regression.loss.is_discrete:
-            return np.zeros(len(models), dtype=bool)
+            return super().separates(models)
         fits = (
             self.regression.solver.fit(columns, self.regression.flat)
             for _, columns in self.batches(models)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdlprior.codes.predictor import PredictorCode
 from mdlprior.distortions.residual import ResidualLoss
 from mdlprior.fitting.least_squares import SLOPES
 from mdlprior.fitting.newton import step
@@ -16,7 +15,6 @@ from mdlprior.fitting.newton.posterior import NormalPosteriors
 from mdlprior.fitting.newton.problem import NewtonProblem
 from mdlprior.fitting.newton.rows import INTERCEPT
 from mdlprior.fitting.newton.step import Penalty
-from mdlprior.fitting.penalties import RootCriterion
 from mdlprior.runtime.arrays import Floats, Ints
 
 _REMEMBERED = 2**18
@@ -35,8 +33,6 @@ _UNFIT = Point(np.inf, 1.0, np.empty(0, dtype=int), np.empty(0))
 
 @dataclass(frozen=True)
 class RootProblem(NewtonProblem):
-    criterion: RootCriterion
-    code: PredictorCode
     known: dict[int, Point] = field(default_factory=dict, repr=False)
     """The points found so far, which do not depend on the criterion's τ."""
 
@@ -59,16 +55,16 @@ class RootProblem(NewtonProblem):
         return self._points(model[None])[0].cost
 
     def priced_at(self, cost: float) -> RootProblem:
-        criterion = self.criterion.at(cost)
+        criterion = self.criterion.priced_at(cost)
         return self if criterion == self.criterion else replace(self, criterion=criterion)
 
     def log_weights(self, models: Ints) -> Floats:
         points = self._points(models)
-        return -self.criterion(*(np.array([point[i] for point in points]) for i in range(2)))
+        return -self.criterion.nats(*(np.array([point[i] for point in points]) for i in range(2)))
 
     def _losses(self, models: Ints, columns: Ints, likelihoods: Floats) -> Floats:
         losses = np.array([point.loss for point in self._points(models)])
-        return self.criterion(losses, np.zeros(len(losses)))
+        return self.criterion.nats(losses, np.zeros(len(losses)))
 
     def posteriors(
         self, models: Ints, detail: int = SLOPES
@@ -82,7 +78,7 @@ class RootProblem(NewtonProblem):
             yield np.arange(rows.start, rows.stop), posteriors
 
     def grid(self, model: Ints) -> ModelLattice:
-        lattice, models = replace(self._lattice, criterion=self.criterion), model[None]
+        lattice, models = replace(self._lattice, criterion=self.criterion.nats), model[None]
         frames = lattice.frames(self.space.model_columns(models), self.space.costs(models))
         return ModelLattice(lattice, frames, self._points(models)[0].indices)
 
@@ -91,7 +87,9 @@ class RootProblem(NewtonProblem):
         regression, loss = self.regression, self.regression.loss
         pivot = float(regression.solver.null[INTERCEPT]) if isinstance(loss, ResidualLoss) else 0.0
         objective = regression.objective(loss.point_formula)
-        return Lattice(objective, regression.reduction, self.code, self.criterion.at(1.0), pivot)
+        return Lattice(
+            objective, regression.reduction, self.code, self.criterion.priced_at(1.0).nats, pivot
+        )
 
     def _points(self, models: Ints) -> list[Point]:
         keys, lattice = self.space.keys(models).tolist(), self._lattice

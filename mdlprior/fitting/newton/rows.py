@@ -7,11 +7,11 @@ import numpy as np
 from mdlprior.data.limits import check_cells
 from mdlprior.data.variables import Variables
 from mdlprior.distortions.loss import FittedValues, Response
-from mdlprior.fitting.problem import Line, Scales
+from mdlprior.fitting.problem import LinearFunction, Scales
 from mdlprior.runtime.arrays import Flags, Floats, Ints, renumbered, slices
 from mdlprior.runtime.vectors import LANES, new_array, whole_vectors
 
-# A model's parameters are ln σ, which is idle if the distortion has none, its intercept and its slopes.
+# A model's parameters: ln σ, which is idle if the distortion has none; its intercept; its slopes.
 LOG_SIGMA, INTERCEPT, SLOPES = range(3)
 
 
@@ -42,7 +42,7 @@ class Rows(NamedTuple):
     def response(self) -> Response:
         return Response(*(part[: self.n_rows] for part in self[1:4]))
 
-    def fitted(self, line: Line, n_params: int) -> FittedValues:
+    def fitted(self, line: LinearFunction, n_params: int) -> FittedValues:
         f = line.slopes @ self.columns[line.columns, : self.n_rows] + line.intercept
         return FittedValues(self.response, f + self.response.offset, line.sigma, n_params)
 

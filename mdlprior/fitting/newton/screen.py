@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from mdlprior.fitting.gaussian.criteria import DescriptionLength
 from mdlprior.fitting.gaussian.neighbourhood import Screen
 from mdlprior.fitting.gaussian.problem import GaussianProblem
+from mdlprior.fitting.gaussian.weights import GPriorWeights
 from mdlprior.fitting.newton.problem import NewtonProblem
 from mdlprior.fitting.reduction import DEPENDENT
 from mdlprior.runtime.arrays import Floats, Ints
@@ -43,7 +43,7 @@ class WorkingScreen:
             vector = self._inverse @ along
             vector[-1] = np.sqrt(max(1 - vector @ vector, 0))
         reduction = replace(data, response=vector, response_mean=0.0, response_norm=1.0)
-        return GaussianProblem.of(self.space, DescriptionLength(reduction, 1.0, "mixture"))
+        return GaussianProblem.of(self.space, GPriorWeights(reduction, 1.0, "mixture"))
 
     @cached_property
     def _inverse(self) -> Floats:

@@ -18,7 +18,7 @@ from mdlprior.runtime.jit import inlined, kernel, routine
 
 # A fit's state. STARTING: its point is a guess, and the null model is the point to fall back on.
 ROUGH, STARTING, RUNNING, CONVERGED, SEPARATED, DEPENDENT = range(6)
-# The fields of `NewtonFits.values`. BAR is what the penalised loss at the next point must not exceed.
+# The fields of `NewtonFits.values`. BAR bounds the penalised loss at the next point.
 # STIFFNESS is the curvature that the last step assumed. Each retreat adds DAMPING to the next one.
 # TREND is the last change in ln PRECISION, and TURNS how often its sign has changed.
 BAR, PRECISION, LOG_MASS, LEAST_LOSS, DECREMENT = range(5)

@@ -1,21 +1,28 @@
 """The user's own fixed functions, with their code lengths: the paper's most general list."""
 
 import numbers
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
-from mdlprior.data.terms import Terms
-from mdlprior.fitting.space import Space
+from mdlprior.data.functions import Functions
+from mdlprior.data.scale import check_scale
+from mdlprior.data.table import Table
+from mdlprior.distortions.loss import Loss, Response
+from mdlprior.fitting.newton.rows import Rows
+from mdlprior.fitting.problem import Scales
+from mdlprior.lists.candidates.component import FAMILY, CandidatesDesign
+from mdlprior.lists.candidates.losses import Fixed
+from mdlprior.lists.model_list import Design, ModelList
 from mdlprior.messages import quoted
-from mdlprior.runtime.arithmetic import LN2
 from mdlprior.runtime.arrays import Floats
+from mdlprior.search.options import Options
 
 
 @dataclass(frozen=True)
-class Candidates:
+class Candidates(ModelList):
     """Fixed functions, each of which is one model.
 
     Parameters
@@ -31,7 +38,8 @@ class Candidates:
     functions: Mapping[str, Callable[[Any], Any]]
     bits: Mapping[str, float] | Iterable[float] | None = None
 
-    family: ClassVar[str] = "candidates"
+    family = FAMILY
+    takes_prior = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.functions, Mapping) or not self.functions:
@@ -65,8 +73,15 @@ class Candidates:
             )
         return np.array(lengths, dtype=float)
 
-    def space(self, terms: Terms, is_coded: bool) -> Space:
-        """One term, and one model, for each function. BIC and AIC pass over the code lengths."""
-        count = len(terms.names)
-        bits = self.bits if self.bits is not None and is_coded else np.full(count, np.log2(count))
-        return Space.of_singles(terms.columns, terms.inputs, np.array(bits) * LN2)
+    def reading(self, loss: Loss | None) -> Functions:
+        return Functions(self.functions, loss is not None and loss.is_vote)
+
+    def design(
+        self, table: Table, loss: Loss, options: Options, earlier: Sequence[Design]
+    ) -> CandidatesDesign:
+        check_scale(table, "Candidates")
+        kept = np.ones(len(table.terms.names), dtype=bool)
+        scales = Scales(np.zeros(len(kept)), np.ones(len(kept)))
+        fixed = Fixed(loss, Rows.of(table.columns, kept, scales, Response.of(table))).piloted()
+        bits = None if self.bits is None else tuple(self._checked(self.bits))
+        return CandidatesDesign(table.terms, kept, table.encoder, fixed.loss, fixed, bits)

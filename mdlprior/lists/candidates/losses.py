@@ -55,7 +55,8 @@ class Fixed:
 
     def piloted(self) -> Fixed:
         """With the practical λ of squared or absolute error, from the best function."""
-        assert isinstance(self.loss, ResidualLoss)
+        if not self.loss.needs_pilot:
+            return self
         best = self.losses(self.loss.summed_formula, np.zeros((self.count, 1))).argmin()
         response = self.rows.response
         f = self.rows.columns[best, : self.rows.n_rows] + response.offset

@@ -9,11 +9,11 @@ import numpy as np
 
 from mdlprior.codes.integers import signed_integer_bits
 from mdlprior.codes.predictor import SigmaCode
+from mdlprior.criteria import Criterion
 from mdlprior.distortions.loss import Loss
 from mdlprior.fitting.least_squares import SLOPES
 from mdlprior.fitting.newton.posterior import NormalPosteriors
-from mdlprior.fitting.penalties import RootCriterion, penalty
-from mdlprior.fitting.problem import Assessment, Line, Problem, Scales
+from mdlprior.fitting.problem import Assessment, LinearFunction, LinearProblem, Scales
 from mdlprior.fitting.space import Space
 from mdlprior.lists.candidates.losses import Fixed, least
 from mdlprior.runtime.arithmetic import LN2
@@ -23,12 +23,12 @@ _NEGLIGIBLE = 30.0
 
 
 @dataclass(frozen=True)
-class FixedProblem(Problem):
+class FixedProblem(LinearProblem):
+    """Weighed by description length. The only axis of a function's grid is σ, if that."""
+
     space: Space
     functions: Fixed
-    criterion: str
-    lam: float
-    root: RootCriterion | None
+    criterion: Criterion
 
     @property
     def n(self) -> float:
@@ -59,7 +59,7 @@ class FixedProblem(Problem):
         log_sigmas, likelihoods = self.functions.most_likely
         centre = self.functions.loss.guess(self.functions.rows.response).log_sigma
         centre += np.clip(log_sigmas[likelihoods.argmax(), 0] - centre, -8, 8)
-        return SigmaCode.of(round(centre), self.n, self.lam)
+        return SigmaCode.of(round(centre), self.n, self.criterion.lam)
 
     def score(self, which: Ints, indices: Ints) -> tuple[Floats, Floats]:
         """The total loss and the code length, over (function, index of σ)."""
@@ -70,19 +70,16 @@ class FixedProblem(Problem):
             costs += (code.bits(indices) + signed_integer_bits(code.centre)) * LN2
         return self.functions.losses(self.functions.loss.point_formula, log_sigmas, which), costs
 
-    def nats(self, losses: Floats, costs: Floats) -> Floats:
-        return self.root(losses, costs) if self.root else losses / self.lam + costs
-
     @property
     def uses_root(self) -> bool:
-        return self.root is not None
+        return self.criterion.uses_root
 
     def root_cost(self, model: Ints) -> float:
         return float(self.space.costs(model[None])[0])
 
     def priced_at(self, cost: float) -> FixedProblem:
-        root = self.root and self.root.at(cost)
-        return self if root == self.root else replace(self, root=root)
+        criterion = self.criterion.priced_at(cost)
+        return self if criterion == self.criterion else replace(self, criterion=criterion)
 
     @property
     def _all(self) -> Ints:
@@ -95,21 +92,18 @@ class FixedProblem(Problem):
             return np.zeros((count, 1), dtype=int)
 
         def values_at(offsets: Floats) -> Floats:
-            return self.nats(*self.score(self._all, np.rint(offsets / code.step)))
+            return self.criterion.nats(*self.score(self._all, np.rint(offsets / code.step)))
 
         return np.rint(least(values_at, count, code.step) / code.step).astype(int)
 
     @property
     def best_function(self) -> Ints:
         """The one with the best grid point."""
-        return self.nats(*self.score(self._all, self.best_indices)).argmin(axis=0)
+        return self.criterion.nats(*self.score(self._all, self.best_indices)).argmin(axis=0)
 
     @cached_property
     def _log_weights(self) -> Floats:
-        if self.criterion != "mdl":
-            price = penalty(self.criterion, self.n) / 2 * self._n_params
-            return self.functions.most_likely[1] - price - self.space.costs(self._all[:, None])
-        total = -self.nats(*self.score(self._all, self.best_indices))[:, 0]
+        total = -self.criterion.nats(*self.score(self._all, self.best_indices))[:, 0]
         active = self._all[(total > -np.inf) & (self.sigma_code is not None)]
         steps = np.arange(1, 9)
         while (
@@ -117,7 +111,9 @@ class FixedProblem(Problem):
             and len(active)
             and steps[0] * self.sigma_code.step < Loss.log_sigma_reach
         ):
-            masses = -self.nats(*self.score(active, self.best_indices[active] + [*steps, *-steps]))
+            masses = -self.criterion.nats(
+                *self.score(active, self.best_indices[active] + [*steps, *-steps])
+            )
             total[active] = np.logaddexp(total[active], np.logaddexp.reduce(masses, axis=1))
             active, steps = active[masses.max(axis=1) > total[active] - _NEGLIGIBLE], steps + 8
         return total
@@ -132,11 +128,11 @@ class FixedProblem(Problem):
     def assess(self, models: Ints) -> Assessment:
         which = models[:, 0]
         likelihoods = self.functions.most_likely[1][which]
-        losses = -likelihoods
-        if self.criterion == "mdl":
-            totals = self.score(which, self.best_indices[which])[0][:, 0]
-            losses = self.nats(totals, np.zeros(len(which)))
-        return Assessment(np.full(len(which), self._n_params), losses, likelihoods)
+        return Assessment(np.full(len(which), self._n_params), self._losses(which), likelihoods)
+
+    def _losses(self, which: Ints) -> Floats:
+        totals = self.score(which, self.best_indices[which])[0][:, 0]
+        return self.criterion.nats(totals, np.zeros(len(which)))
 
     def posteriors(
         self, models: Ints, detail: int = SLOPES
@@ -154,6 +150,16 @@ class FixedProblem(Problem):
         return FixedGrid(self, model[:1])
 
 
+class PenalisedFixedProblem(FixedProblem):
+    @cached_property
+    def _log_weights(self) -> Floats:
+        price = self.criterion.parameter_nats * self._n_params
+        return self.functions.most_likely[1] - price - self.space.costs(self._all[:, None])
+
+    def _losses(self, which: Ints) -> Floats:
+        return -self.functions.most_likely[1][which]
+
+
 class FixedGrid:
     """One function's `Grid`, whose only axis is σ, if that."""
 
@@ -165,12 +171,12 @@ class FixedGrid:
         self.best = problem.best_indices[which[0], : len(self.shared)]
         self.spacing = math.nan if code is None else code.step
 
-    def decode(self, point: Ints) -> Line:
+    def decode(self, point: Ints) -> LinearFunction:
         code = self.problem.sigma_code
         sigma = None if code is None else math.exp(code.log_sigma(point[0]))
-        return Line(self.which, np.ones(1), 0.0, sigma)
+        return LinearFunction(self.which, np.ones(1), 0.0, sigma)
 
     def bits(self, points: Ints) -> tuple[Floats, Floats]:
         losses, costs = self.problem.score(self.which, np.sum(points, axis=-1).reshape(1, -1))
-        parts = self.problem.nats(losses, costs), costs
+        parts = self.problem.criterion.nats(losses, costs), costs
         return parts[0].reshape(points.shape[:-1]) / LN2, parts[1].reshape(points.shape[:-1]) / LN2

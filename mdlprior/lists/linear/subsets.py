@@ -1,7 +1,7 @@
 """Subsets of the terms of a linear model."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -9,22 +9,28 @@ import numpy as np
 from mdlprior.codes.counting import count_models, log_counts
 from mdlprior.codes.prior import Prior
 from mdlprior.codes.subsets import size_costs
+from mdlprior.criteria import Criterion
+from mdlprior.data.table import Table
 from mdlprior.data.terms import Terms
+from mdlprior.distortions.gaussian import Gaussian
+from mdlprior.distortions.loss import Loss
+from mdlprior.fitting.newton.regression import Regression, full_columns
+from mdlprior.fitting.reduction import Reduction, informative_columns
 from mdlprior.fitting.space import Space
+from mdlprior.lists.linear.component import LinearComponent
+from mdlprior.lists.linear.design import LinearDesign, pilot_columns, reduced
+from mdlprior.lists.model_list import Design, ModelList
+from mdlprior.lists.predictor import Features
 from mdlprior.messages import check_flag, check_integer, counted, quoted
-from mdlprior.runtime.arrays import (
-    PAD,
-    Flags,
-    Floats,
-    Ints,
-    Ragged,
-    indicators,
-    lookup,
-)
+from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints, Ragged, indicators, lookup
+from mdlprior.search.options import Options
+from mdlprior.search.result import SearchResult
+
+_MERGED_CELLS = 2**13  # Finding equal rows in a larger table would cost more than its fit.
 
 
 @dataclass(frozen=True)
-class Linear:
+class Linear(ModelList):
     """Linear models on subsets of the terms. The intercept is always in.
 
     Parameters
@@ -60,6 +66,35 @@ class Linear:
     @property
     def needs_parents(self) -> bool:
         return self.hierarchical and self.subsets is None
+
+    @property
+    def needs_no_rows(self) -> bool:
+        return True
+
+    def check_size(self, n_rows: int, n_columns: int) -> None:
+        """Least squares reads the rows a block at a time."""
+
+    def from_products(self, table: Table, reduction: Reduction) -> SubsetsDesign:
+        kept = informative_columns(reduction, table.terms, self.needs_parents)
+        terms, reduction = table.terms.keeping(kept), reduction.keeping(kept)
+        return SubsetsDesign(terms, kept, table.encoder, Gaussian(), reduction, None, self)
+
+    def design(
+        self, table: Table, loss: Loss, options: Options, earlier: Sequence[Design]
+    ) -> SubsetsDesign:
+        n_rows, n_columns = table.columns.n_rows, len(table.terms.column_names)
+        if n_rows <= 2 * n_columns and n_rows * n_columns <= _MERGED_CELLS:
+            # Near interpolation, rounding would tell a weight of 3 from three copies of a row.
+            table = table.merged()
+        design = self.from_products(table, reduced(table, loss, options.request.workers))
+        if loss.is_least_squares:
+            return design
+        reduction = design.reduction
+        pilot = full = full_columns(reduction)
+        if pilot is None:
+            pilot = pilot_columns(Linear().space(design.terms, Prior()), reduction)
+        regression = Regression.of(table, design.kept, reduction, loss, pilot, full is not None)
+        return replace(design, loss=regression.loss, regression=regression)
 
     def space(self, terms: Terms, prior: Prior) -> Space:
         """The list on these terms, with its code normalised over the models that it allows."""
@@ -116,6 +151,28 @@ class Linear:
         if not allowed.any():
             raise ValueError("max_terms and the prior rule out every one of the subsets.")
         return models[allowed]
+
+
+@dataclass(frozen=True)
+class SubsetsDesign(LinearDesign):
+    models: Linear
+
+    @property
+    def linear(self) -> Reduction:
+        return self.reduction
+
+    def space(self, criterion: Criterion) -> Space:
+        return self.models.space(self.terms, criterion.prior)
+
+    def size_cap(self, space: Space, criterion: Criterion) -> int | None:
+        return super().size_cap(space, criterion) if self.models.max_terms is None else None
+
+    def component(self, found: SearchResult) -> LinearComponent:
+        terms = self.terms
+        names = terms.names, terms.column_names
+        features = Features(self.encoder, *names, self.kept, found.problem.scales)
+        own = self.loss, Linear.family, self.reduction, self.rows
+        return LinearComponent(found, terms, features, *own)
 
 
 def _names(names: object, argument: str) -> tuple[str, ...]:

@@ -94,6 +94,10 @@ class Net:
         starts = np.searchsorted(self.edges[0], np.arange(self.n_units + 2))
         return Wiring(self.used, starts, np.searchsorted(nodes, self.edges[1]), self.is_polynomial)
 
+    def direct(self, n_columns: int) -> Ints:
+        """Which weights go straight to the output: its bias, then those from the first columns."""
+        return np.flatnonzero((self.edges[0] == self.n_units) & (self.edges[1] <= n_columns))
+
     def at(self, weights: Floats) -> Net:
         matrix = np.zeros(self.links.shape)
         matrix[self.links] = weights

@@ -1,11 +1,9 @@
 """All the terms that a list may use, and the code for sets of them. It is never built whole."""
 
 import math
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
-from typing import ClassVar
 
 import numpy as np
 
@@ -14,57 +12,13 @@ from mdlprior.codes.integers import integer_bits
 from mdlprior.fitting.space import Space
 from mdlprior.lists.series import factors
 from mdlprior.lists.series.axes import Axis
-from mdlprior.lists.series.factors import FACTOR, Factors
-from mdlprior.messages import check_integer
+from mdlprior.lists.series.factors import Factors
 from mdlprior.runtime.arithmetic import LN2
 from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints, Ragged, stack, tidy
 
 Term = tuple[int, ...]
 
-_MOST_SCALE = 1e18
 _SMALL = 100  # A dictionary of up to so many terms needs no search for a pool.
-
-
-class Series(ABC):
-    """A list whose models are sets of products of one-variable functions."""
-
-    family: ClassVar[str]
-    max_interaction: int | None
-    hierarchical = False
-
-    @abstractmethod
-    def factors(self, axis: Axis, n: float, n_axes: int) -> Factors:
-        """The functions of a continuous variable, with their masses. Like ones stand together."""
-
-    def most_degree(self, n: float) -> float:
-        """The bound on a term's total degree."""
-        return math.inf
-
-    def check(self, **bounds: int | None) -> None:
-        for name, bound in (bounds | {"max_interaction": self.max_interaction}).items():
-            if bound is not None:
-                check_integer(name, bound, 1)
-
-    def dictionary(self, axes: list[Axis], n: float) -> Dictionary:
-        tables = [np.empty(0, FACTOR)]
-        for j, axis in enumerate(axes):
-            if axis.is_constant:
-                continue
-            if not 1 / _MOST_SCALE < np.ptp(axis.values) < _MOST_SCALE:
-                raise ValueError(
-                    f"{axis.name!r} has a range of {np.ptp(axis.values):.3g}, whose powers a "
-                    f"series cannot hold. The limits are {1 / _MOST_SCALE:g} and {_MOST_SCALE:g}."
-                )
-            rows = (
-                factors.indicators(axis, not self.hierarchical)
-                if axis.is_discrete
-                else self.factors(axis, n, len(axes))
-            )
-            rows["axis"], rows["mass"] = j, rows["mass"] / rows["mass"].sum()
-            tables.append(rows)
-        order = min(self.max_interaction or max(round(math.log(n) / 2), 2), len(tables) - 1)
-        kind = Hierarchy if self.hierarchical else Dictionary
-        return kind(axes, np.concatenate(tables), max(order, 1), self.most_degree(n))
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import numpy as np
 
 from mdlprior.lists.series import factors
 from mdlprior.lists.series.axes import Axis
-from mdlprior.lists.series.dictionary import Series
 from mdlprior.lists.series.factors import Factors
+from mdlprior.lists.series.series import Series
 from mdlprior.messages import check_flag
 
 
@@ -33,7 +33,7 @@ class Polynomial(Series):
     family = "polynomial"
 
     def __post_init__(self) -> None:
-        self.check(max_degree=self.max_degree)
+        self.check_bounds(max_degree=self.max_degree)
         check_flag("hierarchical", self.hierarchical)
 
     def most_degree(self, n: float) -> float:

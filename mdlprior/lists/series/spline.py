@@ -7,8 +7,8 @@ import numpy as np
 
 from mdlprior.lists.series import factors
 from mdlprior.lists.series.axes import Axis
-from mdlprior.lists.series.dictionary import Series
 from mdlprior.lists.series.factors import Factors
+from mdlprior.lists.series.series import Series
 from mdlprior.messages import check_integer
 
 MOST_DEGREE = 5
@@ -39,7 +39,7 @@ class Spline(Series):
     family = "spline"
 
     def __post_init__(self) -> None:
-        self.check()
+        self.check_bounds()
         if self.degree is not None:
             check_integer("degree", self.degree, 0, MOST_DEGREE)
 

@@ -8,8 +8,9 @@ import numpy as np
 
 from mdlprior.lists.series import factors
 from mdlprior.lists.series.axes import Axis
-from mdlprior.lists.series.dictionary import Dictionary, Series
+from mdlprior.lists.series.dictionary import Dictionary
 from mdlprior.lists.series.factors import Factors
+from mdlprior.lists.series.series import Series
 from mdlprior.messages import check_between, suggestion
 
 _WAVES = np.array([factors.SINE, factors.COSINE])
@@ -41,7 +42,7 @@ class Trigonometric(Series):
     family = "trigonometric"
 
     def __post_init__(self) -> None:
-        self.check(max_frequency=self.max_frequency)
+        self.check_bounds(max_frequency=self.max_frequency)
         periods = self.period.values() if isinstance(self.period, Mapping) else [self.period]
         for period in periods if self.period is not None else ():
             check_between("period", period, 0, math.inf)

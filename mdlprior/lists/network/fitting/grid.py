@@ -1,16 +1,14 @@
 """A network with integer weights. Each kind of connection has a step of its own."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from mdlprior.codes.grids import INTERCEPT_REACH, GaussianCode, grid_bits
+from mdlprior.codes.grids import InterceptCode, grid_bits
 from mdlprior.codes.integers import integer_bits
-from mdlprior.codes.predictor import PredictorCode
+from mdlprior.criteria import Criterion
 from mdlprior.distortions.loss import Loss
-from mdlprior.fitting.penalties import RootCriterion
-from mdlprior.fitting.problem import Line
+from mdlprior.lists.network.fitting.pool import NetFunction
 from mdlprior.lists.network.fitting.task import TrainingSet
 from mdlprior.lists.network.fitting.training import Trained
 from mdlprior.lists.network.net import DIRECT, INTERCEPT, OUTWARD
@@ -18,61 +16,37 @@ from mdlprior.runtime.arithmetic import LN2
 from mdlprior.runtime.arrays import Floats, Ints
 
 
-class Shared(NamedTuple):
-    """The code for the intercept and any σ, which is the linear models' own."""
+def sigma_index(code: InterceptCode, log_sigma: float) -> int:
+    return round((log_sigma - code.sigma_axis[0]) / code.sigma_axis[1]) if code.sigma_axis else 0
 
-    code: GaussianCode | PredictorCode
 
-    @property
-    def sigma_axis(self) -> tuple[float, float] | None:
-        """ln σ at index 0, and its step."""
-        if isinstance(self.code, GaussianCode):
-            return math.log(self.code.header.scale), self.code.log_sigma_step
-        return (self.code.sigma.centre, self.code.sigma.step) if self.code.sigma else None
-
-    def intercept_axis(self, log_sigma: float) -> tuple[float, float]:
-        if isinstance(self.code, GaussianCode):
-            return self.code.header.centre, float(self.code.level_step(math.exp(log_sigma)))
-        return self.code.centre, self.code.level_step
-
-    def most_level(self, log_sigma: float) -> int:
-        if isinstance(self.code, PredictorCode):
-            return self.code.most_level
-        return math.floor(
-            INTERCEPT_REACH * self.code.header.scale / self.intercept_axis(log_sigma)[1] - 0.5
-        )
-
-    def sigma_index(self, log_sigma: float) -> int:
-        return (
-            round((log_sigma - self.sigma_axis[0]) / self.sigma_axis[1]) if self.sigma_axis else 0
-        )
-
-    def log_density(self, log_sigma: float) -> float:
-        """Over the intercept and ln σ."""
-        index, (origin, step) = self.sigma_index(log_sigma), self.sigma_axis or (0.0, 1.0)
-        cell = self.intercept_axis(origin + index * step)[1] * step
-        return -float(self.code.shared_bits(0, index)) * LN2 - math.log(cell)
+def log_density(code: InterceptCode, log_sigma: float) -> float:
+    """The code's, over the intercept and ln σ."""
+    index, (origin, step) = sigma_index(code, log_sigma), code.sigma_axis or (0.0, 1.0)
+    cell = code.intercept_axis(origin + index * step)[1] * step
+    return -float(code.shared_bits(0, index)) * LN2 - math.log(cell)
 
 
 class NetGrid:
     """A point's indices are the weights', in the network's order, and then any σ's."""
 
-    g, spacing, columns = math.nan, math.nan, np.empty(0, dtype=int)
+    g = spacing = math.nan
 
     def __init__(
         self,
         task: TrainingSet,
         loss: Loss,
         trained: Trained,
-        shared: Shared,
+        code: InterceptCode,
         cost: float,
-        root: RootCriterion | None,
+        criterion: Criterion,
         coarseness: int,
     ) -> None:
         """`cost` is the architecture's code. Steps are 2^coarseness times their usual size."""
         assert trained.root is not None
-        self.task, self.loss, self.trained, self.code, self.root = task, loss, trained, shared, root
-        self.shared = ("sigma",) * bool(shared.sigma_axis)
+        self.task, self.loss, self.trained, self.code = task, loss, trained, code
+        self.criterion = criterion
+        self.shared = ("sigma",) * bool(code.sigma_axis)
         self.net, kinds = trained.net, trained.net.kinds
         self.factor = np.linalg.inv(trained.root).T
         counts = np.bincount(kinds, minlength=INTERCEPT + 1)[:INTERCEPT]
@@ -86,12 +60,12 @@ class NetGrid:
         )
         self.best = self._rounded()
 
-    def _axes(self, sigma_index: int) -> tuple[Floats, Floats, float]:
+    def _axes(self, index: int) -> tuple[Floats, Floats, float]:
         """Each weight's origin and step, and ln σ."""
         task, is_intercept = self.task, self.net.kinds == INTERCEPT
         origin, step = self.code.sigma_axis or (0.0, 0.0)
-        log_sigma = origin + sigma_index * step
-        centre, level_step = self.code.intercept_axis(log_sigma)
+        log_sigma = origin + index * step
+        centre, level_step, _ = self.code.intercept_axis(log_sigma)
         steps = np.append(
             self.trained.sds[:INTERCEPT] / 2**self.halvings, level_step / task.guess.unit
         )
@@ -104,23 +78,22 @@ class NetGrid:
 
     def _rounded(self) -> Ints:
         """From the last weight to the first. Each makes up for the rounding of those after it."""
-        sigma_index = self.code.sigma_index(self.trained.log_sigma)
-        (origins, steps, log_sigma), weights = self._axes(sigma_index), self.net.weights
+        index = sigma_index(self.code, self.trained.log_sigma)
+        (origins, steps, log_sigma), weights = self._axes(index), self.net.weights
         indices, errors = np.zeros(len(weights), dtype=int), np.zeros(len(weights))
-        most = np.where(
-            self.net.kinds == INTERCEPT, min(self.code.most_level(log_sigma), 2**62), 2**62
-        )
+        reach = min(self.code.intercept_axis(log_sigma)[2], 2**62)
+        most = np.where(self.net.kinds == INTERCEPT, reach, 2**62)
         for i in reversed(range(len(weights))):
             wanted = weights[i] - self.factor[i] @ errors / self.factor[i, i]
             indices[i] = min(max(round((wanted - origins[i]) / steps[i]), -most[i]), most[i])
             errors[i] = origins[i] + indices[i] * steps[i] - weights[i]
-        return np.append(indices, [sigma_index] * len(self.shared)).astype(int)
+        return np.append(indices, [index] * len(self.shared)).astype(int)
 
-    def decode(self, point: Ints) -> Line:
+    def decode(self, point: Ints) -> NetFunction:
         indices, rest = np.split(point, [len(self.net.kinds)])
         origins, steps, log_sigma = self._axes(int(rest.sum()))
         sigma = math.exp(log_sigma) if len(rest) else None
-        return Line(indices[:0], np.empty(0), 0.0, sigma, self.net.at(origins + indices * steps))
+        return NetFunction(self.net.at(origins + indices * steps), sigma)
 
     def score(self, point: Ints) -> tuple[float, float]:
         """The total loss, and the code length in nats."""
@@ -133,7 +106,7 @@ class NetGrid:
         bits = grid_bits(
             indices[~is_intercept], 4.0 ** self.halvings[kinds[~is_intercept]], 1.0
         ).sum()
-        bits += self.code.code.shared_bits(indices[is_intercept][0], rest.sum())
+        bits += self.code.shared_bits(indices[is_intercept][0], rest.sum())
         total = self.task.loss(
             self.task.predictor(line.net), math.log(line.sigma or 1), self.loss.point_formula
         )
@@ -144,6 +117,4 @@ class NetGrid:
     def bits(self, points: Ints) -> tuple[Floats, Floats]:
         scores = np.array([*map(self.score, points.reshape(-1, points.shape[-1]))])
         losses, costs = scores.T.reshape(2, *points.shape[:-1])
-        return (
-            self.root(losses, costs) if self.root else losses / self.task.lam + costs
-        ) / LN2, costs / LN2
+        return self.criterion.nats(losses, costs) / LN2, costs / LN2

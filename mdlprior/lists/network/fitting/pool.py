@@ -4,12 +4,18 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from mdlprior.distortions.loss import FittedValues, Loss
-from mdlprior.distortions.residual import ResidualLoss
 from mdlprior.lists.network.fitting.task import TrainingSet
 from mdlprior.lists.network.fitting.training import Trained
 from mdlprior.lists.network.inputs import Inputs
 from mdlprior.lists.network.net import Net
 from mdlprior.runtime.arrays import Floats
+
+
+class NetFunction(NamedTuple):
+    """A network, with the distortion's σ if it has one."""
+
+    net: Net
+    sigma: float | None
 
 
 class NetPool(NamedTuple):
@@ -37,8 +43,6 @@ class Networks:
 
     def piloted(self) -> Networks:
         """With the practical λ of squared or absolute error, from the best network."""
-        if not isinstance(self.loss, ResidualLoss):
-            return self
         return replace(self, loss=self.loss.piloted(self.fitted(self.pool.networks[0].net, None)))
 
     @property

@@ -1,43 +1,47 @@
 """A pool of networks as a problem for the searches. Each network is one term and one model."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
+from mdlprior.codes.grids import InterceptCode
+from mdlprior.criteria import Criterion
 from mdlprior.distortions.residual import ResidualLoss
 from mdlprior.fitting.least_squares import SLOPES
 from mdlprior.fitting.newton.posterior import NormalPosteriors
-from mdlprior.fitting.penalties import RootCriterion, penalty
-from mdlprior.fitting.problem import Assessment, Line, Problem, Scales
+from mdlprior.fitting.problem import Assessment, Problem, Scales
 from mdlprior.fitting.space import Space
-from mdlprior.lists.network.fitting.grid import NetGrid, Shared
-from mdlprior.lists.network.fitting.pool import Networks
+from mdlprior.lists.network.fitting.grid import NetGrid, log_density
+from mdlprior.lists.network.fitting.pool import NetFunction, Networks
 from mdlprior.lists.network.fitting.task import TrainingSet
 from mdlprior.lists.network.fitting.training import Trained, best_sigma, train
-from mdlprior.lists.network.net import Net
 from mdlprior.runtime.arrays import Floats, Ints
 
 _STEPS, _TOLERANCE = 15, 0.01
 _TEMPERATURE = 6.0
 _LOOSENING = 10.0  # A likelihood's nearest peak is sought under a prior so many times as wide.
-_COARSENESSES, _ROOT_COARSENESSES = (1, 0, -1, -2, -4), (5, 4, 3, 2, 1, 0, -1)
 
 
 @dataclass(frozen=True)
 class NetworkProblem(Problem):
+    """What the three ways to weigh networks share."""
+
     space: Space
     data: Networks
-    criterion: str
-    lam: float
-    shared: Shared | None
-    root: RootCriterion | None
+    criterion: Criterion
+    code: InterceptCode | None = None
+    """The linear models' own, so as to be on their scale."""
     known: dict = field(default_factory=dict, repr=False)
     """The fits and grids so far, which do not depend on the criterion's τ."""
 
     constant = 0.0
+    coarsenesses: ClassVar[tuple[int, ...]] = 1, 0, -1, -2, -4
+    """The powers of 2 by which a grid's steps may differ from their usual size."""
 
     @property
     def n(self) -> float:
@@ -60,22 +64,16 @@ class NetworkProblem(Problem):
 
     @cached_property
     def task(self) -> TrainingSet:
-        """Under criterion [11], weights are fitted as the search fitted them, and then rounded."""
-        task, loss = self.data.pool.task, self.data.loss
-        if self.criterion != "mdl" or not (self.root and isinstance(loss, ResidualLoss)):
-            return task if self.criterion != "mdl" or self.root else task.under(loss, self.lam)
-        return task.under(loss, loss.practical_lam)
+        return self.data.pool.task
 
     def trained(self, i: int) -> Trained:
-        """Under this criterion."""
-        if self.criterion != "mdl":
-            return self._likeliest(i)[0]
+        """A network of the pool, trained on to its mode under this criterion."""
         if ("fit", i) not in self.known:
-            assert self.shared
-            fit, noise = self.data.pool.networks[i], getattr(self.shared.code, "unit", None)
-            is_settled = self.data.loss.is_likelihood and self.lam == 1
+            assert self.code
+            fit = self.data.pool.networks[i]
+            is_settled = self.data.loss.is_likelihood and self.criterion.lam == 1
             for n_steps in [1] if is_settled else [_STEPS] * 2:
-                refit = train(self.task, fit.net, fit, n_steps, _TOLERANCE, noise)
+                refit = train(self.task, fit.net, fit, n_steps, _TOLERANCE, self.code.noise_unit)
                 fit = refit if refit.hessian is not None else replace(fit, log_evidence=-math.inf)
             self.known["fit", i] = fit
         return self.known["fit", i]
@@ -106,61 +104,26 @@ class NetworkProblem(Problem):
     def log_weights(self, models: Ints) -> Floats:
         return np.array([self._log_weight(i) for i in models[:, 0].tolist()])
 
-    def _log_weight(self, i: int) -> float:
-        cost = self.space.costs(np.array([[i]]))[0]
-        if self.criterion != "mdl":
-            return (
-                self._likeliest(i)[1]
-                - penalty(self.criterion, self.n) / 2 * self._n_params(i)
-                - cost
-            )
-        if self.root:
-            return -float(self.root(*map(np.array, self._point(i)[1])))
-        fit = self.trained(i)
-        assert self.shared
-        shift = (self.data.loss.rounding - self._constant) / self.lam
-        return fit.log_evidence + self.shared.log_density(fit.log_sigma) + shift - cost
+    def _cost(self, i: int) -> float:
+        return self.space.costs(np.array([[i]]))[0]
+
+    @abstractmethod
+    def _log_weight(self, i: int) -> float: ...
+
+    @abstractmethod
+    def _loss(self, i: int) -> float:
+        """In the nats of its log weight."""
 
     def assess(self, models: Ints) -> Assessment:
-        which = models[:, 0].tolist()
-        likelihoods = np.array([self._likeliest(i)[1] for i in which])
-        losses = -likelihoods
-        if self.root:
-            losses = self.root(
-                np.array([self._point(i)[1][0] for i in which]), np.zeros(len(which))
-            )
-        elif self.criterion == "mdl":
-            fits, formula = map(self.trained, which), self.data.loss.summed_formula
-            totals = [
-                self.task.loss(self.task.predictor(fit.net), fit.log_sigma, formula) for fit in fits
-            ]
-            losses = np.array(totals) + self._constant / self.lam
-        return Assessment(np.array([*map(self._n_params, which)]), losses, likelihoods)
-
-    @property
-    def uses_root(self) -> bool:
-        return self.root is not None
-
-    @property
-    def temperature(self) -> float:
-        """Laplace's sum errs along each weight, and the pool lacks most of the modes."""
-        size = len(self.data.pool.networks[0].net.kinds)
-        return 1.0 if self.root or self.criterion != "mdl" else _TEMPERATURE * math.sqrt(size)
-
-    def root_cost(self, model: Ints) -> float:
-        return self._point(int(model[0]))[1][1]
-
-    def priced_at(self, cost: float) -> NetworkProblem:
-        root = self.root and self.root.at(cost)
-        return self if root == self.root else replace(self, root=root)
+        rows = [
+            (self._n_params(i), self._loss(i), self._likeliest(i)[1]) for i in models[:, 0].tolist()
+        ]
+        return Assessment(*map(np.array, zip(*rows, strict=True)))
 
     def _point(self, i: int) -> tuple[int, tuple[float, float]]:
         """The best coarseness, and its point's loss and code length."""
         if ("point", i) not in self.known:
-            grids = {
-                each: self._grid(i, each)
-                for each in (_ROOT_COARSENESSES if self.root else _COARSENESSES)
-            }
+            grids = {each: self._grid(i, each) for each in self.coarsenesses}
             best = min(
                 grids,
                 key=lambda each: np.nan_to_num(grids[each].bits(grids[each].best)[0], nan=np.inf),
@@ -169,35 +132,99 @@ class NetworkProblem(Problem):
         return self.known["point", i]
 
     def _grid(self, i: int, coarseness: int) -> NetGrid:
-        assert self.shared
+        assert self.code
         # A single point is one ordering of its units, so it earns nothing for their copies.
-        cost = self.space.costs(np.array([[i]]))[0] + self.data.pool.networks[i].log_copies
+        cost = self._cost(i) + self.data.pool.networks[i].log_copies
         return NetGrid(
-            self.task, self.data.loss, self.trained(i), self.shared, cost, self.root, coarseness
+            self.task, self.data.loss, self.trained(i), self.code, cost, self.criterion, coarseness
         )
 
     def grid(self, model: Ints) -> NetGrid:
         return self._grid(int(model[0]), self._point(int(model[0]))[0])
 
-    def line(self, model: Ints) -> Line:
-        if self.root:
-            return (grid := self.grid(model)).decode(grid.best)
+    def function(self, model: Ints) -> NetFunction:
         fit = self.trained(int(model[0]))
-        sigma = math.exp(fit.log_sigma) if self.data.loss.has_sigma else None
-        return Line(model[:0], np.empty(0), 0.0, sigma, fit.net)
+        return NetFunction(fit.net, math.exp(fit.log_sigma) if self.data.loss.has_sigma else None)
 
     def posteriors(
         self, models: Ints, detail: int = SLOPES
     ) -> Iterator[tuple[Ints, NormalPosteriors]]:
         """Those of the intercept and the direct path."""
         for row, model in enumerate(models):
-            net: Net = self.line(model).net
+            net = self.function(model).net
             root = self.trained(int(model[0])).root
             assert root is not None
-            own = np.flatnonzero((net.edges[0] == net.n_units) & (net.edges[1] <= self.max_columns))
+            own = net.direct(self.max_columns)
             roots = np.pad(root[:, own], [(0, 0), (1, 0)])
             params, columns = np.append(0, net.weights[own]), net.edges[1][own[1:]] - 1
             yield (
                 np.array([row]),
                 NormalPosteriors.of(columns[None], params[None], roots[None], self.scales, False),
             )
+
+
+class SummedNetworkProblem(NetworkProblem):
+    """By Laplace's sum over the weights."""
+
+    @cached_property
+    def task(self) -> TrainingSet:
+        return self.data.pool.task.under(self.data.loss, self.criterion.lam)
+
+    @property
+    def temperature(self) -> float:
+        """Laplace's sum errs along each weight, and the pool lacks most of the modes."""
+        return _TEMPERATURE * math.sqrt(len(self.data.pool.networks[0].net.kinds))
+
+    def _log_weight(self, i: int) -> float:
+        assert self.code
+        fit, shift = (
+            self.trained(i),
+            (self.data.loss.rounding - self._constant) / self.criterion.lam,
+        )
+        return fit.log_evidence + log_density(self.code, fit.log_sigma) + shift - self._cost(i)
+
+    def _loss(self, i: int) -> float:
+        fit, formula = self.trained(i), self.data.loss.summed_formula
+        total = self.task.loss(self.task.predictor(fit.net), fit.log_sigma, formula)
+        return total + self._constant / self.criterion.lam
+
+
+class RootNetworkProblem(NetworkProblem):
+    """Under criterion [11], weights are fitted as the search fitted them, and then rounded."""
+
+    uses_root = True
+    coarsenesses = 5, 4, 3, 2, 1, 0, -1  # A bit costs far more here, so coarser grids pay.
+
+    @cached_property
+    def task(self) -> TrainingSet:
+        task, loss = self.data.pool.task, self.data.loss
+        return task.under(loss, loss.practical_lam) if loss.needs_pilot else task
+
+    def root_cost(self, model: Ints) -> float:
+        return self._point(int(model[0]))[1][1]
+
+    def priced_at(self, cost: float) -> NetworkProblem:
+        criterion = self.criterion.priced_at(cost)
+        return self if criterion == self.criterion else replace(self, criterion=criterion)
+
+    def function(self, model: Ints) -> NetFunction:
+        return (grid := self.grid(model)).decode(grid.best)
+
+    def _log_weight(self, i: int) -> float:
+        return -float(self.criterion.nats(*map(np.array, self._point(i)[1])))
+
+    def _loss(self, i: int) -> float:
+        return float(self.criterion.nats(np.array(self._point(i)[1][0]), np.zeros(())))
+
+
+class PenalisedNetworkProblem(NetworkProblem):
+    """By the nearest peak of the likelihood."""
+
+    def trained(self, i: int) -> Trained:
+        return self._likeliest(i)[0]
+
+    def _log_weight(self, i: int) -> float:
+        return -self._loss(i) - self.criterion.parameter_nats * self._n_params(i) - self._cost(i)
+
+    def _loss(self, i: int) -> float:
+        return -self._likeliest(i)[1]

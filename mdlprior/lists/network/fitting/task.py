@@ -3,45 +3,21 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
-from mdlprior.distortions.absolute import Absolute
 from mdlprior.distortions.custom import Callback
-from mdlprior.distortions.gaussian import Gaussian
-from mdlprior.distortions.loss import Formula, Guess, Loss, Response, Terms
-from mdlprior.distortions.squared import Squared
+from mdlprior.distortions.loss import Formula, Guess, Loss, Response
 from mdlprior.fitting.newton.regression import NO_COLUMNS
 from mdlprior.fitting.newton.rows import LOG_SIGMA, Rows
 from mdlprior.fitting.newton.sums import Objective, Sums
 from mdlprior.lists.network.inputs import snapped
 from mdlprior.lists.network.net import Net
 from mdlprior.runtime.arrays import Flags, Floats, Ints, slices
-from mdlprior.runtime.vectors import Vector, new_array, sqrt, whole_vectors
+from mdlprior.runtime.vectors import new_array, whole_vectors
 
 _GRAIN = 2.0**-26
 _TWINS = 1 - 1e-6
-
-
-class HyperbolicFormula(NamedTuple):
-    """Absolute error over its scale σ, rounded within σ/2 of 0, plus ln σ."""
-
-    blur: float = 0.5
-
-    def terms(self, y: Vector, f: Vector, log_sigma: float, place: int) -> Terms:
-        rate = math.exp(-log_sigma)
-        z = (f - y) * rate
-        size = sqrt(z * z + self.blur * self.blur)
-        pull, curvature = z / size, self.blur * self.blur / (size * size * size)
-        return (
-            size + log_sigma,
-            pull * rate,
-            curvature * (rate * rate),
-            1.0 - pull * z,
-            pull * z + curvature * z * z,
-            y * 0.0,
-        )
 
 
 @dataclass(frozen=True)
@@ -64,17 +40,10 @@ class TrainingSet:
         """Squared and absolute error become likelihoods, since their λ awaits a fit."""
         rows, count = new_array(3, x.shape[1], zeroed=True), len(response.values)
         rows[:, :count], rows[0, count:] = response, response.values[0]
-        natural = Gaussian() if isinstance(loss, Squared | Absolute) else loss
+        natural = loss.as_likelihood()
         guess = natural.guess(response)
-        formula = HyperbolicFormula() if isinstance(loss, Absolute) else natural.formula
         return cls(
-            x,
-            rows,
-            count,
-            guess,
-            formula,
-            natural.has_sigma,
-            natural.has_sigma and not loss.is_discrete,
+            x, rows, count, guess, natural.formula, natural.has_sigma, natural.sigma_is_scale
         )
 
     def under(self, loss: Loss, lam: float) -> TrainingSet:

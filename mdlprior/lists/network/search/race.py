@@ -7,7 +7,6 @@ from functools import partial
 
 import numpy as np
 
-from mdlprior.lists.network import Network
 from mdlprior.lists.network.fitting.pool import NetPool
 from mdlprior.lists.network.fitting.task import TrainingSet
 from mdlprior.lists.network.fitting.training import Trained, train
@@ -26,7 +25,14 @@ _FIRST_ROWS, _GROWTH = 5000, 5
 _KEPT, _KEPT_CELLS = 40, 10**6
 
 
-def grow_networks(models: Network, task: TrainingSet, request: Request, is_greedy: bool) -> NetPool:
+def grow_networks(
+    task: TrainingSet,
+    max_units: int | None,
+    layers: int,
+    is_polynomial: bool,
+    request: Request,
+    is_greedy: bool,
+) -> NetPool:
     rng = np.random.default_rng(request.seed)
     plain, inputs = task.canonical()
     order, sizes = rng.permutation(plain.n_rows), [plain.n_rows]
@@ -34,8 +40,8 @@ def grow_networks(models: Network, task: TrainingSet, request: Request, is_greed
         sizes.insert(0, max(sizes[0] // _GROWTH, _FIRST_ROWS))
     stage = plain.take(order[: sizes[0]])
     restarts: list[Restart] = []
-    start = Trained.start(stage, models.activation == "polynomial")
-    most, layers = models.max_units or MOST_UNITS, models.max_layers
+    start = Trained.start(stage, is_polynomial)
+    most = max_units or MOST_UNITS
     has_room = layers > 1 and starts.fits(start.net, most) and stage.n_rows >= _ROWS_FOR_DEPTH
 
     def race(wave: list[tuple[Net, int]], rival: float = math.inf) -> None:

@@ -5,9 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mdlprior.data.table import Table
-from mdlprior.distortions.gaussian import Gaussian
 from mdlprior.distortions.loss import Loss, Response
-from mdlprior.distortions.residual import ResidualLoss
 from mdlprior.fitting.gaussian.grams import Gram
 from mdlprior.fitting.newton.regression import Regression
 from mdlprior.fitting.reduction import independent, reduce_table
@@ -60,7 +58,7 @@ class Linearisation(NamedTuple):
     def at(self, dictionary: Dictionary, model: Ints) -> Working:
         """Newton's working response and weights, at a model's mode."""
         values, counts, offset = self.response
-        if isinstance(self.loss, Gaussian):
+        if self.loss.is_least_squares:
             return Working(
                 self.x, counts, (values - offset) / np.ptp(values - offset), counts, False
             )
@@ -75,7 +73,7 @@ class Linearisation(NamedTuple):
             columns, params
         )
         typical = max(self.response.mean(np.abs(curvatures)), 1e-100)
-        if isinstance(self.loss, ResidualLoss) or not self.loss.has_one_minimum:
+        if self.loss.needs_pilot or not self.loss.has_one_minimum:
             curvatures = np.full(len(curvatures), typical)  # Row by row, they are erratic.
         curvatures = np.maximum(curvatures, 1e-3 * typical)
         f = regression.rows.predictor(columns, params) - offset

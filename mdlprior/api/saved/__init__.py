@@ -1,1 +1,0 @@
-"""What a saved result is made of, and `load`."""
