@@ -12,7 +12,8 @@ import pandas as pd
 from measure import ROOT, Row, as_frame, new_process, peak_megabytes, r_peer, seconds, show, subsets
 
 import mdlprior as mp
-from mdlprior.results import intervals
+from mdlprior.lists.linear import component
+from mdlprior.regression.fit import POSTERIOR_MODELS
 from mdlprior.search import tally
 
 CRIME = ROOT / "examples/data/uscrime_log.csv"
@@ -129,7 +130,8 @@ def interval_accuracy(rng):
         sampled, everything = ends(), {"mean": 2**20, "observation": 2**20}
         with (
             mock.patch.object(tally, "WHOLE_ENSEMBLE", 2**20),
-            mock.patch.multiple(intervals, PREDICTIVE_MODELS=everything, _INVERSE_CELLS=2**40),
+            mock.patch.dict(POSTERIOR_MODELS, everything),
+            mock.patch.object(component, "_MOST_CELLS", 2**40),
         ):
             exact = ends()
         sds = [table.get("sd", (table["upper"] - table["lower"]) / 3.92) for table in exact]

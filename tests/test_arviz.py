@@ -254,7 +254,7 @@ def test_a_loaded_result_numbers_its_rows(kind, tmp_path):
 
 
 def test_rows_that_are_taken_keep_their_labels():
-    observed = fit_of("gaussian", grouped(20).set_axis(DAYS))._training.observed
+    observed = fit_of("gaussian", grouped(20).set_axis(DAYS)).state.observed
     assert observed.take(np.array([4, 4, 1]), None).table.index.equals(DAYS[[4, 4, 1]])
 
 

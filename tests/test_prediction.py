@@ -9,7 +9,7 @@ from samples import correlated, load, mixed
 from scipy import stats
 
 import mdlprior as mp
-from mdlprior.results import intervals
+from mdlprior.regression import fit as fits
 from mdlprior.results.student import Mixtures
 from mdlprior.search import tally
 
@@ -49,7 +49,7 @@ def test_a_sampled_ensemble_gives_the_intervals_of_the_whole_list(monkeypatch):
 
     sampled = ends()
     monkeypatch.setattr(tally, "WHOLE_ENSEMBLE", 2**15)
-    monkeypatch.setattr(intervals, "PREDICTIVE_MODELS", {"mean": 2**15, "observation": 2**15})
+    monkeypatch.setattr(fits, "POSTERIOR_MODELS", {"mean": 2**15, "observation": 2**15})
     for near, exact in zip(sampled, ends(), strict=True):
         sd = exact.get("sd", (exact["upper"] - exact["lower"]) / 4)
         assert 0 < (abs(near - exact) / sd).to_dataarray().max() < 0.01

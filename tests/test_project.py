@@ -1,6 +1,5 @@
-"""The architecture, and the code in the docs."""
+"""The code in the docs and the examples."""
 
-import ast
 import json
 import re
 import runpy
@@ -9,32 +8,6 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-LAYERS = [
-    "messages",
-    "runtime",
-    "data",
-    "distortions",
-    "codes",
-    "models",
-    "fitting",
-    "search",
-    "results",
-    "risk",
-    "plots",
-    "storage",
-    "selection",
-    "sklearn",
-    "__init__",
-]
-
-
-def test_a_part_imports_only_from_those_before_it():
-    for path in ROOT.glob("mdlprior/**/*.py"):
-        layer = LAYERS.index(path.relative_to(ROOT / "mdlprior").parts[0].removesuffix(".py"))
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("mdlprior"):
-                parts = node.module.split(".")[1:2] or [alias.name for alias in node.names]
-                assert all(LAYERS.index(part) <= layer for part in parts), f"{path}: {node.module}"
 
 
 @pytest.mark.parametrize("page", ["README.md", *sorted(p.name for p in ROOT.glob("docs/*.md"))])

@@ -9,6 +9,7 @@ import pytest
 from scipy import integrate, special, stats
 
 import mdlprior as mp
+from mdlprior.density.risk import DensitySimulation
 from mdlprior.risk.distances import of_normals
 
 BETA = np.array([1.0, -0.7, 0.4, 0, 0, 0])
@@ -377,7 +378,7 @@ def test_a_densitys_distance_from_dips_gaps_and_ends(name, bases):
     expected = by_pieces(truth, partial(fit.logpdf, use="map"))
     found = fit.distance(truth).sel(estimator="map").to_dataarray()
     np.testing.assert_allclose(found, expected, rtol=0.01)
-    in_a_study = fit._simulation(truth).distances(fit, ("map",))[:, 0]
+    in_a_study = DensitySimulation(fit.state, truth).distances(fit.state, ["map"])[:, 0]
     np.testing.assert_allclose(in_a_study, expected, rtol=0.01)
 
 

@@ -5,17 +5,17 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from mdlprior.plots.canvas import BLUE, GREY, axes
+from mdlprior.plots.canvas import BLUE, GREY, SQUARE, axes
 
 _MOST_POINTS = 2000  # More would only overlap.
 
 
 def normal_qq(scores: Any, ax: Any, name: str) -> Any:
-    count, ax = len(scores), axes(ax, size=(4.6, 4.4))
-    ranks = np.unique(
-        np.rint((count - 1) * np.sin(np.linspace(0, np.pi / 2, _MOST_POINTS)) ** 2).astype(int)
-    )
-    ranks = np.arange(count) if count <= _MOST_POINTS else ranks
+    count, ax = len(scores), axes(ax, size=SQUARE)
+    ranks = np.arange(count)
+    if count > _MOST_POINTS:  # The tails keep nearly all of theirs.
+        shares = np.sin(np.linspace(0, np.pi / 2, _MOST_POINTS)) ** 2
+        ranks = np.unique(np.rint((count - 1) * shares).astype(int))
     x = special.ndtri((ranks + 0.5) / count)
     ends = special.ndtri(special.betaincinv(ranks + 1, count - ranks, np.array([[0.025], [0.975]])))
     ax.fill_between(x, *ends, color=BLUE, alpha=0.15, lw=0)

@@ -26,15 +26,8 @@ def plot_study(
     for name in study["criterion"].values[: 1 if estimator == "quantized" else None]:
         means = trials.sel(criterion=name).mean("replication").values
         label = "Grid estimator" if estimator == "quantized" else name.upper()
-        ax.errorbar(
-            study["n"],
-            means,
-            errors.sel(criterion=name).values,
-            fmt="o-",
-            ms=4,
-            color=_COLOURS[name],
-            label=label,
-        )
+        bars = errors.sel(criterion=name).values
+        ax.errorbar(study["n"], means, bars, fmt="o-", ms=4, color=_COLOURS.get(name), label=label)
     if measure in ("hellinger2", "regret") and estimator == "quantized":
         ax.plot(study["n"], study["resolvability"], ":", color=GREY, label="Resolvability")
         if study["bound"].notnull().any():

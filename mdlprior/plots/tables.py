@@ -25,11 +25,8 @@ class Plots[State: Fit[Any, Any]]:
     def _rows(self) -> tuple[Any, Any, int]:
         """What the models hold, over (row, model); the rows' names; and how many there are."""
         models, terms = self._fit.models, self._likeliest()
-        return (
-            models["includes"].values.T[terms],
-            models["term"].values[terms],
-            models.sizes["term"],
-        )
+        held, names = models["includes"].values.T[terms], models["term"].values[terms]
+        return held, names, models.sizes["term"]
 
     def models(self, ax: Any = None) -> Any:
         """The heaviest models against their terms. Each model is as wide as its weight."""
@@ -38,17 +35,10 @@ class Plots[State: Fit[Any, Any]]:
         models, (held, names, total) = self._fit.models, self._rows()
         edges, ax = np.append(0, np.cumsum(models["weight"].values)), axes(ax, max(len(held), 1))
         held = held if len(held) else np.zeros((1, len(edges) - 1))
-        ax.pcolormesh(
-            edges,
-            np.arange(len(held) + 1) - 0.5,
-            held * 1,
-            cmap=ListedColormap(["#f2f2f2", BLUE]),
-            vmin=0,
-            vmax=1,
-        )
-        ax.vlines(
-            edges[1:][np.diff(edges) > edges[-1] / 150], -0.5, len(held) - 0.5, "white", lw=0.6
-        )
+        colours = ListedColormap(["#f2f2f2", BLUE])
+        ax.pcolormesh(edges, np.arange(len(held) + 1) - 0.5, held * 1, cmap=colours, vmin=0, vmax=1)
+        wide = edges[1:][np.diff(edges) > edges[-1] / 150]
+        ax.vlines(wide, -0.5, len(held) - 0.5, "white", lw=0.6)
         ax.hlines(np.arange(len(held)) + 0.5, 0, edges[-1], "white", lw=0.8)
         label_rows(ax, names, total)
         ax.set_xlabel(f"Cumulative weight of the {models.sizes['model']:,} heaviest models")
@@ -58,17 +48,10 @@ class Plots[State: Fit[Any, Any]]:
         """Each term's inclusion probability, with two standard errors if it was sampled."""
         order = self._likeliest()
         terms, ax = self._fit.terms.isel(term=order), axes(ax, max(len(order), 1))
-        in_best, errors = (
-            self._fit.models["includes"].values[0, order],
-            np.nan_to_num(terms["inclusion_error"].values),
-        )
-        colours = [BLUE if each else PALE for each in in_best]
-        ax.barh(
-            np.arange(len(order)),
-            terms["inclusion"].values,
-            color=colours,
-            xerr=2 * errors if errors.any() else None,
-        )
+        colours = [BLUE if each else PALE for each in self._fit.models["includes"].values[0, order]]
+        errors = np.nan_to_num(terms["inclusion_error"].values)
+        bars = 2 * errors if errors.any() else None
+        ax.barh(np.arange(len(order)), terms["inclusion"].values, color=colours, xerr=bars)
         ax.axvline(0.5, color=GREY, lw=0.7, ls=":")
         label_rows(ax, terms["term"].values, self._fit.terms.sizes["term"])
         ax.set(xlim=(0, 1), xlabel="Inclusion probability (blue: in the best model)")
@@ -105,13 +88,9 @@ class Plots[State: Fit[Any, Any]]:
         """Averaged estimates and 95% intervals."""
         table, unit = self._comparable()
         total = table.sizes["coefficient"]
-        table = table.isel(
-            coefficient=np.argsort(-np.abs(table["estimate"].values), kind="stable")[:MOST_ROWS]
-        )
-        rows, ax = (
-            np.arange(table.sizes["coefficient"]),
-            axes(ax, max(table.sizes["coefficient"], 1)),
-        )
+        order = np.argsort(-np.abs(table["estimate"].values), kind="stable")[:MOST_ROWS]
+        table, rows = table.isel(coefficient=order), np.arange(len(order))
+        ax = axes(ax, max(len(order), 1))
         ax.hlines(rows, table["lower"].values, table["upper"].values, color=BLUE)
         ax.plot(table["estimate"].values, rows, "o", color=BLUE, ms=4)
         ax.axvline(0, color=GREY, lw=0.7)

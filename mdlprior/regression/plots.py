@@ -1,6 +1,5 @@
 """The plots of a regression's predictions."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from scipy import special
 
 from mdlprior.lists.predictor import reader_of
 from mdlprior.messages import suggestion
-from mdlprior.plots.canvas import BLUE, GREY, axes, text
+from mdlprior.plots.canvas import BLUE, GREY, PANELS_ACROSS, SQUARE, axes, panels, text
 from mdlprior.plots.qq import normal_qq
 from mdlprior.plots.tables import Plots
 from mdlprior.regression.fit import RegressionFit
@@ -39,46 +38,24 @@ class RegressionPlots(Plots[RegressionFit]):
             )
         if not names:
             raise ValueError("There are no inputs to plot.")
-        if ax is None:
-            from matplotlib import pyplot
-
-            width = min(len(names), 3)
-            height = math.ceil(len(names) / width)
-            grid = pyplot.subplots(
-                height,
-                width,
-                figsize=(1 + 3 * width, 0.6 + 2.4 * height),
-                sharey=True,
-                squeeze=False,
-                layout="constrained",
-            )[1].ravel()
-            for spare in grid[len(names) :]:
-                spare.remove()
-            ax = grid[0] if len(names) == 1 else grid[: len(names)]
+        ax = panels(len(names)) if ax is None else ax
         if np.size(ax) < len(names):
             raise ValueError(f"ax must hold an axes for each of {len(names)} inputs.")
         for i, (name, panel) in enumerate(zip(names, np.ravel(ax), strict=False)):
             self._effect(frame, name, axes(panel))
-            panel.set_ylabel(self._response * (i % 3 == 0))
+            panel.set_ylabel(self._response * (i % PANELS_ACROSS == 0))
         return ax
 
     def _effect(self, frame: pd.DataFrame, name: str, ax: Any) -> None:
         column, offset = frame[name], np.median(self._fit.observed.offset)
         is_level = column.dtype == "category" or column.nunique() == 2
-        places = (
-            column.drop_duplicates().sort_values()
-            if is_level
-            else column.quantile(np.linspace(0, 1, _PLACES // 2))
-        )
-        if not is_level:
+        if is_level:
+            places = column.drop_duplicates().sort_values()
+        else:
             even = column.min() + (column.max() - column.min()) * np.linspace(0, 1, _PLACES)
-            places = pd.concat([places, pd.Series(even)]).sort_values()
-        typical = {
-            key: each.mode()[0]
-            if each.dtype == "category"
-            else each.quantile(0.5, interpolation="lower")
-            for key, each in frame.items()
-        }
+            quantiles = column.quantile(np.linspace(0, 1, _PLACES // 2))
+            places = pd.concat([quantiles, pd.Series(even)]).sort_values()
+        typical = {key: _typical(each) for key, each in frame.items()}
         rows = pd.DataFrame(typical | {name: places.to_numpy()})
         read = reader_of(rows, offset)
         middle, band = self._fit.predict(read, "average"), self._fit.interval(read, 0.95, "mean")
@@ -87,25 +64,15 @@ class RegressionPlots(Plots[RegressionFit]):
         if is_level:
             ax.vlines(range(len(places)), *band, color=BLUE)
             ax.plot(middle, "o", color=BLUE)
-            ax.set_xticks(
-                range(len(places)),
-                [text(f"{each:g}" if isinstance(each, float) else each) for each in places],
-                rotation=45 * (len(places) > 4),
-                fontsize=8,
-            )
+            labels = [text(f"{each:g}" if isinstance(each, float) else each) for each in places]
+            ax.set_xticks(range(len(places)), labels, rotation=45 * (len(places) > 4), fontsize=8)
             ax.set_xlim(-0.5, len(places) - 0.5)
         else:
             ax.fill_between(rows[name], *band, color=BLUE, alpha=0.2, lw=0)
             ax.plot(rows[name], middle, color=BLUE)
             rug = column.iloc[:: len(column) // 200 + 1]
-            ax.plot(
-                rug,
-                np.full(len(rug), 0.02),
-                "|",
-                color=GREY,
-                alpha=0.4,
-                transform=ax.get_xaxis_transform(),
-            )
+            heights, along_axis = np.full(len(rug), 0.02), ax.get_xaxis_transform()
+            ax.plot(rug, heights, "|", color=GREY, alpha=0.4, transform=along_axis)
         ax.set_xlabel(text(name), fontsize=9)
 
     @property
@@ -116,16 +83,10 @@ class RegressionPlots(Plots[RegressionFit]):
 
     def calibration(self, ax: Any = None) -> Any:
         """The mean response against the mean prediction, in ten groups of the training rows."""
-        observed, predicted, ax = (
-            self._fit.observed,
-            self._fit.predict(self._fit.observed.rows, "average"),
-            axes(ax, size=(4.6, 4.4)),
-        )
-        y, weights, order = (
-            observed.table.response,
-            observed.weights,
-            np.argsort(predicted, kind="stable"),
-        )
+        observed, ax = self._fit.observed, axes(ax, size=SQUARE)
+        y, weights = observed.table.response, observed.weights
+        predicted = self._fit.predict(observed.rows, "average")
+        order = np.argsort(predicted, kind="stable")
         ranks = np.cumsum(weights[order]) - weights[order] / 2
         groups = np.empty(len(y), dtype=int)
         groups[order] = ranks / weights.sum() * np.clip(weights.sum() // 8, 2, 10)
@@ -155,3 +116,9 @@ class RegressionPlots(Plots[RegressionFit]):
         """The heaviest network. Blue connections are positive, and wider ones are stronger."""
         diagram = self._fit.diagram
         return diagram.draw(self._response, ax) if diagram else super().network()
+
+
+def _typical(column: pd.Series) -> object:
+    if column.dtype == "category":
+        return column.mode()[0]
+    return column.quantile(0.5, interpolation="lower")

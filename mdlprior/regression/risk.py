@@ -35,21 +35,14 @@ def own_truth(fit: RegressionFit, observed: Observed) -> Truth:
 
 
 def distances(
-    fit: RegressionFit,
-    truth: Truth,
-    read: Reader,
-    weights: Floats,
-    uses: Sequence[str] = ESTIMATORS,
+    fit: RegressionFit, truth: Truth, read: Reader, weights: Floats, uses: Sequence[str]
 ) -> Floats:
     """Over (measure, estimator), as means over the rows."""
-    return np.array(
-        [truth.distances(outcomes(fit, read, use)) @ (weights / weights.sum()) for use in uses]
-    ).T
+    shares = weights / weights.sum()
+    return np.array([truth.distances(outcomes(fit, read, use)) @ shares for use in uses]).T
 
 
-def distances_at(
-    fit: RegressionFit, truth: Any, X: Any, offset: Any, uses: Sequence[str] = ESTIMATORS
-) -> Floats:
+def distances_at(fit: RegressionFit, truth: Any, X: Any, offset: Any) -> Floats:
     """At the user's rows, or else at the training rows."""
     if not callable(truth):
         raise TypeError(
@@ -58,7 +51,7 @@ def distances_at(
     if X is None:
         observed = fit.observed
         known = Truth.of(truth(observed.as_given()), len(observed.weights), fit.loss)
-        return distances(fit, known, observed.rows, observed.weights, uses)
+        return distances(fit, known, observed.rows, observed.weights, ESTIMATORS)
 
     def read(encoder: Encoder) -> NewRows:
         if not (rows := encoder.read(X, offset)).complete.all():
@@ -67,7 +60,7 @@ def distances_at(
 
     if not (count := len(read(fit.features[0].encoder).complete)):
         raise ValueError("X has no rows.")
-    return distances(fit, Truth.of(truth(X), count, fit.loss), read, np.ones(count), uses)
+    return distances(fit, Truth.of(truth(X), count, fit.loss), read, np.ones(count), ESTIMATORS)
 
 
 class RegressionSimulation(Simulation[RegressionFit]):
@@ -77,12 +70,12 @@ class RegressionSimulation(Simulation[RegressionFit]):
         """The truth is by default the fit's own."""
         self.observed, self.loss = fit.observed.repeated(), fit.loss
         self.options, self.coded = fit.options.quiet(), fit.options_under("mdl").quiet()
-        count = len(self.observed.weights)
-        self.truth = (
-            own_truth(fit, self.observed)
-            if truth is None
-            else Truth.of(truth(self.observed.as_given()), count, self.loss)
-        )
+        if truth is None:
+            self.truth = own_truth(fit, self.observed)
+        else:
+            self.truth = Truth.of(
+                truth(self.observed.as_given()), len(self.observed.weights), fit.loss
+            )
 
     def __call__(self, rng: np.random.Generator) -> Floats:
         response = self.truth.draw(rng)
@@ -95,9 +88,8 @@ class RegressionSimulation(Simulation[RegressionFit]):
         weights = masses[nodes, rows] * self.observed.weights[rows]
         tables = self.observed.take(rows, weights, values[nodes, rows]).tables
         fit = RegressionFit.of(tables, self.loss, self.coded)
-        return float(self.distances(fit, ("quantized",))[-1, 0]), fit.estimator(
-            "quantized"
-        ).point.complexity_bits * LN2
+        regret = float(self.distances(fit, ["quantized"])[-1, 0])
+        return regret, fit.estimator("quantized").point.complexity_bits * LN2
 
     def distances(self, fit: RegressionFit, uses: Sequence[str]) -> Floats:
         return distances(fit, self.truth, self.observed.rows, self.observed.weights, uses)
@@ -110,12 +102,11 @@ def certificate(fit: RegressionFit, delta: float) -> Certificate:
             f"A certificate needs a bounded loss, and {loss.name} loss has no bound. Use "
             "distortion='zero-one', or give bounds to mp.Squared or mp.Absolute."
         )
-    for each in fit.data.layouts:
-        if learners := getattr(each.encoder.expansion, "learners", None):
-            raise ValueError(
-                f"A certificate cannot cover {learners[0]!r}, which learns from the training "
-                "rows. Give that transform its constants."
-            )
     component, model, _ = fit.under("mdl").best_point
+    if learners := getattr(component.features.encoder.expansion, "learners", None):
+        raise ValueError(
+            f"A certificate cannot cover {learners[0]!r}, which learns from the training rows. "
+            "Give that transform its constants."
+        )
     response, rows = Response.of(observed.table), component.features.read(observed.rows)
     return component.certify(model, response, rows, math.log2(len(fit.options.lists)), delta)

@@ -9,9 +9,9 @@ import xarray as xr
 from mdlprior.messages import MDLWarning, check_integer, warn
 from mdlprior.runtime.arrays import Floats, Ints, slices
 
-MOST_POINTWISE = 2.5e7
+MOST_POINTWISE = 2.5e7  # Each of the two groups by row then takes 200 MB.
 BLOCK_CELLS = 2**18  # Temporary arrays of 2 MB are small, yet dwarf the cost of a Python loop.
-_MOST_DRAWS = 10**6
+_MOST_DRAWS = 10**6  # More would cut the Monte Carlo error below any that a table shows.
 _MOST_COPIES = int(MOST_POINTWISE)  # Even 100 draws of so many rows take 20 GB.
 Values = dict[str, tuple[tuple[str, ...], Floats]]
 """By name: the dimensions after the draws', and the values, whose first axis is the draws."""

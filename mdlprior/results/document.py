@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from html import escape
 from typing import NamedTuple
 
-_WIDTH = 96
-_BAR_CELLS = 10
+_WIDTH = 96  # It fits a notebook cell or a terminal of 100 columns.
+_BAR_CELLS = 10  # One for each tenth.
 
 
 class Share(NamedTuple):

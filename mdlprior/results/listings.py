@@ -10,9 +10,8 @@ from mdlprior.messages import counted
 from mdlprior.results.document import Cell, Share, TextTable
 from mdlprior.runtime.arrays import Ints
 
-MOST_MODELS = 5
-_MOST_TERMS = 30
-_MOST_COLUMNS = 6
+# With these, a summary fits on about one screen. The tables have the rest.
+_MOST_MODELS, _MOST_TERMS, _MOST_COLUMNS = 5, 30, 6
 
 
 def of_shares(caption: str, shares: xr.DataArray) -> TextTable:
@@ -28,18 +27,17 @@ def of_shares(caption: str, shares: xr.DataArray) -> TextTable:
 def of_models(is_likelihood: bool, heading: str, models: xr.Dataset) -> TextTable:
     weights, bits, labels = (models[name].values for name in ("weight", "bits", "label"))
     meaning = "probability given the data" if is_likelihood else "share in the average"
-    return TextTable(
+    caption = (
         f"Heaviest models. Weight is a model's {meaning}. Each extra bit needed to describe the "
-        "model and the data halves it.",
-        ["weight", "extra bits", heading],
-        [
-            [f"{weight:.3g}" if weight < 0.001 else f"{weight:.3f}", f"{extra:,.2f}", label]
-            for weight, extra, label in zip(
-                weights[:MOST_MODELS], bits - bits[0], labels, strict=False
-            )
-        ],
-        ">><",
+        "model and the data halves it."
     )
+    rows: list[list[Cell]] = [
+        [f"{weight:.3g}" if weight < 0.001 else f"{weight:.3f}", f"{extra:,.2f}", label]
+        for weight, extra, label in zip(
+            weights[:_MOST_MODELS], bits - bits[0], labels, strict=False
+        )
+    ]
+    return TextTable(caption, ["weight", "extra bits", heading], rows, ">><")
 
 
 def of_terms(

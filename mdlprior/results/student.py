@@ -9,10 +9,10 @@ import numpy as np
 from mdlprior.runtime.arrays import Floats, Ints
 from mdlprior.runtime.jit import kernel
 
-NORMAL_DOF = 1e9
-_CELLS = 512
-_MOST_STRETCH = 1.05
-_CLOSED = 1e-13
+NORMAL_DOF = 1e9  # A t with so many degrees of freedom is normal to nine digits.
+_CELLS = 512  # A cubic's error falls as the fourth power, so this is far below `_TOLERANCE`.
+_MOST_STRETCH = 1.05  # Sampling error in an sd seldom passes this, with hundreds of models.
+_CLOSED = 1e-13  # A bracket narrower than this share of the sd is down to rounding.
 _TOLERANCE = 1e-4  # Relative error in probability before the last Newton step, which squares it.
 
 

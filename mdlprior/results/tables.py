@@ -7,7 +7,7 @@ import xarray as xr
 
 from mdlprior.runtime.arrays import Floats
 
-COEFFICIENT_LEVEL = 0.95
+COEFFICIENT_LEVEL = 0.95  # The convention.
 
 
 def labelled(dimension: str, names: Sequence[str], **columns: Floats) -> xr.Dataset:

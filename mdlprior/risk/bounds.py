@@ -30,10 +30,8 @@ def bound(loss: Loss, lam: float, n: float, index: float) -> Bound:
     if width is None:
         return Bound(reason="A bound needs a loss with a known range: give the distortion bounds.")
     if loss.uses_root:
-        if lam < width / math.sqrt(2) * (1 - 1e-12):
-            return Bound(
-                reason=f"The bound needs lam ≥ {width / math.sqrt(2):.4g}, and it is {lam:g}."
-            )
+        if lam < (least := width / math.sqrt(2)) * (1 - 1e-12):
+            return Bound(reason=f"The bound needs lam ≥ {least:.4g}, and it is {lam:g}.")
         return Bound(index + 2 * width * math.sqrt(math.pi / (2 * n)))
     share = width**2 / lam
     if share >= 2:

@@ -17,7 +17,7 @@ from mdlprior.runtime.arithmetic import LN2
 from mdlprior.runtime.arrays import Floats
 
 CONSTANT_BITS = 64 + 16  # A double, and two bytes to say what it is for.
-_PRECISIONS = range(1, 24)
+_PRECISIONS = range(1, 24)  # Bits for each coefficient. More would cost more than they could save.
 
 
 @dataclass(frozen=True)
@@ -65,16 +65,13 @@ def certify_line(
     found = []
     for precision in _PRECISIONS:
         cell = 2.0 ** (reach + 1 - precision)
-        middle, radius = (
-            (np.floor(own / cell) + 0.5) * cell @ scaled,
-            cell / 2 * np.abs(scaled).sum(axis=0),
-        )
+        middle = (np.floor(own / cell) + 0.5) * cell @ scaled
+        radius = cell / 2 * np.abs(scaled).sum(axis=0)
         total = bits + float(integer_bits(precision)) + precision * len(own)
         worst = _mean_loss(loss, response, held(middle - radius), held(middle + radius))
         found.append((_inverted(loss, response, worst, total, delta), total))
-    return Certificate(
-        min(found)[0], _mean_loss(loss, response, held(f), held(f)), delta, min(found)[1]
-    )
+    bound, total = min(found)
+    return Certificate(bound, _mean_loss(loss, response, held(f), held(f)), delta, total)
 
 
 def _mean_loss(loss: Loss, response: Response, lows: Floats, highs: Floats) -> float:

@@ -9,7 +9,7 @@ from mdlprior.runtime.arrays import Floats, Ints
 
 NAMES = ("hellinger2", "l1", "kl")
 _REACH = 30.0  # In log-odds. Past it, each tail is one cell.
-_DRAWS = 2**16
+_DRAWS = 2**16  # The Monte Carlo error is then about 1/256 of the integrand's sd.
 _ROUGH = 0.4  # A cell whose log density varies by less hides under 0.4²/48 of its mass as distance.
 _SLIGHT = 1e-10  # A cell with less mass can hide at most twice its root.
 _SPLITS = 12  # Each quarters the rough cells, so a jump is found to 1e-7 of a cell.

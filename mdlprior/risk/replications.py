@@ -93,12 +93,11 @@ def labelled(
 
 def summarised(trials: xr.Dataset, index: float, bound: Bound) -> xr.Dataset:
     count = trials.count("replication")
-    errors = trials.where(np.isfinite(trials)).std("replication") / np.sqrt(
-        count.where(count > 1) - 1
+    sds = trials.where(np.isfinite(trials)).std("replication")
+    errors = (sds / np.sqrt(count.where(count > 1) - 1)).rename(
+        {key: f"{key}_error" for key in sds}
     )
-    risk = trials.mean("replication").merge(
-        errors.rename({name: f"{name}_error" for name in errors})
-    )
+    risk = trials.mean("replication").merge(errors)
     risk["resolvability"] = index
     risk.attrs["replications"] = int(count.to_dataarray().min())
     risk.attrs["assumption"] = (

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,9 +13,10 @@ from mdlprior.risk import distances
 from mdlprior.risk.quantiles import quantiles
 from mdlprior.runtime.arrays import Floats
 
+# 16 MB for each array of nodes. A large table gets few a row, and their errors average out.
 _CELLS, _FEWEST_NODES, _MOST_NODES = 2**21, 48, 1000
-_TAIL = 1e-13
-_EVEN_NODES = 128
+_TAIL = 1e-13  # A sum over counts leaves out this chance on each side, which is rounding error.
+_EVEN_NODES = 128  # Each costs a search of the cdf on every row.
 _BULK_TAIL = 0.002  # Even steps span all but this chance on each side. Less would make them coarse.
 _GOLDEN = (math.sqrt(5) - 1) / 2  # Its multiples, modulo 1, fill the unit interval most evenly.
 
@@ -52,10 +53,8 @@ class Nodes:
             first = cdf(np.zeros(len(f)), f)
             return cls(np.outer([0, 1], np.ones(len(f))), np.array([first, 1 - first]), np.empty(0))
         chances = (np.arange(_EVEN_NODES) + 0.5) / _EVEN_NODES
-        values = np.clip(
-            [quantiles(lambda y, rows: cdf(y, f[rows]), q, loss.mean(f), False) for q in chances],
-            *loss.ends,
-        )
+        solve = partial(quantiles, lambda y, rows: cdf(y, f[rows]))
+        values = np.clip([solve(chance, loss.mean(f), False) for chance in chances], *loss.ends)
         logs = outcomes.logpdf(values) if loss.is_likelihood else np.empty(0)
         return cls(values, np.full(values.shape, 1 / _EVEN_NODES), logs, False)
 
@@ -174,9 +173,8 @@ class Truth:
                 return Nodes(values, np.exp(logs := logpdf(values)), logs)
         odds = distances.log_odds(room)[:, None]
         chances = special.expit(-np.abs(odds))
-        values = np.where(odds < 0, frozen.ppf(chances), frozen.isf(chances)) + np.zeros(
-            self.n_rows
-        )
+        values = np.where(odds < 0, frozen.ppf(chances), frozen.isf(chances))
+        values = values + np.zeros(self.n_rows)
         masses = distances.masses_at(odds)
         masses = np.broadcast_to(masses / masses.sum(), values.shape)
         return Nodes(values, masses, logpdf(values), not self.is_discrete)
@@ -223,18 +221,12 @@ class Truth:
         if loss.fits_median:
             values, masses = self.nodes.values, self.nodes.masses
             least = np.abs(values - (self.given.few(1)[0] if self.given else self.frozen.median()))
-            return np.maximum(
-                sum(
-                    m * (np.abs(v - centres) - gap)
-                    for v, m, gap in zip(values, masses, least, strict=True)
-                ),
-                0,
-            )
-        mean = (
-            self._each(self.frozen.mean())
-            if not self.given
-            else (self.given.values * self.given.masses).sum(axis=0)
-        )
+            nodes = zip(values, masses, least, strict=True)
+            return np.maximum(sum(m * (np.abs(v - centres) - gap) for v, m, gap in nodes), 0)
+        if self.given:
+            mean = (self.given.values * self.given.masses).sum(axis=0)
+        else:
+            mean = self._each(self.frozen.mean())
         if loss.is_vote:
             wrong = np.where(centres == 0.5, 0.5, (centres > 0.5) != (mean > 0.5))
             return np.abs(2 * mean - 1) * wrong
