@@ -1,6 +1,6 @@
 """Levenberg and Marquardt's method, for a loss that is not convex, under a normal prior."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -25,14 +25,21 @@ class Curve(NamedTuple):
         return cls(np.zeros(size), np.zeros((size, size)), np.zeros(size))
 
 
+class SmoothLoss(Protocol):
+    """A named tuple, whose methods kernels can compile."""
+
+    def loss_at(self, params: Floats) -> float: ...
+    def add_curvature(self, params: Floats, curve: Curve) -> None: ...
+
+
 @dispatched
-def loss_at(loss: Any, params: Floats) -> float:
+def loss_at(loss: SmoothLoss, params: Floats) -> float:
     """The loss, whose own tuple may keep what `curvature` will need."""
     return loss.loss_at(params)
 
 
 @dispatched
-def add_curvature(loss: Any, params: Floats, curve: Curve) -> None:
+def add_curvature(loss: SmoothLoss, params: Floats, curve: Curve) -> None:
     """Fill in the curve at the point that `loss_at` was last given."""
     loss.add_curvature(params, curve)
 
@@ -47,7 +54,12 @@ class Mode(NamedTuple):
 
 
 def minimise(
-    loss: Any, start: Floats, centres: Floats, precisions: Floats, tolerance: float, most_steps: int
+    loss: SmoothLoss,
+    start: Floats,
+    centres: Floats,
+    precisions: Floats,
+    tolerance: float,
+    most_steps: int,
 ) -> Mode:
     """Stops when a step promises, or twice in a row gains, less than `tolerance`."""
     params, curve = start.copy(), Curve.empty(len(start))
@@ -67,7 +79,7 @@ def _penalty(params: Floats, centres: Floats, precisions: Floats) -> float:
 
 @kernel
 def _descend(
-    loss: Any,
+    loss: SmoothLoss,
     params: Floats,
     centres: Floats,
     precisions: Floats,

@@ -9,8 +9,10 @@ import numpy as np
 
 from mdlprior.codes.grids import InterceptCode
 from mdlprior.data.variables import Variables
+from mdlprior.fitting.gaussian.evidence import Evidence
 from mdlprior.fitting.least_squares import SLOPES
 from mdlprior.fitting.posterior import Moments, Posteriors
+from mdlprior.fitting.reduction import Reduction
 from mdlprior.fitting.space import Space
 from mdlprior.runtime.arrays import Flags, Floats, Ints
 
@@ -74,8 +76,20 @@ class LinearGrid(Grid, Protocol):
     def decode(self, point: Ints) -> LinearFunction: ...
 
 
+class Proposer(Protocol):
+    """It suggests models to a greedy search, which then weighs them."""
+
+    def paths(self) -> list[Ints]:
+        """Batches of models, such as stepwise fits, the best of each of which is a start."""
+
+    def neighbours(self, model: Ints, count: int) -> Ints: ...
+
+
 class ModelScorer(ABC):
-    """All that a general search needs. Log weights include the model's code."""
+    """All that a search needs. Log weights include the model's code.
+
+    The abstract methods suffice to enumerate. The rest offer shortcuts, and by default decline.
+    """
 
     space: Space
 
@@ -116,6 +130,37 @@ class ModelScorer(ABC):
     def moments(self, models: Ints, weights: Floats) -> Moments | None:
         """Averages over these models, where they cost little beside the weights."""
         return None
+
+    @property
+    def least_squares(self) -> LeastSquaresProblem | None:
+        """The problem itself, where the least-squares kernels apply to it."""
+        return None
+
+    def stand_in(self) -> LeastSquaresProblem | None:
+        """A problem with nearly the same weights, which is far quicker to sample."""
+        return None
+
+    def screen(self) -> Proposer:
+        raise NotImplementedError("A climb on this problem must bring its own screen or starts.")
+
+    @property
+    def has_ceilings(self) -> bool:
+        return False
+
+    def ceilings(self, models: Ints) -> Floats:
+        """For each model, a bound on the log weight of its subsets.
+
+        It leaves out their model code, and `column_price` for each of their columns.
+        """
+        return np.full(len(models), np.inf)
+
+    @property
+    def column_price(self) -> float:
+        return 0.0
+
+    def separates(self, models: Ints) -> Flags:
+        """Whether each model's likelihood goes on rising as its slopes grow without limit."""
+        return np.zeros(len(models), dtype=bool)
 
 
 class Problem(ModelScorer):
@@ -175,6 +220,16 @@ class Problem(ModelScorer):
         """How it sends the intercept and any σ, for a list that must be on the same scale."""
         return None
 
+    def grid(self, model: Ints) -> Grid:
+        raise NotImplementedError("Only description lengths have grids.")
+
+    def unrounded(self, models: Ints) -> Floats | None:
+        """Floors, to within a nat, for the criterion on the models' grids.
+
+        Without them, the heaviest model is taken to hold the best point.
+        """
+        return None
+
 
 class LinearProblem(Problem):
     """One whose models are linear predictors."""
@@ -194,9 +249,40 @@ class LinearProblem(Problem):
             None if sigma is None else float(sigma[0] * self.scales.unit),
         )
 
-    def separates(self, models: Ints) -> Flags:
-        """Whether each model's likelihood goes on rising as its slopes grow without limit."""
-        return np.zeros(len(models), dtype=bool)
-
     def grid(self, model: Ints) -> LinearGrid:
         raise NotImplementedError("Only description lengths have grids.")
+
+
+class LeastSquaresProblem(LinearProblem):
+    """One whose weights depend only on a model's code, its number of columns and ρ = RSS/TSS."""
+
+    evidence: Evidence
+
+    @property
+    def least_squares(self) -> LeastSquaresProblem:
+        return self
+
+    @property
+    @abstractmethod
+    def reduction(self) -> Reduction: ...
+
+    @abstractmethod
+    def fit(self, models: Ints) -> tuple[Ints, Floats]:
+        """Each model's number of columns, and its floored ρ."""
+
+    @abstractmethod
+    def tabulated(
+        self, least_rho: float, uses: int, most_columns: int | None = None
+    ) -> LeastSquaresProblem:
+        """The same problem, made ready to weigh many models whose ρ is at least `least_rho`."""
+
+    @abstractmethod
+    def with_term_costs(self, costs: Floats) -> LeastSquaresProblem: ...
+
+    @abstractmethod
+    def best_point_masses(self, models: Ints) -> Floats:
+        """ln of the mass of each model's best grid point, on the scale of the log weights."""
+
+    @abstractmethod
+    def best_point_bounds(self) -> LeastSquaresProblem:
+        """The problem whose log weights are upper bounds on `best_point_masses`."""

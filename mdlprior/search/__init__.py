@@ -4,25 +4,29 @@ from dataclasses import replace
 
 from mdlprior.fitting.problem import ModelScorer, Problem
 from mdlprior.messages import check_option
+from mdlprior.search.base import Search
 from mdlprior.search.bounding import BranchAndBound
 from mdlprior.search.exhaustive import Exhaustive
 from mdlprior.search.greedy import Greedy
 from mdlprior.search.result import Request, SearchResult
-from mdlprior.search.sampling import Sampling, SeriesSampling
+from mdlprior.search.sampling import Sampling
 from mdlprior.search.sampling.working_set import has_room
-
-Search = Exhaustive | BranchAndBound | Sampling | Greedy
 
 _SEARCHES: dict[str, type[Search]] = {
     search.name: search for search in (Exhaustive, BranchAndBound, Sampling, Greedy)
 }
 _EXACT_WORK = 5e9  # In nanoseconds of a typical core. It admits 2^30 subsets.
-_MOST_ROUNDS = 2
+_MOST_ROUNDS = 2  # One at the τ of a first estimate, and one more if that was not the winner.
 
 
 def check(search: object) -> None:
     if not isinstance(search, Search):
         check_option("search", search, ["auto", *_SEARCHES])
+
+
+def kind(name: str) -> type[Search]:
+    """The search of this name, or for "auto" the base of them all."""
+    return _SEARCHES.get(name, Search)
 
 
 def run(
@@ -33,15 +37,15 @@ def run(
     if not any(problem.uses_root for problem in problems):
         return _each(chosen, problems, requests)
     # Under criterion [11], τ hangs on the best model of all. A sampler waits for a first estimate.
-    scouts: list[Search] = [Greedy() if isinstance(way, Sampling) else way for way in chosen]
-    found = _each(scouts, problems, requests)
-    for turn in range(_MOST_ROUNDS):
-        winner = max(found, key=lambda findings: findings.best.log_weights[0])
+    ran = [Greedy() if way.follows_weight else way for way in chosen]
+    found = _each(ran, problems, requests)
+    for _ in range(_MOST_ROUNDS):
+        winner = max(found, key=lambda each: each.best.log_weights[0])
         cost = winner.problem.root_cost(winner.best.models[0])
         problems = [problem.priced_at(cost) for problem in problems]
-        if turn and problems[0] is found[0].problem:
+        if ran == chosen and problems[0] is found[0].problem:
             break
-        found = _each(chosen, problems, requests)
+        ran, found = chosen, _each(chosen, problems, requests)
     return [replace(each, root_cost=cost) for each in found]
 
 
@@ -53,13 +57,13 @@ def _each(
 
 def check_endless(name: str, sums_grid: bool, drifts: bool) -> None:
     """Refuse what cannot be done with a list that is too long to build."""
-    if name in (Exhaustive.name, BranchAndBound.name) or sums_grid:
+    if kind(name).needs_whole_list or sums_grid:
         asked = "integration='grid'" if sums_grid else f"search={name!r}"
         raise ValueError(
             f"{asked} needs a list with at most 100 terms in all. Bound its degree, frequency or "
             "interactions, or use the default."
         )
-    if name == Sampling.name and drifts:
+    if kind(name).follows_weight and drifts:
         raise ValueError(
             "Under this loss and criterion, the weights of so long a list drift to huge models, "
             "and cannot be sampled. Use search='auto' or 'greedy'."
@@ -80,11 +84,8 @@ def choose(search: str | Search, problem: ModelScorer) -> Search:
         # Under criterion [11] the weights of a long list drift to its huge, idle models.
         can_sample = not problem.uses_root and has_room(problem.space)
         search = Sampling.name if can_sample else Greedy.name
-    chosen = _SEARCHES[search]() if isinstance(search, str) else search
-    if search == Sampling.name:
-        error = max(Sampling.error, problem.least_error)
-        chosen = SeriesSampling() if problem.space.is_redundant else Sampling(error)
-    if problem.sums_grid and isinstance(chosen, BranchAndBound | Sampling):
+    chosen = kind(search).suited_to(problem) if isinstance(search, str) else search
+    if problem.sums_grid and chosen.needs_closed_form:
         raise ValueError(
             f"search={chosen.name!r} needs weights in closed form: use integration='auto', or "
             "else search='exhaustive' or 'greedy'."

@@ -1,14 +1,13 @@
 """Weighs every model of the list."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
-from mdlprior.fitting.gaussian.problem import GaussianProblem
-from mdlprior.fitting.problem import ModelScorer, Problem
+from mdlprior.fitting.problem import ModelScorer
 from mdlprior.runtime.arrays import tidy
 from mdlprior.search import listing, tree
+from mdlprior.search.base import Search
 from mdlprior.search.result import Request, SearchReport, SearchResult, readable
 from mdlprior.search.tally import Ledger
 
@@ -16,37 +15,35 @@ _MOST_WORK = 1e12  # About a quarter of an hour on one core.
 
 
 @dataclass(frozen=True)
-class Exhaustive:
+class Exhaustive(Search):
     """Weigh every model, so that the weights are exact."""
 
-    name: ClassVar[str] = "exhaustive"
+    name = "exhaustive"
+    needs_whole_list = True
 
     @staticmethod
     def work(problem: ModelScorer) -> float:
         """The cost, in the nanoseconds of a typical core."""
-        if isinstance(problem, GaussianProblem) and tree.applies(problem):
-            return min(listing.work(problem), tree.work(problem))
+        if (squares := problem.least_squares) and tree.applies(squares):
+            return min(listing.work(problem), tree.work(squares))
         return listing.work(problem)
 
-    def run(self, problem: Problem, request: Request) -> SearchResult:
+    def run[P: ModelScorer](self, problem: P, request: Request) -> SearchResult[P]:
         space, work = problem.space, self.work(problem)
         if work > _MOST_WORK:
+            advice = "Use search='auto', or shorten the list with Linear(max_terms=...)."
+            if problem.sums_grid:
+                advice = "integration='grid' is for a few small models: use integration='auto'."
             raise ValueError(
-                f"The list has {readable(space.n_models)} models, too many to enumerate. "
-                + (
-                    "Use search='auto', or shorten the list with Linear(max_terms=...)."
-                    if not problem.sums_grid
-                    else "integration='grid' is for a few small models: use integration='auto'."
-                )
+                f"The list has {readable(space.n_models)} models, too many to enumerate. {advice}"
             )
         ledger = Ledger(space.n_models, request.top)
-        if isinstance(problem, GaussianProblem) and work < listing.work(problem):
-            tallies = tree.tallies(problem, request, ledger)
+        if (squares := problem.least_squares) and work < listing.work(problem):
+            tallies = tree.tallies(squares, request, ledger)
         else:
             tallies = listing.tallies(problem, request)
-        for tally in tallies:
-            if tally is not None:
-                ledger.add(tally)
+        for tally in filter(None, tallies):
+            ledger.add(tally)
         total = ledger.total
         if total is None:
             raise ValueError(
@@ -54,14 +51,10 @@ class Exhaustive:
                 "rows can support."
             )
         best = total.best.heaviest(request.top)
-        n_skipped = space.n_models - total.n_scored
+        best, count = best._replace(models=tidy(best.models)), space.n_models
+        report = SearchReport(self.name, True, True, count, count, count - total.n_scored)
+        inclusion, errors = np.minimum(total.inclusion, 1), np.zeros(space.n_terms)
+        members, moments = ledger.ensemble(), total.moments
         return SearchResult(
-            problem,
-            SearchReport(self.name, True, True, space.n_models, space.n_models, n_skipped),
-            best._replace(models=tidy(best.models)),
-            total.log_total,
-            np.minimum(total.inclusion, 1),
-            np.zeros(space.n_terms),
-            ledger.ensemble(),
-            total.moments,
+            problem, report, best, total.log_total, inclusion, errors, members, moments
         )

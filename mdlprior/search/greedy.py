@@ -1,33 +1,25 @@
 """Finds a good model quickly, by adding, dropping and swapping terms."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Protocol
 
 import numpy as np
 
-from mdlprior.fitting.gaussian.neighbourhood import Screen
-from mdlprior.fitting.gaussian.problem import GaussianProblem
-from mdlprior.fitting.newton.problem import NewtonProblem
-from mdlprior.fitting.newton.screen import WorkingScreen
-from mdlprior.fitting.problem import ModelScorer, Problem
+from mdlprior.fitting.problem import ModelScorer, Proposer
 from mdlprior.messages import check_integer
 from mdlprior.runtime.arrays import PAD, Ints
+from mdlprior.search.base import Search
 from mdlprior.search.result import Request, Scored, SearchReport, SearchResult
 from mdlprior.search.weigher import Weigher
 
+# The additions and swaps to weigh at a step: enough to allow for a screen's misjudgements, and to
+# help fill a long `top`, but no more than leaves a step quick.
 _FEWEST_CHANGES, _MOST_CHANGES = 16, 256
-_SPARE_MODELS = 64
-
-
-class Proposer(Protocol):
-    def paths(self) -> list[Ints]:
-        """Batches of models, such as stepwise fits, the best of each of which is a start."""
-
-    def neighbours(self, model: Ints, count: int) -> Ints: ...
+_SPARE_MODELS = 64  # Kept beyond `top`, so that even top=1 has runners-up to climb from.
+_PATIENT_WORK = 4e6  # Patience is this over a step's effort, so that small tables get the most.
 
 
 @dataclass(frozen=True)
-class Greedy:
+class Greedy(Search):
     """Climb from stepwise fits to a model that no addition, removal or swap improves.
 
     Parameters
@@ -39,13 +31,14 @@ class Greedy:
 
     patience: int | None = None
 
-    name: ClassVar[str] = "greedy"
+    name = "greedy"
+    is_quick = True
 
     def __post_init__(self) -> None:
         if self.patience is not None:
             check_integer("patience", self.patience, 1)
 
-    def run(self, problem: Problem, request: Request) -> SearchResult:
+    def run[P: ModelScorer](self, problem: P, request: Request) -> SearchResult[P]:
         kept, n_evaluated = climb(problem, request.top, self.patience, starts=request.starts)
         report = SearchReport(self.name, False, False, problem.space.n_models, n_evaluated)
         return SearchResult.of_kept(problem, kept, report)
@@ -62,15 +55,11 @@ def climb(
 
     With no patience it takes the stepwise fits as they are.
     """
-    effort = int(problem.work(8))
-    if isinstance(problem, GaussianProblem):
-        screen, effort = screen or Screen(problem), max(problem.reduction.columns.size, 1)
-    elif screen is None:
-        assert isinstance(problem, NewtonProblem)
-        screen = WorkingScreen(problem)
     if patience is None:
-        patience = 1 if starts is not None else int(np.clip(4e6 / effort, 1, 24))
-    search = _Climb(Weigher(problem, top + _SPARE_MODELS), screen)
+        squares = problem.least_squares
+        effort = max(squares.reduction.columns.size, 1) if squares else int(problem.work(8))
+        patience = 1 if starts is not None else int(np.clip(_PATIENT_WORK / effort, 1, 24))
+    search = _Climb(Weigher(problem, top + _SPARE_MODELS), screen or problem.screen())
     search.weigh(problem.space.smallest)
     count = int(np.clip(top, _FEWEST_CHANGES, _MOST_CHANGES))
     paths = search.screen.paths() if starts is None else [starts]
@@ -84,11 +73,11 @@ def climb(
     return search.weigh.kept.heaviest(top), search.weigh.n_fitted
 
 
-def fitting_starts(problem: Problem, starts: Ints) -> Scored:
+def fitting_starts(problem: ModelScorer, starts: Ints) -> Scored:
     """Those that can be fitted, heaviest first; or failing that, the smallest model."""
-    scored = Scored(starts, problem.log_weights(starts)).heaviest(len(starts))
+    scored = Scored.of(problem, starts).heaviest(len(starts))
     smallest = problem.space.smallest
-    return scored if len(scored.models) else Scored(smallest, problem.log_weights(smallest))
+    return scored if len(scored.models) else Scored.of(problem, smallest)
 
 
 class _Climb:

@@ -7,8 +7,6 @@ from functools import partial
 import numpy as np
 
 from mdlprior.codes.subsets import log_binomials
-from mdlprior.fitting.gaussian.problem import GaussianProblem
-from mdlprior.fitting.newton.problem import NewtonProblem
 from mdlprior.fitting.problem import ModelScorer
 from mdlprior.runtime.arrays import PAD, Ints, slices, stack, tidy
 from mdlprior.search.greedy import climb
@@ -27,8 +25,8 @@ _UNBOUNDED_TERMS = 3
 def work(problem: ModelScorer) -> float:
     """The cost of listing, in the nanoseconds of a typical core."""
     space, width = problem.space, problem.column_range.stop
-    if isinstance(problem, GaussianProblem):
-        fit = 600 + 60 * width + 0.5 * width * len(problem.reduction.response)
+    if squares := problem.least_squares:
+        fit = 600 + 60 * width + 0.5 * width * len(squares.reduction.response)
         return min(space.n_models, 10**100) * (fit + 12_000 * width * problem.sums_grid)
     if space.listed is not None:
         return sum(map(problem.work, (space.model_columns(space.listed) != PAD).sum(axis=1)))
@@ -54,7 +52,7 @@ def _batches(problem: ModelScorer, top: int, size: int) -> Iterator[Ints]:
     """Every model, but for those that bounds show to have no weight."""
     space = problem.space
     is_whole = space.listed is None and space.max_terms == (space.free | space.forced).sum()
-    if not (is_whole and isinstance(problem, NewtonProblem) and _repays_pruning(problem)):
+    if not (is_whole and _repays_pruning(problem)):
         yield from space.batches(size)
         return
     known = climb(problem, top, patience=1)[0]
@@ -64,12 +62,12 @@ def _batches(problem: ModelScorer, top: int, size: int) -> Iterator[Ints]:
         if len(known.models) < min(top, space.n_models):
             rivals(stack([known.models, *(space.flips(m[m != PAD]) for m in known.models[:count])]))
             known = rivals.kept
-    cut = min(cut, known.log_weights[-1] - 1) if len(known.models) == top else -math.inf
+    cut = min(cut, known.cut(top) - 1)
     for batch in Pruner(problem).survivors(lambda: cut, _UNBOUNDED_TERMS):
         yield from (tidy(batch[rows]) for rows in slices(len(batch), size))
 
 
-def _repays_pruning(problem: NewtonProblem) -> bool:
+def _repays_pruning(problem: ModelScorer) -> bool:
     """Where the classes separate, each bound takes many steps and dismisses little."""
     if not problem.has_ceilings:
         return False
@@ -80,20 +78,16 @@ def _repays_pruning(problem: NewtonProblem) -> bool:
 
 def _tally(problem: ModelScorer, top: int, batch: tuple[int, Ints]) -> Tally | None:
     number, models = batch
-    scored = Scored(models, problem.log_weights(models))
+    scored = Scored.of(problem, models)
     log_total = scored.log_total
     if log_total == -np.inf:
         return None
     weights = np.exp(scored.log_weights - log_total)
     weights /= weights.sum()
     priorities = scored.log_weights + np.random.default_rng(number).exponential(size=len(models))
-    return Tally(
-        log_total,
-        problem.space.inclusion(models, weights),
-        problem.moments(models, np.where(weights > _WEIGHTLESS, weights, 0)),
-        scored.heaviest(top),
-        Sampled(scored, priorities).above(
-            log_total - math.log(sample_rate(problem.space.n_models))
-        ),
-        int(np.isfinite(scored.log_weights).sum()),
-    )
+    least_priority = log_total - math.log(sample_rate(problem.space.n_models))
+    sample = Sampled(scored, priorities).above(least_priority)
+    inclusion = problem.space.inclusion(models, weights)
+    moments = problem.moments(models, np.where(weights > _WEIGHTLESS, weights, 0))
+    n_scored = int(np.isfinite(scored.log_weights).sum())
+    return Tally(log_total, inclusion, moments, scored.heaviest(top), sample, n_scored)

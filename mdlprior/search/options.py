@@ -50,11 +50,11 @@ class Options:
 
     @property
     def search_name(self) -> str:
-        return getattr(self.search, "name", str(self.search))
+        return self.search if isinstance(self.search, str) else self.search.name
 
     @property
     def is_greedy(self) -> bool:
-        return self.search_name == searches.Greedy.name
+        return searches.kind(self.search_name).is_quick
 
     def criterion(self, n: float, default_lam: float = 1.0, has_root: bool = False) -> Criterion:
         """For n rows. The other arguments are the distortion's."""
@@ -66,7 +66,7 @@ class Options:
 
     def under(self, criterion_name: str, can_sample: bool = True) -> Self:
         """For the same selection by another criterion, which may not suit a sampler."""
-        is_unsuited = not can_sample and self.search_name == searches.Sampling.name
+        is_unsuited = not can_sample and searches.kind(self.search_name).follows_weight
         search = "auto" if is_unsuited and criterion_name != self.criterion_name else self.search
         return replace(self, criterion_name=criterion_name, search=search)
 

@@ -1,11 +1,11 @@
-"""Branch and bound for fits by Newton's method: no subset fits better than its superset."""
+"""Branch and bound for any problem with ceilings: no subset fits better than its superset."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from mdlprior.fitting.newton.problem import NewtonProblem
+from mdlprior.fitting.problem import ModelScorer
 from mdlprior.runtime.arrays import Flags, Floats, Ints, Ragged, slices
 from mdlprior.runtime.workers import Workers
 from mdlprior.search.result import Scored
@@ -27,7 +27,7 @@ class _Nodes(NamedTuple):
 
 
 class Pruner:
-    def __init__(self, problem: NewtonProblem) -> None:
+    def __init__(self, problem: ModelScorer) -> None:
         self.problem, self.space = problem, problem.space
         self.n_bounded, self.work = 0, 0.0
         self._size_costs = np.minimum.accumulate(self.space.size_costs[::-1])[::-1]
@@ -96,18 +96,15 @@ class Pruner:
 
 
 def prove(
-    problem: NewtonProblem, kept: Scored, top: int, work: float, workers: Workers
+    problem: ModelScorer, kept: Scored, top: int, work: float, workers: Workers
 ) -> tuple[Scored, int, bool]:
     """From the kept models to the `top` best, the fits made, and whether `work` was enough."""
     weigher, pruner = Weigher(problem, top, workers), Pruner(problem)
     if problem.space.n_terms * problem.work(problem.column_range.stop) > work:
         return kept, 0, False
     weigher(kept.heaviest(top).models)
-
-    def cut() -> float:
-        return weigher.kept.log_weights[-1] if len(weigher.kept.models) == top else -np.inf
-
-    for models in workers.track(pruner.survivors(cut), None, "Bounding models"):
+    survivors = pruner.survivors(lambda: weigher.kept.cut(top))
+    for models in workers.track(survivors, None, "Bounding models"):
         if weigher.work + pruner.work > work:
             return weigher.kept, weigher.n_fitted + pruner.n_bounded, False
         weigher(models)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mdlprior.fitting.posterior import Moments, Posteriors, pool
-from mdlprior.fitting.problem import Problem
+from mdlprior.fitting.problem import ModelScorer, Problem
 from mdlprior.fitting.space import Space
 from mdlprior.runtime.arrays import PAD, Floats, Ints, indicators, stack
 from mdlprior.runtime.workers import Workers
@@ -83,6 +83,10 @@ class Scored(NamedTuple):
     models: Ints
     log_weights: Floats
 
+    @classmethod
+    def of(cls, problem: ModelScorer, models: Ints) -> Scored:
+        return cls(models, problem.log_weights(models))
+
     def take(self, rows: Ints) -> Scored:
         return Scored(self.models[rows], self.log_weights[rows])
 
@@ -96,6 +100,10 @@ class Scored(NamedTuple):
         order = np.argsort(-self.log_weights, kind="stable")[:count]
         return self.take(order[self.log_weights[order] > -np.inf])
 
+    def cut(self, top: int) -> float:
+        """What a model must beat to be among the `top` best, where these are in order."""
+        return self.log_weights[top - 1] if len(self.models) >= top else -np.inf
+
     def distinct(self, space: Space) -> Scored:
         return self.take(np.sort(np.unique(space.keys(self.models), return_index=True)[1]))
 
@@ -106,9 +114,9 @@ class Scored(NamedTuple):
     @property
     def log_total(self) -> float:
         peak = self.log_weights.max(initial=-np.inf)
-        return float(
-            peak + np.log(np.exp(self.log_weights - peak).sum()) if peak > -np.inf else peak
-        )
+        if peak > -np.inf:
+            return float(peak + np.log(np.exp(self.log_weights - peak).sum()))
+        return float(peak)
 
 
 class Ensemble(NamedTuple):
@@ -163,8 +171,10 @@ class Ensemble(NamedTuple):
 
 
 @dataclass(frozen=True)
-class SearchResult:
-    problem: Problem
+class SearchResult[Scorer: ModelScorer = Problem]:
+    """Its `posteriors` and `moments` are for regressions alone."""
+
+    problem: Scorer
     report: SearchReport
     best: Scored
     log_total: float
@@ -190,29 +200,23 @@ class SearchResult:
         return Ensemble(self.members.models[fits], weights / weights.sum())
 
     @cached_property
-    def posteriors(self) -> list[tuple[Ints, Posteriors]]:
+    def posteriors(self: SearchResult) -> list[tuple[Ints, Posteriors]]:
         """The ensemble's, in batches, each with its rows."""
         return list(self.problem.posteriors(self.ensemble.models))
 
     @cached_property
-    def moments(self) -> Moments:
+    def moments(self: SearchResult) -> Moments:
         return self.exact_moments or pool(self.posteriors, self.ensemble.weights)
 
-    def of_problem(self, problem: Problem) -> SearchResult:
-        """Saved findings, with their problem posed again."""
+    def of_problem(self: SearchResult, problem: Problem) -> SearchResult:
+        """A saved result, with its problem posed again."""
         cost = self.root_cost
         return replace(self, problem=problem if cost is None else problem.priced_at(cost))
 
     @classmethod
-    def of_kept(cls, problem: Problem, kept: Scored, report: SearchReport) -> SearchResult:
+    def of_kept(cls, problem: Scorer, kept: Scored, report: SearchReport) -> SearchResult[Scorer]:
         """Averages over just these models."""
-        weights = kept.shares
-        return cls(
-            problem,
-            report,
-            kept,
-            kept.log_total,
-            problem.space.inclusion(kept.models, weights),
-            np.full(problem.space.n_terms, np.nan),
-            Ensemble(kept.models[weights > 0], weights[weights > 0]),
-        )
+        space, weights = problem.space, kept.shares
+        inclusion, errors = space.inclusion(kept.models, weights), np.full(space.n_terms, np.nan)
+        members = Ensemble(kept.models[weights > 0], weights[weights > 0])
+        return cls(problem, report, kept, kept.log_total, inclusion, errors, members)

@@ -11,10 +11,10 @@ _REMEMBERED = 2**20
 _THREAD_WORK, _EXECUTOR_WORK = 2e6, 5e8  # The least that repays each.
 
 
-class Weigher:
+class Weigher[P: ModelScorer]:
     """It fits only the models not met before, and keeps the heaviest `room` of them."""
 
-    def __init__(self, problem: ModelScorer, room: int, workers: Workers | None = None) -> None:
+    def __init__(self, problem: P, room: int, workers: Workers | None = None) -> None:
         self.problem, self.room = problem, room
         self.workers = workers and workers.silent()
         self.kept = Scored(problem.space.smallest[:0], np.empty(0))
@@ -38,7 +38,7 @@ class Weigher:
         work = len(models) * problem.work(width / len(models))
         self.n_fitted, self.work = self.n_fitted + len(models), self.work + work
         if self.workers is None or work < _THREAD_WORK:
-            return Scored(models, problem.log_weights(models))
+            return Scored.of(problem, models)
         n_parts = 2 * min(int(work / _THREAD_WORK), 16)  # The same, whatever the threads.
         parts = [tidy(models[rows]) for rows in slices(len(models), -(-len(models) // n_parts))]
         workers = self.workers if work > _EXECUTOR_WORK else self.workers.local()

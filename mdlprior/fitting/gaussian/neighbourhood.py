@@ -1,7 +1,7 @@
 """Which changes to a Gaussian model look promising, among any number of columns.
 
 These screens work column by column on rows of the Gram matrix, never on the whole of a wide one.
-They only propose models: `GaussianProblem.log_weights` has the last word.
+They only propose models: the problem's `log_weights` has the last word.
 """
 
 from copy import copy
@@ -12,7 +12,7 @@ import numpy as np
 from mdlprior.fitting import least_squares
 from mdlprior.fitting.gaussian.evidence import LOG_WEIGHT
 from mdlprior.fitting.gaussian.lookalikes import lookalikes
-from mdlprior.fitting.gaussian.problem import GaussianProblem
+from mdlprior.fitting.problem import LeastSquaresProblem
 from mdlprior.runtime.arrays import PAD, Floats, Ints, slices, stack
 
 RESOLVED = 1e-12
@@ -28,12 +28,12 @@ _RIDGE = 1e-6  # Keeps backward elimination stable among dependent columns.
 class Screen:
     """Proposes models for one problem, and remembers the Gram rows that it has computed."""
 
-    def __init__(self, problem: GaussianProblem) -> None:
+    def __init__(self, problem: LeastSquaresProblem) -> None:
         self.problem, self.space, self.data = problem, problem.space, problem.reduction
         self.is_open = self.space.column_terms != PAD
         self._rows: dict[int, Floats] = {}
 
-    def using(self, problem: GaussianProblem) -> Screen:
+    def using(self, problem: LeastSquaresProblem) -> Screen:
         """The same screen, for the same columns with a table or another response."""
         screen = copy(self)
         screen.problem, screen.data = problem, problem.reduction

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -17,6 +18,7 @@ from mdlprior.fitting.gaussian.evidence import (
     variances,
 )
 from mdlprior.fitting.gaussian.grid import Grids, ModelGrid
+from mdlprior.fitting.gaussian.neighbourhood import Screen
 from mdlprior.fitting.gaussian.posterior import StudentPosteriors
 from mdlprior.fitting.gaussian.weights import SHARED_PARAMETERS, Weights
 from mdlprior.fitting.least_squares import (
@@ -28,7 +30,7 @@ from mdlprior.fitting.least_squares import (
     arrange,
 )
 from mdlprior.fitting.posterior import Moments, pool, with_origin
-from mdlprior.fitting.problem import Assessment, LinearProblem, Scales
+from mdlprior.fitting.problem import Assessment, LeastSquaresProblem, Scales
 from mdlprior.fitting.reduction import Reduction
 from mdlprior.fitting.space import Space
 from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints
@@ -38,7 +40,7 @@ _BATCH_CELLS = 2**20
 
 
 @dataclass(frozen=True)
-class GaussianProblem(LinearProblem):
+class GaussianProblem(LeastSquaresProblem):
     space: Space
     weights: Weights
     evidence: Evidence
@@ -89,11 +91,16 @@ class GaussianProblem(LinearProblem):
     def tabulated(
         self, least_rho: float, uses: int, most_columns: int | None = None
     ) -> GaussianProblem:
-        """The same problem, made ready to weigh many models whose ρ is at least `least_rho`."""
         sizes = self.column_range
         if most_columns is not None:
             sizes = range(sizes.start, min(sizes.stop, most_columns + 1))
         return replace(self, evidence=self.evidence.tabulated(sizes, least_rho, uses))
+
+    def with_term_costs(self, costs: Floats) -> GaussianProblem:
+        return replace(self, space=replace(self.space, term_costs=costs))
+
+    def screen(self) -> Screen:
+        return Screen(self)
 
     def work(self, width: float) -> float:
         return len(self.reduction.response) * (width + 1) ** 2 / 10
@@ -119,7 +126,6 @@ class GaussianProblem(LinearProblem):
             yield order[start:stop], columns[start:stop], fitter.fit(columns[start:stop])
 
     def fit(self, models: Ints) -> tuple[Ints, Floats]:
-        """Each model's number of columns, and its floored ρ."""
         columns, rho = self.space.model_columns(models), np.empty(len(models))
         for rows, _, fits in self._fits(columns, RHO_ONLY):
             rho[rows] = fits.unexplained
@@ -145,10 +151,21 @@ class GaussianProblem(LinearProblem):
             Gaussian.log_likelihood(self.n, np.sqrt(rho) * self.reduction.response_norm),
         )
 
-    def grid(self, model: Ints) -> ModelGrid:
+    @cached_property
+    def _point_grids(self) -> Grids:
         assert self.weights.code
-        grids, models = Grids(self.reduction, self.weights.code), model[None]
-        return ModelGrid(grids, self.space.model_columns(models)[0], self.space.costs(models)[0])
+        return Grids(self.reduction, self.weights.code)
+
+    def grid(self, model: Ints) -> ModelGrid:
+        columns, costs = self.space.model_columns(model[None]), self.space.costs(model[None])
+        return ModelGrid(self._point_grids, columns[0], costs[0])
+
+    def best_point_masses(self, models: Ints) -> Floats:
+        scan = self._point_grids.scan(self.space.model_columns(models), summing=False)
+        return scan.log_mass - (self.constant + self.space.costs(models))
+
+    def best_point_bounds(self) -> GaussianProblem:
+        return replace(self, evidence=self.weights.peak_evidence, grids=None)
 
     def posteriors(
         self, models: Ints, detail: int = SLOPES

@@ -54,16 +54,9 @@ class GPriorWeights:
     @cached_property
     def evidence(self) -> Evidence:
         g, g_bits = self.code.g_code
-        return Evidence(
-            self.nu / 2,
-            -g_bits * LN2,
-            np.log1p(g / self.lam) / 2,
-            1 / (1 + g / self.lam),
-            self.reduction.floor,
-            self.reduction.max_columns,
-            self.nu - 2,
-            0.0,
-        )
+        costs, shrinks = np.log1p(g / self.lam) / 2, 1 / (1 + g / self.lam)
+        floor, most = self.reduction.floor, self.reduction.max_columns
+        return Evidence(self.nu / 2, -g_bits * LN2, costs, shrinks, floor, most, self.nu - 2, 0.0)
 
     @cached_property
     def peak_evidence(self) -> Evidence:
@@ -117,15 +110,19 @@ class LikelihoodWeights:
         most = min(data.max_columns, self.size_cap or len(data.means))
         return Evidence(data.n / 2, zero, costs, zero, data.floor, most, data.n - 1, 1.0)
 
+    @property
+    def peak_evidence(self) -> Evidence:
+        """A model is a single point, its least-squares fit."""
+        return self.evidence
+
     @cached_property
     def constant(self) -> float:
         shared = SHARED_PARAMETERS * self.evidence.column_costs[0]
         return float(-self.loss(np.zeros(1, dtype=int), np.ones(1))[0] - shared)
 
     def loss(self, n_columns: Ints, rho: Floats) -> Floats:
-        return -Gaussian.log_likelihood(
-            self.reduction.n, np.sqrt(rho) * self.reduction.response_norm
-        )
+        data = self.reduction
+        return -Gaussian.log_likelihood(data.n, np.sqrt(rho) * data.response_norm)
 
 
 Weights = GPriorWeights | LikelihoodWeights

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mdlprior.fitting.gaussian.problem import GaussianProblem
+from mdlprior.fitting.problem import LeastSquaresProblem
 from mdlprior.runtime.arrays import Floats, Ints
 from mdlprior.search.bounding.descent import Limits
 from mdlprior.search.result import Scored
@@ -12,7 +12,7 @@ _RELATIVE_SLACK, _ROOT_SLACK = 1e-6, 1e-11
 
 
 class Incumbents:
-    def __init__(self, problem: GaussianProblem, kept: Scored, top: int) -> None:
+    def __init__(self, problem: LeastSquaresProblem, kept: Scored, top: int) -> None:
         self.problem, self.kept, self.top = problem, kept, top
         space, evidence = problem.space, problem.evidence
         # A cost of c nats lowers the limit on ρ by a factor of at least exp(−c/power).
@@ -31,12 +31,12 @@ class Incumbents:
         return np.minimum.accumulate((space.size_costs + ramp)[::-1])[::-1] - ramp
 
     def offer(self, models: Ints) -> None:
-        scored = Scored(models, self.problem.log_weights(models))
+        scored = Scored.of(self.problem, models)
         self.kept = self.kept.join(scored).distinct(self.problem.space).heaviest(self.top)
 
     @property
     def limits(self) -> Limits:
-        cut = self.kept.log_weights[-1] if len(self.kept.models) == self.top else -np.inf
+        cut = self.kept.cut(self.top)
         if self._limits is None or self._limits[0] != cut:
             self._limits = cut, self._limits_at(cut)
         return self._limits[1]

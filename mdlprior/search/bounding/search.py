@@ -2,33 +2,33 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from mdlprior.fitting.gaussian.problem import GaussianProblem
-from mdlprior.fitting.newton.problem import NewtonProblem
-from mdlprior.fitting.problem import Problem
+from mdlprior.fitting.problem import LeastSquaresProblem, ModelScorer
 from mdlprior.fitting.reduction import DEPENDENT
 from mdlprior.messages import SearchWarning, check_integer, warn
 from mdlprior.runtime.arrays import PAD, Floats, Ints, Ragged, tidy
 from mdlprior.runtime.workers import Workers
 from mdlprior.search import pruning
+from mdlprior.search.base import Search
 from mdlprior.search.bounding import descent
 from mdlprior.search.bounding.incumbents import Incumbents
 from mdlprior.search.exhaustive import Exhaustive
 from mdlprior.search.greedy import climb
 from mdlprior.search.result import Request, Scored, SearchReport, SearchResult
 
-MOST_COLUMNS = 256
-_MOST_CONDITION = 1e4
-_WIDE_TERM = 16
+MOST_COLUMNS = 256  # The kernel keeps columns³ numbers, which is then 134 MB.
+_MOST_CONDITION = 1e4  # The kernel's inverse Gram matrix squares it, which leaves eight digits.
+_WIDE_TERM = 16  # The kernel drops a column at a time, so so wide a term is split on outside it.
+_TRIAL_WORK = 2e6  # Bounding gets this long even where enumeration is quick, to cover its set-up.
 _SLICE = 200_000  # The nodes between checks for Ctrl-C.
 NODE_WORK = 200  # In the nanoseconds of a typical core.
 
 
 @dataclass(frozen=True)
-class BranchAndBound:
+class BranchAndBound(Search):
     """Prove which `top` models are the heaviest, without weighing the rest.
 
     Parameters
@@ -40,30 +40,20 @@ class BranchAndBound:
 
     max_nodes: int = 10**8
 
-    name: ClassVar[str] = "branch-and-bound"
+    name = "branch-and-bound"
+    needs_whole_list = True
+    needs_closed_form = True
 
     def __post_init__(self) -> None:
         check_integer("max_nodes", self.max_nodes, 1)
 
-    def run(self, problem: Problem, request: Request) -> SearchResult:
-        kept, n_evaluated = climb(
-            problem, request.top, int(request.top > 1) if can_bound(problem) else None
-        )
+    def run[P: ModelScorer](self, problem: P, request: Request) -> SearchResult[P]:
+        patience = int(request.top > 1) if can_bound(problem) else None
+        kept, n_evaluated = climb(problem, request.top, patience)
         kept, n_nodes, is_proven = prove(problem, kept, request, self.max_nodes * NODE_WORK)
         if not is_proven:
-            warn(
-                "Branch and bound has not proven its best model. "
-                + (
-                    f"Allow it more: search=mp.BranchAndBound(max_nodes={10 * self.max_nodes:_})."
-                    if can_bound(problem)
-                    else "It has no bounds for this distortion or this many columns. Shorten the "
-                    "list with Linear(max_terms=...)."
-                    if not isinstance(problem, GaussianProblem)
-                    else f"It needs more rows than columns, at most {MOST_COLUMNS} columns, and no "
-                    "terms that share columns. Shorten the list with Linear(max_terms=...)."
-                ),
-                SearchWarning,
-            )
+            advice = self._advice(problem)
+            warn(f"Branch and bound has not proven its best model. {advice}", SearchWarning)
         n_models = problem.space.n_models
         n_evaluated = min(n_evaluated + n_nodes, n_models)
         report = SearchReport(
@@ -71,35 +61,42 @@ class BranchAndBound:
         )
         return SearchResult.of_kept(problem, kept, report)
 
+    def _advice(self, problem: ModelScorer) -> str:
+        if can_bound(problem):
+            return f"Allow it more: search=mp.BranchAndBound(max_nodes={10 * self.max_nodes:_})."
+        cause = "It has no bounds for this distortion or this many columns."
+        if problem.least_squares:
+            cause = (
+                f"It needs more rows than columns, at most {MOST_COLUMNS} columns, and no terms "
+                "that share columns."
+            )
+        return f"{cause} Shorten the list with Linear(max_terms=...)."
 
-def can_bound(problem: Problem) -> bool:
+
+def can_bound(problem: ModelScorer) -> bool:
     """Whether the fit of all the columns together says anything, and the kernel can hold them."""
-    if not isinstance(problem, GaussianProblem):
-        return isinstance(problem, NewtonProblem) and problem.has_ceilings
-    space = problem.space
+    if problem.least_squares is None:
+        return problem.has_ceilings
+    space, data = problem.space, problem.least_squares.reduction
     widths = space.columns.lengths[space.free]
-    has_rows = len(problem.reduction.means) < problem.reduction.n - 1
-    return (
-        has_rows and widths[widths < _WIDE_TERM].sum() <= MOST_COLUMNS and not space.shares_columns
-    )
+    has_room = widths[widths < _WIDE_TERM].sum() <= MOST_COLUMNS
+    return len(data.means) < data.n - 1 and has_room and not space.shares_columns
 
 
 def prove(
-    problem: Problem, kept: Scored, request: Request, work: float
+    problem: ModelScorer, kept: Scored, request: Request, work: float
 ) -> tuple[Scored, int, bool]:
     """From the kept models to the `top` best, the nodes visited, and whether that is proven."""
     if not problem.space.is_whole:
         return kept, 0, False
+    top, workers = request.top, request.workers
     whole_work, n_nodes, is_proven = Exhaustive.work(problem), 0, False
-    if isinstance(problem, GaussianProblem) and can_bound(problem):
-        search = _Search(problem, Incumbents(problem, kept.heaviest(request.top), request.top))
-        is_proven = search.run(min(work, whole_work + 2e6) / NODE_WORK, request.workers)
+    if (squares := problem.least_squares) and can_bound(problem):
+        search = _Search(squares, Incumbents(squares, kept.heaviest(top), top))
+        is_proven = search.run(min(work, whole_work + _TRIAL_WORK) / NODE_WORK, workers)
         kept, n_nodes = search.incumbents.kept, search.n_nodes
-    elif isinstance(problem, NewtonProblem) and can_bound(problem):
-        budget = min(work, whole_work)
-        kept, n_nodes, is_proven = pruning.prove(
-            problem, kept, request.top, budget, request.workers
-        )
+    elif problem.has_ceilings:
+        kept, n_nodes, is_proven = pruning.prove(problem, kept, top, min(work, whole_work), workers)
     if is_proven or whole_work > work:
         return kept, n_nodes, is_proven
     return Exhaustive().run(problem, request).best, problem.space.n_models, True
@@ -112,7 +109,7 @@ class _Node(NamedTuple):
 
 
 class _Search:
-    def __init__(self, problem: GaussianProblem, incumbents: Incumbents) -> None:
+    def __init__(self, problem: LeastSquaresProblem, incumbents: Incumbents) -> None:
         self.space, self.data, self.incumbents = problem.space, problem.reduction, incumbents
         self.n_nodes, self.spent = 0, 0.0
 

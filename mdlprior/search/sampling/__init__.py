@@ -1,5 +1,5 @@
 """Estimates the weights over a list too long to enumerate, by Markov chains on the models."""
 
-from mdlprior.search.sampling.search import Sampling, SeriesSampling
+from mdlprior.search.sampling.search import Sampling
 
-__all__ = ["Sampling", "SeriesSampling"]
+__all__ = ["Sampling"]

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from mdlprior.fitting.gaussian.neighbourhood import Screen
-from mdlprior.fitting.gaussian.problem import GaussianProblem
 from mdlprior.runtime.arrays import PAD, Floats, Ints, indicators, stack, tidy
 from mdlprior.search.result import Request, Scored
 from mdlprior.search.sampling.batches import Batches, r_hat
@@ -18,7 +17,8 @@ from mdlprior.search.sampling.working_set import Stretch, Task, WorkingSet
 _WARM_UP_WORK, _LEAST_WORK = 1e7, 2e7
 _TASK_WORK = 1e8  # But this is for one stretch of one chain.
 _WARM_UP_SWEEPS, _LEAST_SWEEPS = 24, 96  # Of each chain.
-RECORDS = 8192
+RECORDS = 8192  # The models kept from all chains. Their noise in an average is about 1% of its sd.
+TOLERANCE = 1.1  # A standard error is itself an estimate, so one this near its goal has met it.
 _RIVALS = 32  # No term of so many of the best known models counts as weak.
 
 
@@ -31,9 +31,8 @@ class Goal(NamedTuple):
 
 
 class Chains:
-    def __init__(
-        self, problem: GaussianProblem, screen: Screen, known: Scored, goal: Goal, request: Request
-    ) -> None:
+    def __init__(self, screen: Screen, known: Scored, goal: Goal, request: Request) -> None:
+        problem = screen.problem
         n_columns, rho = problem.fit(known.models)
         most_columns = max(2 * int(n_columns.max()) + 8, 32)
         self.problem = problem.tabulated(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mdlprior.fitting.problem import Problem
+from mdlprior.fitting.problem import ModelScorer
 from mdlprior.runtime.arrays import Floats, Ints, Ragged, indicators, lookup, tidy
 from mdlprior.search.result import Scored
 
@@ -12,7 +12,7 @@ _BRIDGE_WORK = 5e6
 
 
 def log_total(
-    problem: Problem,
+    problem: ModelScorer,
     known: Scored,
     halves: list[tuple[Scored, Floats]],
     inclusion: Floats,
@@ -41,7 +41,7 @@ def log_total(
     )
 
 
-def _bridge(problem: Problem, draws: Scored, inclusion: Floats, seed: int) -> float:
+def _bridge(problem: ModelScorer, draws: Scored, inclusion: Floats, seed: int) -> float:
     """Meng and Wong's estimate, between the draws and as many from an independent proposal."""
     proposal = _Proposal(problem, inclusion)
     proposed = proposal.draw(len(draws.models), np.random.default_rng(seed))
@@ -60,7 +60,7 @@ def _bridge(problem: Problem, draws: Scored, inclusion: Floats, seed: int) -> fl
 class _Proposal:
     """Terms enter independently, once their parents have, at about their rates of inclusion."""
 
-    def __init__(self, problem: Problem, inclusion: Floats) -> None:
+    def __init__(self, problem: ModelScorer, inclusion: Floats) -> None:
         self.space = space = problem.space
         rarest_parent = np.ones(space.n_terms)
         np.minimum.at(rarest_parent, space.parents.owners, inclusion[space.parents.items])

@@ -2,17 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from mdlprior.fitting.gaussian.problem import GaussianProblem
-from mdlprior.fitting.newton.quadratic import quadratic
-from mdlprior.fitting.problem import Problem
+from mdlprior.fitting.problem import LeastSquaresProblem, ModelScorer
 from mdlprior.runtime.arrays import PAD, Floats, indicators, stack
 from mdlprior.search.greedy import climb
 from mdlprior.search.result import Ensemble, Request, Scored, SearchResult
-from mdlprior.search.sampling.chains import RECORDS
+from mdlprior.search.sampling.chains import RECORDS, TOLERANCE
 from mdlprior.search.weigher import Weigher
 
 _PILOT_ERROR = 0.02
@@ -24,26 +21,27 @@ _ROUGH_SLACK = 5  # Where the true weights are rough themselves, they scatter ab
 _CLIMBING_WORK, _RIVALS = 2e5, 100
 
 
-def by_stand_in(
-    problem: Problem,
-    sample: Callable[[GaussianProblem, float], SearchResult],
-    error: float,
-    request: Request,
-) -> SearchResult | None:
-    """SearchResult from draws of the stand-in, unless there is none or it proves too far off."""
-    rough, space = quadratic(problem), problem.space
+Sampler = Callable[[LeastSquaresProblem, float, Request], SearchResult[LeastSquaresProblem]]
+
+
+def by_stand_in[P: ModelScorer](
+    problem: P, sample: Sampler, error: float, request: Request
+) -> SearchResult[P] | None:
+    """The result from draws of the stand-in, unless there is none or it proves too far off."""
+    rough, space = problem.stand_in(), problem.space
     if rough is None:
         return None
-    weigh, found = Weigher(problem, request.top, request.workers), sample(rough, _PILOT_ERROR)
+    weigh = Weigher(problem, request.top, request.workers)
+    found = sample(rough, _PILOT_ERROR, request)
     work = problem.work(space.model_columns(found.best.models[:1]).shape[1])
     size = int(np.clip(_CHECK_WORK / work, *_CHECK_SIZES))
     pilot, gaps = _checked(found, size // 8, weigh)
     if not len(gaps):
         return None
     term_costs = space.term_costs - _by_term(pilot, gaps, space.n_terms) * space.free
-    rough = replace(rough, space=replace(space, term_costs=term_costs))
 
-    found = sample(rough, 0.7 * error)
+    # The draws and their correction may each have half of the variance: 0.7 is about √½.
+    found = sample(rough.with_term_costs(term_costs), 0.7 * error, request)
     is_to_blame = found.inclusion_error.max(initial=0) <= 0.77 * error and not space.is_redundant
     for count in (size, _SECOND_CHECK * size):
         corrected = _corrected(found, count, weigh, error, work < _CLIMBING_WORK)
@@ -52,12 +50,15 @@ def by_stand_in(
     return None
 
 
-def _corrected(
-    found: SearchResult, size: int, weigh: Weigher, error: float, may_climb: bool
-) -> SearchResult | None:
-    """The stand-in's findings, reweighted by true fits of about so many of its draws."""
-    problem: Any = weigh.problem
-    rough, space = found.problem, problem.space
+def _corrected[P: ModelScorer](
+    found: SearchResult[LeastSquaresProblem],
+    size: int,
+    weigh: Weigher[P],
+    error: float,
+    may_climb: bool,
+) -> SearchResult[P] | None:
+    """The stand-in's result, reweighted by true fits of about so many of its draws."""
+    problem, rough, space = weigh.problem, found.problem, weigh.problem.space
     drawn, gaps = _checked(found, size, weigh)
     if not len(gaps):
         return None
@@ -89,19 +90,16 @@ def _corrected(
     by_term = (weights * (ratios - 1) ** 2) @ (indicators(models, space.n_terms) - shares) ** 2
     variances = grain * np.maximum(by_term, spread**2 * shares * (1 - shares))
     errors = np.sqrt(found.inclusion_error**2 + (variances + (spread * grain) ** 2) * space.free)
-    return replace(
-        found,
-        report=replace(found.report, converged=bool(errors.max(initial=0) <= 1.1 * error)),
-        problem=problem,
-        best=weigh.kept,
-        log_total=max(log_total, weigh.kept.log_total),
-        inclusion=inclusion,
-        inclusion_error=errors,
-        members=tilted.matching(shares),
+    report = replace(found.report, converged=bool(errors.max(initial=0) <= TOLERANCE * error))
+    log_total, members = max(log_total, weigh.kept.log_total), tilted.matching(shares)
+    return SearchResult(
+        problem, report, weigh.kept, log_total, inclusion, errors, members, work=found.work
     )
 
 
-def _checked(found: SearchResult, size: int, weigh: Weigher) -> tuple[Ensemble, Floats]:
+def _checked(
+    found: SearchResult[LeastSquaresProblem], size: int, weigh: Weigher
+) -> tuple[Ensemble, Floats]:
     """About so many draws that can be fitted, and how much their true log weights are greater."""
     models, weights = found.members.thinned(size)
     exact, rough = weigh(models).log_weights, found.problem.log_weights(models)

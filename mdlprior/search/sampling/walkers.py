@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from mdlprior.fitting.problem import Problem
+from mdlprior.fitting.problem import ModelScorer
 from mdlprior.runtime.arrays import PAD, Floats, Ints, Ragged, indicators, lookup, stack, tidy
 from mdlprior.search.result import Request, Scored
 from mdlprior.search.sampling.batches import r_hat
@@ -30,7 +30,7 @@ _ROUND_WORK, _MOVE_WORK = 4e5, 1e3
 class Walkers:
     is_crowded = False
 
-    def __init__(self, problem: Problem, known: Scored, goal: Goal, request: Request) -> None:
+    def __init__(self, problem: ModelScorer, known: Scored, goal: Goal, request: Request) -> None:
         self.space, self.goal, self.rng = problem.space, goal, np.random.default_rng(request.seed)
         self.weigh = Weigher(problem, request.top, request.workers)
         count = goal.chains * int(

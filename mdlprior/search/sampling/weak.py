@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mdlprior.fitting.gaussian.neighbourhood import Screen
-from mdlprior.fitting.gaussian.problem import GaussianProblem
+from mdlprior.fitting.problem import LeastSquaresProblem
 from mdlprior.runtime.arrays import PAD, Floats, Ints, slices, tidy
 
 _ALL_WORKING = 512  # With no more candidates than this, no term is weak.
@@ -71,7 +71,7 @@ class Weak(NamedTuple):
         return np.array([screen.chances(model)[0, self.terms] for model in models])
 
 
-def are_full(problem: GaussianProblem, models: Ints) -> bool:
+def are_full(problem: LeastSquaresProblem, models: Ints) -> bool:
     """Whether so many of these models are as large as can be that weak terms could hardly enter."""
     has_most_terms = (models != PAD).sum(axis=1) == problem.space.max_terms
     widths = (problem.space.model_columns(models) != PAD).sum(axis=1)

@@ -6,7 +6,7 @@ import numpy as np
 
 from mdlprior.fitting.gaussian.evidence import SHEET_ROWS
 from mdlprior.fitting.gaussian.neighbourhood import RESOLVED
-from mdlprior.fitting.gaussian.problem import GaussianProblem
+from mdlprior.fitting.problem import LeastSquaresProblem
 from mdlprior.fitting.space import Space
 from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints, Ragged, lookup, slices
 from mdlprior.runtime.vectors import LANES, new_array, whole_vectors
@@ -46,7 +46,7 @@ def has_room(space: Space) -> bool:
 
 
 class WorkingSet:
-    def __init__(self, problem: GaussianProblem, weak: Weak, model_size: int) -> None:
+    def __init__(self, problem: LeastSquaresProblem, weak: Weak, model_size: int) -> None:
         space, data = problem.space, problem.reduction
         self.evidence, self.weak = problem.evidence, weak.terms
         is_working = (space.free | space.forced) & ~np.isin(np.arange(space.n_terms), weak.terms)

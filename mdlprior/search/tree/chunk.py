@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdlprior.fitting.gaussian.problem import GaussianProblem
 from mdlprior.fitting.posterior import Moments
+from mdlprior.fitting.problem import LeastSquaresProblem
 from mdlprior.fitting.reduction import DEPENDENT
 from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints
 from mdlprior.runtime.heap import new_heap, occupied
@@ -37,7 +37,7 @@ from mdlprior.search.tree.walk import (
 
 
 class Plan(NamedTuple):
-    problem: GaussianProblem
+    problem: LeastSquaresProblem
     tree: Tree
     terms: Ints
     """The terms within a chunk, in the order of their bits."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from mdlprior.codes.counting import log_counts
 from mdlprior.fitting.gaussian.evidence import LOG_WEIGHT
-from mdlprior.fitting.gaussian.problem import GaussianProblem
+from mdlprior.fitting.problem import LeastSquaresProblem
 from mdlprior.fitting.space import Space
 from mdlprior.runtime.arrays import PAD, Floats, Ints, Ragged, indicators, lookup, stack
 from mdlprior.runtime.vectors import LANES
@@ -25,12 +25,12 @@ _CHUNK_COLUMNS = 64
 _SCOUTED_MODELS = 2**20  # Longer lists repay a greedy search that says what is negligible.
 
 
-def applies(problem: GaussianProblem) -> bool:
+def applies(problem: LeastSquaresProblem) -> bool:
     space = problem.space
-    return problem.grids is None and space.listed is None and not space.shares_columns
+    return not problem.sums_grid and space.listed is None and not space.shares_columns
 
 
-def work(problem: GaussianProblem) -> float:
+def work(problem: LeastSquaresProblem) -> float:
     """The cost if no subtree could be skipped, in the nanoseconds of a typical core."""
     space = problem.space
     if space.n_models > 2**60:
@@ -44,7 +44,9 @@ def work(problem: GaussianProblem) -> float:
     return n_chunks * setting_up + leaves * (2 + 2 * width**2.5)
 
 
-def tallies(problem: GaussianProblem, request: Request, ledger: Ledger) -> Iterator[Tally | None]:
+def tallies(
+    problem: LeastSquaresProblem, request: Request, ledger: Ledger
+) -> Iterator[Tally | None]:
     space = problem.space
     strengths = np.zeros(space.n_terms)
     scouted = Scored(space.smallest[:0], np.empty(0))
@@ -55,7 +57,7 @@ def tallies(problem: GaussianProblem, request: Request, ledger: Ledger) -> Itera
 
     problem = problem.tabulated(problem.reduction.least_rho, space.n_models)
     n_best = min(request.top, space.n_models)
-    least_best = scouted.log_weights[n_best - 1] if len(scouted.models) >= n_best else -np.inf
+    least_best = scouted.cut(n_best)
     # The table and the rotations round differently from the scout's own arithmetic.
     least_best -= 1 + 1e-9 * abs(least_best)
     draws = np.random.default_rng(0).integers(DRAW_RANGE, size=space.n_terms)
@@ -80,14 +82,14 @@ def _worth_walking(plan: Plan, choices: Ints) -> Ints:
     return choices[bounds - costs > cut]
 
 
-def _strengths(problem: GaussianProblem, scouted: Scored) -> Floats:
+def _strengths(problem: LeastSquaresProblem, scouted: Scored) -> Floats:
     """How much weight hangs on each term, judged by the models near the scout's best."""
     space = problem.space
     if not len(scouted.models):
         return np.zeros(space.n_terms)
     best = scouted.models[0][scouted.models[0] != PAD]
     flips = space.flips(best)
-    near = scouted.join(Scored(flips, problem.log_weights(flips)))
+    near = scouted.join(Scored.of(problem, flips))
     changed = indicators(near.models, space.n_terms) != np.isin(np.arange(space.n_terms), best)
     values = np.where(changed, near.log_weights[:, None], -np.inf)
     return scouted.log_weights[0] - values.max(axis=0, initial=-np.inf)
