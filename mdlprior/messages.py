@@ -81,11 +81,9 @@ def suggestion(name: object, known: Iterable[str], otherwise: str = "") -> str:
     """A sentence that offers the nearest known name. By default, it otherwise lists them."""
     by_key = {option.strip().casefold(): option for option in known}
     near = difflib.get_close_matches(str(name).strip().casefold(), by_key, n=1)
-    return (
-        f"Did you mean {by_key[near[0]]!r}?"
-        if near
-        else otherwise or f"Use {quoted(by_key.values())}."
-    )
+    if near:
+        return f"Did you mean {by_key[near[0]]!r}?"
+    return otherwise or f"Use {quoted(by_key.values())}."
 
 
 def check_option(argument: str, value: object, options: Sequence[str]) -> None:

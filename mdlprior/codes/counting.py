@@ -12,7 +12,7 @@ from mdlprior.runtime.arrays import Floats, Ragged
 # Each term's cost, and the positions of its parents.
 Poset = tuple[tuple[float, frozenset[int]], ...]
 
-_MOST_STEPS = 400_000
+_MOST_STEPS = 400_000  # Each runs in Python. Past this, a bound is better than the wait.
 _MOST_DEEP_MAINS = 6  # The three-way interactions of more would use up those steps.
 
 

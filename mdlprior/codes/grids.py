@@ -12,10 +12,10 @@ from mdlprior.codes.integers import integer_bits, signed_integer_bits
 from mdlprior.runtime.arithmetic import LN2
 from mdlprior.runtime.arrays import Floats
 
-LARGEST_G_EXPONENT = 127
-_EXPANSION_GS = 64
-INTERCEPT_REACH = 16.0  # The intercept lies within this many header scales of the header's centre.
-LOG_SIGMA_RANGE = (-36.0, 4.0)  # The range of ln(σ / the header's scale).
+LARGEST_G_EXPONENT = 127  # 2¹²⁷ exceeds any ratio of signal to rounding noise, in variance.
+_EXPANSION_GS = 64  # They reach g = 2⁶⁵, far past the n that any sample has.
+INTERCEPT_REACH = 16.0  # In header scales from the header's centre. Ample: the mean is within ½.
+LOG_SIGMA_RANGE = (-36.0, 4.0)  # Of ln(σ / the header's scale). Rounding alone leaves e⁻³⁶.
 
 
 def grid_spacing(lam: float = 1.0) -> float:
@@ -134,7 +134,7 @@ class ExpansionCode(SlopeCode):
 class GaussianCode(SlopeCode):
     """The code for the parameters of a Gaussian regression on n rows.
 
-    A grid point is a choice of g, and an integer each for ln σ, the mean level and every slope.
+    A grid point is a choice of g, and an integer each for ln σ, the intercept and every slope.
     `sigma` and `level` decode the first two. Slope i is index·spacing·σ/√n, on columns that are
     orthonormalised symmetrically.
     """
@@ -172,11 +172,11 @@ class GaussianCode(SlopeCode):
         return grid_spacing(self.lam) * np.asarray(sigma) / math.sqrt(self.n)
 
     def level(self, index: ArrayLike, sigma: ArrayLike) -> Floats:
-        """The prediction at the columns' means."""
+        """The intercept: the prediction at the columns' means."""
         return self.header.centre + np.asarray(index) * self.level_step(sigma)
 
     def shared_bits(self, level_index: ArrayLike, sigma_index: ArrayLike) -> Floats:
-        """The code length of the header, the level and σ. It is infinite outside their ranges."""
+        """The code length of the header, intercept and σ. It is infinite outside their ranges."""
         step = self.level_step(self.sigma(sigma_index)) / self.header.scale
         indices = self.sigma_indices
         inside = (np.abs(level_index) + 0.5) * step <= INTERCEPT_REACH
@@ -185,7 +185,7 @@ class GaussianCode(SlopeCode):
 
     @property
     def range_bits(self) -> float:
-        """The header's bits, plus log₂ of the area over which the level and ln σ are uniform."""
+        """The header's bits, plus log₂ of the area over which intercept and ln σ are uniform."""
         low, high = LOG_SIGMA_RANGE
         return self.header.bits + math.log2(2 * INTERCEPT_REACH * (high - low))
 

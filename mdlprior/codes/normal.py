@@ -10,7 +10,7 @@ from mdlprior.codes.integers import signed_integer_bits
 from mdlprior.runtime.arithmetic import LN2
 from mdlprior.runtime.arrays import Floats, Ints
 
-_LIKELY_ZERO = 0.7
+_LIKELY_ZERO = 0.7  # Steps are coarse, so 0 is the usual count, and costs only half a bit.
 _LOG_ROOT_TAU = math.log(2 * math.pi) / 2
 
 
@@ -50,6 +50,5 @@ class NormalCode(NamedTuple):
         return 2 / math.sqrt(n) * 2.0**-halvings, float(signed_integer_bits(halvings).sum()) * LN2
 
     def nats(self, indices: Ints, spacings: Floats) -> Floats:
-        return (
-            grid_bits(indices, (self.sds / spacings) ** 2, 1.0).sum(axis=-1) * LN2 + self.lead_nats
-        )
+        bits = grid_bits(indices, (self.sds / spacings) ** 2, 1.0).sum(axis=-1)
+        return bits * LN2 + self.lead_nats

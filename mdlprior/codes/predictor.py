@@ -10,8 +10,8 @@ from mdlprior.codes.grids import SlopeCode, grid_bits
 from mdlprior.codes.integers import signed_integer_bits
 from mdlprior.runtime.arrays import Floats
 
-LOG_SIGMA_SD = 5.0
-MANTISSA_BITS = 32
+LOG_SIGMA_SD = 5.0  # Vague: a σ that is 150 times its guess is one sd away.
+MANTISSA_BITS = 32  # So many that the response's units change no weight visibly.
 
 
 def rounded(value: float) -> tuple[float, float]:
@@ -41,10 +41,10 @@ class SigmaCode:
 
 @dataclass(frozen=True)
 class PredictorCode(SlopeCode):
-    """A grid point is a choice of g, and an integer for every slope, the level and any σ.
+    """A grid point is a choice of g, and an integer for every slope, the intercept and any σ.
 
-    Slope i is index·spacing·unit/√n, on columns that are orthonormalised symmetrically. The level
-    is centre + index·spacing·unit/√n, and is uniform within `reach` of the centre.
+    Slope i is index·spacing·unit/√n, on columns that are orthonormalised symmetrically. The
+    intercept is centre + index·spacing·unit/√n, and is uniform within `reach` of the centre.
     """
 
     n: float
@@ -88,7 +88,7 @@ class PredictorCode(SlopeCode):
         return self.header_bits + math.log2(2 * self.most_level + 1)
 
     def shared_bits(self, level_index: ArrayLike, sigma_index: ArrayLike) -> Floats:
-        """The code length of the header, the level and any σ. It is infinite out of range."""
+        """The code length of the header, the intercept and any σ. It is infinite out of range."""
         bits = np.where(np.abs(level_index) <= self.most_level, self.level_bits, np.inf)
         if self.sigma is None:
             return np.where(np.equal(sigma_index, 0), bits, np.inf)

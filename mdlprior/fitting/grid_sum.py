@@ -7,9 +7,10 @@ import numpy as np
 
 from mdlprior.runtime.arrays import Floats, Ints, slices
 
+# About eight parameters' worth. The points on the edge must fit in memory.
 _MOST_POINTS = 3 * 10**6
-_NEGLIGIBLE = 14.0
-_CELLS = 2**19
+_NEGLIGIBLE = 14.0  # Nats below the peak, about a millionth, besides ½ for each axis.
+_CELLS = 2**19  # Indices scored at a time, which keeps each array to 4 MB.
 
 
 def grid_sum_size(n_axes: float) -> float:

@@ -12,8 +12,8 @@ from mdlprior.runtime.jit import kernel, routine
 RHO_ONLY, SLOPES, INVERSES = range(3)
 """How much of each fit to work out."""
 
-_WORTH_ARRANGING = 20
-_HOPELESS = 1e-13
+_WORTH_ARRANGING = 20  # With fewer columns, sorting the models costs more than sharing saves.
+_HOPELESS = 1e-13  # What is left of a column so near the span of others is rounding alone.
 
 
 class LeastSquaresFits(NamedTuple):
@@ -90,9 +90,8 @@ def solve(reduction: Reduction, columns: Ints, judging: bool = False) -> LeastSq
 def symmetric_roots(inverses: Floats) -> tuple[Floats, Floats]:
     """The rotations from each fit's basis Q to Löwdin's X(XᵀX)^−½, and (XᵀX)^−½ itself."""
     is_padding = np.diagonal(inverses, axis1=1, axis2=2) == 0
-    left, values, right = np.linalg.svd(
-        inverses + np.eye(inverses.shape[1]) * is_padding[..., None]
-    )
+    padded = inverses + np.eye(inverses.shape[1]) * is_padding[..., None]
+    left, values, right = np.linalg.svd(padded)
     return left @ right, (right.transpose(0, 2, 1) * values[:, None, :]) @ right
 
 

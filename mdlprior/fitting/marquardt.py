@@ -8,6 +8,8 @@ from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.jit import dispatched, inlined, kernel
 from mdlprior.runtime.triangles import factorise, solve
 
+# As shares of the Hessian's diagonal. The first steps are nearly Newton's; the least keeps a
+# singular Hessian factorable; and at the most, a step is too short to matter.
 _FIRST_DAMPING, _LEAST_DAMPING, _MOST_DAMPING = 1e-2, 1e-9, 1e7
 
 

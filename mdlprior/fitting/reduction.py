@@ -17,10 +17,13 @@ from mdlprior.runtime.workers import Workers
 DEPENDENT = 1e-7
 """A unit column this close to the span of others depends on them, as in R's `lm`."""
 
+RESOLVED = 1e-12
+"""A Gram matrix cannot tell a smaller squared distance from dependence."""
+
 _EPS = float(np.finfo(float).eps)
-_CONSTANT = 1e-13  # A column whose sd is a smaller share of its mean varies only by rounding.
+ONLY_ROUNDING = 1e-13  # A column whose sd is a smaller share of its mean varies only by rounding.
 _BLOCK_CELLS = 2**16  # A block of rows stays in cache.
-_CHUNK_CELLS = 2**22
+_CHUNK_CELLS = 2**22  # A thread's piece of the rows: long enough to repay it, and short for Ctrl-C.
 _GRAM_RCOND = 1e-6  # A Gram matrix squares the condition number; past this, QR takes over.
 
 
@@ -229,7 +232,7 @@ def _centre_and_scale(
         for i in range(len(ones)):
             squares += vector[i] * vector[i]
         means[j] += along / n
-        is_constant = math.sqrt(squares / n) * size <= _CONSTANT * abs(means[j])
+        is_constant = math.sqrt(squares / n) * size <= ONLY_ROUNDING * abs(means[j])
         lengths[j] = 0.0 if is_constant else math.sqrt(squares) * size
         scale = 0.0 if is_constant else 1 / math.sqrt(squares)
         for i in range(len(ones)):

@@ -17,6 +17,7 @@ from mdlprior.runtime.arrays import (
     Ints,
     Ragged,
     lookup,
+    row_sizes,
     slices,
     stack,
     tidy,
@@ -55,18 +56,8 @@ class Space:
         count = len(costs)
         by_size = np.where(np.arange(count + 1) == 1, 0.0, np.inf)
         free, parents = np.ones(count, dtype=bool), Ragged.runs(np.zeros(count, dtype=int))
-        return cls(
-            columns,
-            parents,
-            inputs,
-            ~free,
-            free,
-            by_size,
-            costs,
-            count,
-            np.arange(count)[:, None],
-            is_whole,
-        )
+        listed = np.arange(count)[:, None]
+        return cls(columns, parents, inputs, ~free, free, by_size, costs, count, listed, is_whole)
 
     @property
     def n_terms(self) -> int:
@@ -138,7 +129,7 @@ class Space:
 
     def costs(self, models: Ints) -> Floats:
         """The code length of each model, in nats."""
-        sizes = (models != PAD).sum(axis=1)
+        sizes = row_sizes(models)
         return self.size_costs[sizes] + lookup(self.term_costs, models).sum(axis=1)
 
     def model_columns(self, models: Ints) -> Ints:
@@ -199,13 +190,13 @@ class Space:
         gone = np.hstack([leaving, _unions(self.children, leaving)])
         kept = np.where((model[None, :, None] == gone[:, None, :]).any(axis=2), PAD, model)
         models = self.closed(np.hstack([kept, entering]))
-        return models[(models != PAD).sum(axis=1) <= self.max_terms]
+        return models[row_sizes(models) <= self.max_terms]
 
     def contains(self, models: Ints) -> Flags:
         if self.listed is not None:
             return np.isin(self.keys(models), self.keys(self.listed))
-        sizes = (models != PAD).sum(axis=1)
-        is_closed = (self.closed(models) != PAD).sum(axis=1) == sizes
+        sizes = row_sizes(models)
+        is_closed = row_sizes(self.closed(models)) == sizes
         is_allowed = lookup(self.free | self.forced, models, True).all(axis=1)
         return is_closed & is_allowed & (sizes <= self.max_terms)
 

@@ -11,9 +11,10 @@ LN2 = math.log(2)
 MANTISSA_BITS = 52
 _ROOT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _ROUNDER = 1.5 * 2**MANTISSA_BITS  # Adding this leaves the nearest integer in the lowest bits.
+# Each series ends where its next term is lost to rounding, over the range that it is given.
 _ATANH_SERIES = np.array([2 / k for k in range(19, 0, -2)])
 _EXP_SERIES = np.array([1 / math.factorial(k) for k in range(12, -1, -1)])
-_VANISHING = -300.0
+_VANISHING = -300.0  # The product of two such exponentials is still a normal number.
 
 
 @inlined
@@ -38,9 +39,8 @@ def exp(x: Vector) -> Vector:
     clipped = where(x > _VANISHING, x, _VANISHING)
     shifted = clipped * (1 / LN2) + _ROUNDER
     series = _polynomial(_EXP_SERIES, clipped - (shifted - _ROUNDER) * LN2)
-    return where(
-        x > _VANISHING, from_bits(as_bits(series) + (as_bits(shifted) << MANTISSA_BITS)), 0.0
-    )
+    scaled = from_bits(as_bits(series) + (as_bits(shifted) << MANTISSA_BITS))
+    return where(x > _VANISHING, scaled, 0.0)
 
 
 @inlined

@@ -97,6 +97,16 @@ def stack(batches: Sequence[Ints], fill: float = PAD) -> Ints:
     return rows
 
 
+def row_sizes(rows: Ints) -> Ints:
+    """How many items each padded row has."""
+    return (rows != PAD).sum(axis=1)
+
+
+def least_onward(values: Floats) -> Floats:
+    """At each place, the least of the values from there on."""
+    return np.minimum.accumulate(values[::-1])[::-1]
+
+
 def indicators(rows: Ints, n_items: int, wanted: Ints | None = None) -> Flags:
     """Padded rows as a Boolean matrix over (row, item), for all the items or the wanted ones."""
     if wanted is not None:

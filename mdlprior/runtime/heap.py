@@ -6,7 +6,7 @@ from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.jit import routine
 
 KEY, TAG = range(2)
-_VACANT = -1.0
+_VACANT = -1.0  # No row has a negative tag.
 
 
 def new_heap(size: int, least: float) -> Floats:

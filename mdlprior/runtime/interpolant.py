@@ -9,12 +9,13 @@ from numpy.polynomial import chebyshev, polynomial
 from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.jit import kernel
 
-MANY_POINTS = 2**14
+MANY_POINTS = 2**14  # Building a table takes thousands of calls, so fewer would not repay it.
 _NODES = (1 - 1e-9) * chebyshev.chebpts2(10)  # Just inside, as the function may jump at a break.
 _TO_POWERS = np.linalg.inv(polynomial.polyvander(_NODES, len(_NODES) - 1)).T
 _TO_LAST_TERMS = np.linalg.inv(chebyshev.chebvander(_NODES, len(_NODES) - 1)).T[:, -2:]
+# A bad cell is cut in so many parts, so many times, which bounds the cost of a kink or a pole.
 _PARTS, _ROUNDS, _MOST_CELLS = 4, 6, 2**12
-_BLOCK = 2**14
+_BLOCK = 2**14  # Points in one call of the function, which bounds its temporary arrays.
 
 
 class Interpolant:
@@ -69,10 +70,8 @@ class Interpolant:
             edges = np.linspace(lows[is_cut], highs[is_cut], _PARTS + 1)
             lows, highs = edges[:-1].ravel(), edges[1:].ravel()
         ends = np.array([-np.inf, self.breaks[-1]])
-        edges, table = (
-            np.concatenate([ends, *starts]),
-            np.vstack([np.full((2, table.shape[1]), np.nan), *rows]),
-        )
+        edges = np.concatenate([ends, *starts])
+        table = np.vstack([np.full((2, table.shape[1]), np.nan), *rows])
         order = np.argsort(edges, kind="stable")
         padding = np.full(2 ** len(edges).bit_length() - len(edges), np.nan)
         return np.append(edges[order], padding), table[order]

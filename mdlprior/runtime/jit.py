@@ -29,7 +29,7 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls, and keep it on disk where that is possible."""
     dispatcher = _njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # No folder is writable.
-        dispatcher._cache = KernelCache(function)
+        dispatcher._cache = KernelCache(function)  # noqa: SLF001, RUF100 (Numba has no setter)
     return cast(Function, dispatcher)
 
 
@@ -39,7 +39,7 @@ def routine[Function: Callable[..., Any]](function: Function) -> Function:
 
 
 def inlined[Function: Callable[..., Any]](function: Function) -> Function:
-    """Paste a routine into its callers. Nested routines are compiled again at every level."""
+    """Paste a routine into its callers. Nested routines are compiled again at every depth."""
     return cast(Function, _njit(inline="always", **_OPTIONS)(function))
 
 

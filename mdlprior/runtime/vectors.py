@@ -17,7 +17,7 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 
 from mdlprior.runtime.arrays import Floats
 
-LANES = 64
+LANES = 64  # Several registers wide, which hides latency. Its flags fill one 64-bit integer.
 Vector = Any
 
 
@@ -63,9 +63,8 @@ class _Call:
         scalar = self.context.cast(self.builder, self.values[i], self.types[i], kind.dtype)
         blank = self.context.get_value_type(kind)(ir.Undefined)
         first = self.builder.insert_element(blank, scalar, ir.IntType(32)(0))
-        return self.builder.shuffle_vector(
-            first, blank, ir.VectorType(ir.IntType(32), kind.count)(None)
-        )
+        zeros = ir.VectorType(ir.IntType(32), kind.count)(None)
+        return self.builder.shuffle_vector(first, blank, zeros)
 
     def row(self, kind: _VectorType) -> Any:
         """The address of `argument 0[argument 1]`."""

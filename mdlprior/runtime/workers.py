@@ -62,7 +62,7 @@ class Workers:
         with ExitStack() as cleanup:
             if self.executor is not None:
                 size = min(total // _PARCELS + 1, _LARGEST_PARCEL)
-                results = _in_parcels(self.executor, work, chunks, size, _EXECUTOR_BACKLOG)
+                results = _in_parcels(self.executor, work, chunks, size)
             elif (threads := min(count_cores(self.n_jobs), total)) > 1:
                 halt = threading.Event()
                 pool = cleanup.enter_context(
@@ -132,15 +132,11 @@ def _in_order[Chunk, Result](
 
 
 def _in_parcels[Chunk, Result](
-    executor: Executor,
-    work: Callable[[Chunk], Result],
-    chunks: Iterable[Chunk],
-    size: int,
-    backlog: int,
+    executor: Executor, work: Callable[[Chunk], Result], chunks: Iterable[Chunk], size: int
 ) -> Generator[Result]:
     """`work` travels with each submission, so about `size` chunks share one."""
     parcels = batched(chunks, size, strict=False)
-    with closing(_in_order(executor, partial(_each, work), parcels, backlog)) as results:
+    with closing(_in_order(executor, partial(_each, work), parcels, _EXECUTOR_BACKLOG)) as results:
         for parcel in results:
             yield from parcel
 

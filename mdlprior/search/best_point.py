@@ -10,10 +10,11 @@ from mdlprior.search.exhaustive import Exhaustive
 from mdlprior.search.greedy import climb
 from mdlprior.search.result import Request, Scored, SearchResult
 
-_SHORTLISTS = (2**5, 2**9, 2**13, 2**17)
+_SHORTLISTS = (2**5, 2**9, 2**13, 2**17)  # Each repeats a search, so they grow fast.
 _SCAN_FLOPS = 10**9  # A grid of m columns takes an m × m singular value decomposition.
+# In nanoseconds: a proof is worth a short wait, and the point stands without one.
 _PROOF_WORK = 6e8
-_SHORTLIST_WORK = 5e8
+_SHORTLIST_WORK = 5e8  # In nanoseconds: half a second of fits for the models to descend.
 
 
 def best_point_model(found: SearchResult, request: Request) -> tuple[Ints, bool]:

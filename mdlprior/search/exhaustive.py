@@ -9,7 +9,7 @@ from mdlprior.runtime.arrays import tidy
 from mdlprior.search import listing, tree
 from mdlprior.search.base import Search
 from mdlprior.search.result import Request, SearchReport, SearchResult, readable
-from mdlprior.search.tally import Ledger
+from mdlprior.search.tally import RunningSums
 
 _MOST_WORK = 1e12  # About a quarter of an hour on one core.
 
@@ -37,14 +37,14 @@ class Exhaustive(Search):
             raise ValueError(
                 f"The list has {readable(space.n_models)} models, too many to enumerate. {advice}"
             )
-        ledger = Ledger(space.n_models, request.top)
+        running = RunningSums(space.n_models, request.top)
         if (squares := problem.least_squares) and work < listing.work(problem):
-            tallies = tree.tallies(squares, request, ledger)
+            tallies = tree.tallies(squares, request, running)
         else:
             tallies = listing.tallies(problem, request)
         for tally in filter(None, tallies):
-            ledger.add(tally)
-        total = ledger.total
+            running.add(tally)
+        total = running.total
         if total is None:
             raise ValueError(
                 "None of the subsets can be fitted: each has dependent columns, or more than the "
@@ -54,7 +54,7 @@ class Exhaustive(Search):
         best, count = best._replace(models=tidy(best.models)), space.n_models
         report = SearchReport(self.name, True, True, count, count, count - total.n_scored)
         inclusion, errors = np.minimum(total.inclusion, 1), np.zeros(space.n_terms)
-        members, moments = ledger.ensemble(), total.moments
+        members, moments = running.ensemble(), total.moments
         return SearchResult(
             problem, report, best, total.log_total, inclusion, errors, members, moments
         )

@@ -9,7 +9,7 @@ from mdlprior.messages import check_integer
 from mdlprior.runtime.arrays import PAD, Ints
 from mdlprior.search.base import Search
 from mdlprior.search.result import Request, Scored, SearchReport, SearchResult
-from mdlprior.search.weigher import Weigher
+from mdlprior.search.weight_cache import WeightCache
 
 # The additions and swaps to weigh at a step: enough to allow for a screen's misjudgements, and to
 # help fill a long `top`, but no more than leaves a step quick.
@@ -59,7 +59,7 @@ def climb(
         squares = problem.least_squares
         effort = max(squares.reduction.columns.size, 1) if squares else int(problem.work(8))
         patience = 1 if starts is not None else int(np.clip(_PATIENT_WORK / effort, 1, 24))
-    search = _Climb(Weigher(problem, top + _SPARE_MODELS), screen or problem.screen())
+    search = _Climb(WeightCache(problem, top + _SPARE_MODELS), screen or problem.screen())
     search.weigh(problem.space.smallest)
     count = int(np.clip(top, _FEWEST_CHANGES, _MOST_CHANGES))
     paths = search.screen.paths() if starts is None else [starts]
@@ -81,7 +81,7 @@ def fitting_starts(problem: ModelScorer, starts: Ints) -> Scored:
 
 
 class _Climb:
-    def __init__(self, weigh: Weigher, screen: Proposer) -> None:
+    def __init__(self, weigh: WeightCache, screen: Proposer) -> None:
         self.problem, self.weigh, self.screen = weigh.problem, weigh, screen
         self.expanded: set[int] = set()
 

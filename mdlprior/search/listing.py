@@ -8,18 +8,18 @@ import numpy as np
 
 from mdlprior.codes.subsets import log_binomials
 from mdlprior.fitting.problem import ModelScorer
-from mdlprior.runtime.arrays import PAD, Ints, slices, stack, tidy
+from mdlprior.runtime.arrays import PAD, Ints, row_sizes, slices, stack, tidy
 from mdlprior.search.greedy import climb
 from mdlprior.search.pruning import Pruner
 from mdlprior.search.result import Request, Scored
-from mdlprior.search.tally import Sampled, Tally, sample_rate
-from mdlprior.search.weigher import Weigher
+from mdlprior.search.tally import PartialSums, PrioritySample, sample_rate
+from mdlprior.search.weight_cache import WeightCache
 
-_WEIGHTLESS = 1e-40
+_WEIGHTLESS = 1e-40  # So small a share cannot move a moment, so its posterior is not computed.
 _PRUNED_WORK = 2e8  # A longer listing repays a greedy search that says what is negligible.
-_SEPARATED_WORK = 5e9
-_SKIPPED_SHARE = 1e-12
-_UNBOUNDED_TERMS = 3
+_SEPARATED_WORK = 5e9  # A listing of so many nanoseconds repays even loose bounds.
+_SKIPPED_SHARE = 1e-12  # Of the total, for all skipped models: far below the error of a fit.
+_UNBOUNDED_TERMS = 3  # A bound costs a fit, so it hardly pays over the last 2³ models.
 
 
 def work(problem: ModelScorer) -> float:
@@ -29,7 +29,7 @@ def work(problem: ModelScorer) -> float:
         fit = 600 + 60 * width + 0.5 * width * len(squares.reduction.response)
         return min(space.n_models, 10**100) * (fit + 12_000 * width * problem.sums_grid)
     if space.listed is not None:
-        return sum(map(problem.work, (space.model_columns(space.listed) != PAD).sum(axis=1)))
+        return sum(map(problem.work, row_sizes(space.model_columns(space.listed))))
     if space.n_models > 10**15:
         return math.inf
     counts = log_binomials(int(space.free.sum()))[: space.max_terms - space.smallest.shape[1] + 1]
@@ -38,7 +38,7 @@ def work(problem: ModelScorer) -> float:
     return space.n_models * float(shares @ [problem.work(width) for width in widths])
 
 
-def tallies(problem: ModelScorer, request: Request) -> Iterator[Tally | None]:
+def tallies(problem: ModelScorer, request: Request) -> Iterator[PartialSums | None]:
     size = problem.batch_size(problem.column_range.stop)
     return request.workers.map(
         partial(_tally, problem, request.top),
@@ -57,7 +57,7 @@ def _batches(problem: ModelScorer, top: int, size: int) -> Iterator[Ints]:
         return
     known = climb(problem, top, patience=1)[0]
     cut = known.log_total + math.log(_SKIPPED_SHARE / space.n_models)
-    rivals = Weigher(problem, top)
+    rivals = WeightCache(problem, top)
     for count in (1, 4, top):  # The `top` best must all be listed, however light.
         if len(known.models) < min(top, space.n_models):
             rivals(stack([known.models, *(space.flips(m[m != PAD]) for m in known.models[:count])]))
@@ -76,7 +76,7 @@ def _repays_pruning(problem: ModelScorer) -> bool:
     return cost > _SEPARATED_WORK or (cost >= _PRUNED_WORK and not problem.separates(everything)[0])
 
 
-def _tally(problem: ModelScorer, top: int, batch: tuple[int, Ints]) -> Tally | None:
+def _tally(problem: ModelScorer, top: int, batch: tuple[int, Ints]) -> PartialSums | None:
     number, models = batch
     scored = Scored.of(problem, models)
     log_total = scored.log_total
@@ -86,8 +86,8 @@ def _tally(problem: ModelScorer, top: int, batch: tuple[int, Ints]) -> Tally | N
     weights /= weights.sum()
     priorities = scored.log_weights + np.random.default_rng(number).exponential(size=len(models))
     least_priority = log_total - math.log(sample_rate(problem.space.n_models))
-    sample = Sampled(scored, priorities).above(least_priority)
+    sample = PrioritySample(scored, priorities).above(least_priority)
     inclusion = problem.space.inclusion(models, weights)
     moments = problem.moments(models, np.where(weights > _WEIGHTLESS, weights, 0))
     n_scored = int(np.isfinite(scored.log_weights).sum())
-    return Tally(log_total, inclusion, moments, scored.heaviest(top), sample, n_scored)
+    return PartialSums(log_total, inclusion, moments, scored.heaviest(top), sample, n_scored)

@@ -14,7 +14,7 @@ from mdlprior.runtime.arrays import PAD, Floats, Ints, indicators, stack
 from mdlprior.runtime.workers import Workers
 from mdlprior.storage.group import Group
 
-_DUST = 1e-11
+_DUST = 1e-11  # So small a share of the weight is below any digit that a result shows.
 _COUNTS = "n_models", "n_evaluated", "n_skipped"
 
 
@@ -143,17 +143,16 @@ class Ensemble(NamedTuple):
         """
         counts = np.bincount(self.models.ravel() - PAD, minlength=len(inclusion) + 1)[1:]
         varied = np.minimum(counts, len(self.weights) - counts)
-        terms = np.argsort(-varied, kind="stable")[
-            : min(np.count_nonzero(varied >= 8), len(self.weights) // 8, 64)
-        ]
+        # Each term's tilt should rest on at least 8 models, and the system should stay small.
+        n_tilted = min(np.count_nonzero(varied >= 8), len(self.weights) // 8, 64)
+        terms = np.argsort(-varied, kind="stable")[:n_tilted]
         held = indicators(self.models, len(inclusion), terms).astype(float)
         shares = self.weights @ held
         held -= shares
         covariance = (held.T * self.weights) @ held
         # The ridge keeps terms that always come together from fighting over their small gaps.
-        tilt = np.linalg.solve(
-            covariance + np.diag(0.01 * np.diagonal(covariance)), inclusion[terms] - shares
-        )
+        covariance += np.diag(0.01 * np.diagonal(covariance))
+        tilt = np.linalg.solve(covariance, inclusion[terms] - shares)
         weights = self.weights * np.clip(1 + held @ tilt, 0.1, 10)
         return Ensemble(self.models, weights / weights.sum())
 

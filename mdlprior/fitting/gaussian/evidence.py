@@ -15,16 +15,7 @@ import numpy as np
 from mdlprior.runtime.arithmetic import MANTISSA_BITS, exp, log
 from mdlprior.runtime.arrays import Floats, Ints
 from mdlprior.runtime.jit import anywhere, inlined, kernel, routine
-from mdlprior.runtime.vectors import (
-    LANES,
-    as_bits,
-    count,
-    load,
-    load_four,
-    store,
-    to_float,
-    where,
-)
+from mdlprior.runtime.vectors import LANES, as_bits, count, load, load_four, store, to_float, where
 
 # The rows of a sheet, which holds one model in each lane. The caller fills the first two.
 COLUMNS, RHO, LOG_WEIGHT, SHRINK, SHRINK_VARIANCE = range(5)
@@ -32,9 +23,9 @@ SHEET_ROWS = 5
 
 _F_SHIFT = 32.0  # The table's cells are evenly spaced in each octave of F + _F_SHIFT.
 _FIRST_CELL_BITS = int(np.float64(_F_SHIFT).view(np.int64))
-_NODES = 6
-_NEGLIGIBLE = 42.0
-_MOST_CELLS = 2**17
+_NODES = 6  # For each cell's polynomial. With the cells' width, they give about 1e-9.
+_NEGLIGIBLE = 42.0  # In nats: e⁻⁴² of a sum is below its rounding.
+_MOST_CELLS = 2**17  # The table then takes 25 MB.
 
 
 class Evidence(NamedTuple):
@@ -99,9 +90,8 @@ class Evidence(NamedTuple):
         nodes = (1 - np.cos(np.pi * (np.arange(_NODES) + 0.5) / _NODES)) / 2
         f_values = (edges[:-1, None] + np.diff(edges)[:, None] * nodes).ravel() - _F_SHIFT
         rho = 1 / (1 + f_values / (2 * self.power))
-        values = self._replace(floor=0.0).weigh(
-            np.repeat(sizes, len(rho)), np.tile(rho, len(sizes))
-        )
+        unfloored = self._replace(floor=0.0)
+        values = unfloored.weigh(np.repeat(sizes, len(rho)), np.tile(rho, len(sizes)))
         values[LOG_WEIGHT] += self.power * np.log(values[RHO])
         polynomials = values[LOG_WEIGHT:].reshape(3, -1, _NODES) @ np.linalg.inv(np.vander(nodes)).T
         table = np.zeros((polynomials[0].size, 4))

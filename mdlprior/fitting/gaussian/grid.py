@@ -13,10 +13,10 @@ from mdlprior.fitting.least_squares import solve, symmetric_roots
 from mdlprior.fitting.problem import LinearFunction
 from mdlprior.fitting.reduction import Reduction
 from mdlprior.runtime.arithmetic import LN2
-from mdlprior.runtime.arrays import PAD, Floats, Ints
+from mdlprior.runtime.arrays import Floats, Ints, row_sizes
 from mdlprior.runtime.jit import kernel, routine
 
-_NEGLIGIBLE = 25.0
+_NEGLIGIBLE = 25.0  # In nats: points so far below the peak add about 1e-11 of it each.
 _WORST_ROUNDING = 0.625  # The most nats that rounding one coordinate can cost.
 
 
@@ -28,7 +28,7 @@ class Scan(NamedTuple):
     sigma_index: Ints
 
 
-class _Lattice(NamedTuple):
+class _CodeArrays(NamedTuple):
     """The code as arrays, with the response in units of its centred length."""
 
     lam: float
@@ -60,8 +60,8 @@ class Grids:
         rho, coordinates, _ = self.orthonormalise(columns)
         count = len(columns)
         scan = Scan(np.empty(count), np.zeros(count, dtype=int), np.zeros(count, dtype=int))
-        sizes = (columns != PAD).sum(axis=1)
-        _scan(self._lattice, sizes, rho, coordinates, summing, scan)
+        sizes = row_sizes(columns)
+        _scan(self._arrays, sizes, rho, coordinates, summing, scan)
         return scan
 
     def orthonormalise(self, columns: Ints) -> tuple[Floats, Floats, Floats]:
@@ -72,12 +72,12 @@ class Grids:
         return np.maximum(fits.unexplained, self.reduction.floor), coordinates, roots
 
     @cached_property
-    def _lattice(self) -> _Lattice:
+    def _arrays(self) -> _CodeArrays:
         code, reduction = self.code, self.reduction
         g, g_bits = code.g_code
         sigma = code.sigma(0)
         step = code.level_step(sigma)
-        return _Lattice(
+        return _CodeArrays(
             code.lam,
             code.spacing,
             1 / (1 + g / code.lam),
@@ -102,16 +102,13 @@ class ModelGrid:
     def __init__(self, grids: Grids, columns: Ints, model_cost: float) -> None:
         self.reduction, self.code = grids.reduction, grids.code
         self.columns, self.model_cost, self.spacing = columns, model_cost, grids.code.spacing
-        self.rho, self.coordinates, self.root = (
-            part[0] for part in grids.orthonormalise(columns[None])
-        )
+        (self.rho,), (self.coordinates,), (self.root,) = grids.orthonormalise(columns[None])
         _, (self.g_index,), (sigma_index,) = grids.scan(columns[None], summing=False)
         self.g = float(self.code.g_code[0][self.g_index])
         sigma = self.code.sigma(sigma_index)
         slopes = self.coordinates / self._slope_step(sigma) * self.g / (self.g + self.code.lam)
-        intercept = (self.reduction.response_mean - self.code.header.centre) / self.code.level_step(
-            sigma
-        )
+        gap = self.reduction.response_mean - self.code.header.centre
+        intercept = gap / self.code.level_step(sigma)
         self.best = np.rint([*slopes, intercept, sigma_index]).astype(np.int64)
 
     def decode(self, point: Ints) -> LinearFunction:
@@ -129,11 +126,8 @@ class ModelGrid:
         reduction, sigma = self.reduction, self.code.sigma(points[..., -1])
         misses = points[..., :-2] * self._slope_step(sigma)[..., None] - self.coordinates
         intercept = self.code.level(points[..., -2], sigma) - reduction.response_mean
-        share = (
-            self.rho
-            + (misses**2).sum(axis=-1)
-            + reduction.n * (intercept / reduction.response_norm) ** 2
-        )
+        share = self.rho + (misses**2).sum(axis=-1)
+        share = share + reduction.n * (intercept / reduction.response_norm) ** 2
         loss = Gaussian.loss(reduction.n, np.sqrt(share) * reduction.response_norm, sigma)
         return loss / self.code.lam / LN2
 
@@ -143,7 +137,7 @@ class ModelGrid:
 
 @kernel
 def _scan(
-    lattice: _Lattice, sizes: Ints, rho: Floats, coordinates: Floats, summing: bool, scan: Scan
+    code: _CodeArrays, sizes: Ints, rho: Floats, coordinates: Floats, summing: bool, scan: Scan
 ) -> None:
     """At each g and σ the criterion separates, so the grid is a product of lines."""
     for model in range(len(sizes)):
@@ -152,29 +146,25 @@ def _scan(
         if rho[model] == np.inf:
             continue
         peak = -np.inf
-        for g in range(len(lattice.shrinks)):
-            s = _likeliest_sigma(lattice, rho[model], g)
-            peak = max(peak, _smooth_part(lattice, m, rho[model], g, s))
+        for g in range(len(code.shrinks)):
+            s = _likeliest_sigma(code, rho[model], g)
+            peak = max(peak, _smooth_part(code, m, rho[model], g, s))
         cut = peak - _WORST_ROUNDING * (m + 1) - (_NEGLIGIBLE if summing else 0.0)
         best, total = -np.inf, 0.0
-        for g in range(len(lattice.shrinks)):
-            kept = 1.0 - lattice.shrinks[g]
-            variance = lattice.lam * kept / lattice.spacing**2
-            s = _likeliest_sigma(lattice, rho[model], g)
-            while s > lattice.lowest and _smooth_part(lattice, m, rho[model], g, s - 1) >= cut:
+        for g in range(len(code.shrinks)):
+            kept = 1.0 - code.shrinks[g]
+            variance = code.lam * kept / code.spacing**2
+            s = _likeliest_sigma(code, rho[model], g)
+            while s > code.lowest and _smooth_part(code, m, rho[model], g, s - 1) >= cut:
                 s -= 1
-            while s <= lattice.highest:
-                value = _smooth_part(lattice, m, rho[model], g, s)
+            while s <= code.highest:
+                value = _smooth_part(code, m, rho[model], g, s)
                 if value < cut:
                     break
-                growth = math.exp(s * lattice.step)
-                value += _line(
-                    lattice.intercept / growth,
-                    0.25,
-                    lattice.intercept_reach / growth - 0.5,
-                    summing,
-                )
-                scale = kept / (lattice.spacing * lattice.sigma * growth)
+                growth = math.exp(s * code.step)
+                reach = code.intercept_reach / growth - 0.5
+                value += _line(code.intercept / growth, 0.25, reach, summing)
+                scale = kept / (code.spacing * code.sigma * growth)
                 for i in range(m):
                     value += _line(coordinates[model, i] * scale, variance, np.inf, summing)
                 if value > best:
@@ -187,19 +177,19 @@ def _scan(
 
 
 @routine
-def _likeliest_sigma(lattice: _Lattice, rho: float, g: int) -> int:
-    variance = (rho + lattice.shrinks[g] * (1 - rho)) / (lattice.lam * lattice.nu)
-    steps = math.log(math.sqrt(variance) / lattice.sigma) / lattice.step
-    return min(max(math.floor(steps + 0.5), lattice.lowest), lattice.highest)
+def _likeliest_sigma(code: _CodeArrays, rho: float, g: int) -> int:
+    variance = (rho + code.shrinks[g] * (1 - rho)) / (code.lam * code.nu)
+    steps = math.log(math.sqrt(variance) / code.sigma) / code.step
+    return min(max(math.floor(steps + 0.5), code.lowest), code.highest)
 
 
 @routine
-def _smooth_part(lattice: _Lattice, m: int, rho: float, g: int, s: int) -> float:
+def _smooth_part(code: _CodeArrays, m: int, rho: float, g: int, s: int) -> float:
     """The log mass that a point would have if the slopes and the intercept needed no rounding."""
-    sigma = lattice.sigma * math.exp(s * lattice.step)
-    sigma_cost = lattice.sigma_cost + lattice.nu * s * lattice.step
-    squares = (rho + lattice.shrinks[g] * (1 - rho)) / (2 * lattice.lam * sigma**2)
-    return -(lattice.g_costs[g] + m * lattice.zero_costs[g] + sigma_cost + squares)
+    sigma = code.sigma * math.exp(s * code.step)
+    sigma_cost = code.sigma_cost + code.nu * s * code.step
+    squares = (rho + code.shrinks[g] * (1 - rho)) / (2 * code.lam * sigma**2)
+    return -(code.g_costs[g] + m * code.zero_costs[g] + sigma_cost + squares)
 
 
 @routine

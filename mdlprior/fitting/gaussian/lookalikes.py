@@ -5,6 +5,8 @@ import numpy as np
 from mdlprior.fitting.reduction import Reduction
 from mdlprior.runtime.arrays import Floats, Ints, slices
 
+# A signature is two machine words. More sorts find more pairs, and more rows give surer signs, but
+# either costs time in proportion.
 _BITS, _SORTS, _ROWS = 128, 8, 48
 _MOST_DIFFERENCES = 22  # Of the bits. That is an angle of 31°, or a correlation of 0.86.
 

@@ -13,15 +13,15 @@ from mdlprior.fitting import least_squares
 from mdlprior.fitting.gaussian.evidence import LOG_WEIGHT
 from mdlprior.fitting.gaussian.lookalikes import lookalikes
 from mdlprior.fitting.problem import LeastSquaresProblem
-from mdlprior.runtime.arrays import PAD, Floats, Ints, slices, stack
+from mdlprior.fitting.reduction import RESOLVED
+from mdlprior.runtime.arrays import PAD, Floats, Ints, row_sizes, slices, stack
 
-RESOLVED = 1e-12
-"""A Gram matrix cannot tell a smaller squared distance from dependence."""
 _NARROW = 400  # Up to this many columns, all pairs and backward elimination are cheap.
-_CACHED_CELLS = 2**20
-_UNPACKED_WORK = 800_000
-_POOL, _LOOKAHEAD = 96, 16
-_PATH_PATIENCE = 2
+_CACHED_CELLS = 2**20  # Gram rows are kept up to twice this, or 16 MB.
+_UNPACKED_WORK = 800_000  # Multiplications in a product so small that BLAS does not repack it.
+_POOL = 96  # The likeliest columns of a wide table to try in pairs, which cost its square.
+_LOOKAHEAD = 16  # One pass over the table gives so many Gram rows for little more than one.
+_PATH_PATIENCE = 2  # So that a column which pays only with the next is still found.
 _RIDGE = 1e-6  # Keeps backward elimination stable among dependent columns.
 
 
@@ -48,9 +48,9 @@ class Screen:
         """Compute the Gram rows of these columns, or of as many as can be kept, in one pass."""
         vectors = self.data.columns
         room = max(_CACHED_CELLS // len(vectors), _LOOKAHEAD)
-        if self.gram is None and (
-            new := [c for c in columns.tolist() if c not in self._rows][:room]
-        ):
+        if self.gram is not None:
+            return
+        if new := [c for c in columns.tolist() if c not in self._rows][:room]:
             for column in list(self._rows)[: max(len(self._rows) + len(new) - 2 * room, 0)]:
                 del self._rows[column]
             self._rows.update(zip(new, map(np.copy, _products(vectors, new)), strict=True))
@@ -79,7 +79,7 @@ class Screen:
             terms = terms[np.sort(np.unique(terms, return_index=True)[1])]
             terms = terms[terms != PAD]
             nested = self.space.closed(np.where(np.tri(len(terms) + 1, len(terms), -1), terms, PAD))
-            batches.append(nested[(nested != PAD).sum(axis=1) <= self.space.max_terms])
+            batches.append(nested[row_sizes(nested) <= self.space.max_terms])
         return batches
 
     def _forward(self) -> Ints:
@@ -140,18 +140,14 @@ class Screen:
             (np.full((len(entering), 1), PAD), entering[:, None]),
         ]
         if len(leaving):
-            fits = np.where(
-                self.is_open[near.columns, None] & self.is_open, -near.swapped(), -np.inf
-            )
-            rows, columns = np.divmod(
-                _largest(fits.ravel(), count if self.gram is not None else count // 3), len(terms)
-            )
+            can_swap = self.is_open[near.columns, None] & self.is_open
+            fits = np.where(can_swap, -near.swapped(), -np.inf)
+            n_swaps = count if self.gram is not None else count // 3
+            rows, columns = np.divmod(_largest(fits.ravel(), n_swaps), len(terms))
             changes.append((terms[near.columns[rows], None], terms[columns, None]))
         pool = self._pair_pool(near)
         gram = (
-            self.gram[np.ix_(pool, pool)]
-            if self.gram is not None
-            else _gram(self.data.columns[pool])
+            _gram(self.data.columns[pool]) if self.gram is None else self.gram[np.ix_(pool, pool)]
         )
         gains = np.where(np.tri(len(pool), k=-1, dtype=bool), near.paired(pool, gram), -np.inf)
         pairs = np.column_stack(np.unravel_index(_largest(gains.ravel(), count // 8), gains.shape))
@@ -192,9 +188,8 @@ class Screen:
         flipped = evidence.weigh(width + steps, near.flipped()[columns])[LOG_WEIGHT]
         log_odds = [steps * (flipped - here - costs)]
         if with_swaps and width:
-            swapped = evidence.weigh(
-                np.full(len(terms), width), near.swapped().min(axis=0)[columns]
-            )
+            rho = near.swapped().min(axis=0)[columns]
+            swapped = evidence.weigh(np.full(len(terms), width), rho)
             log_odds.append(swapped[LOG_WEIGHT] - here - space.term_costs[terms])
         chances = np.zeros((1 + with_swaps, space.n_terms))
         chances[: len(log_odds), terms] = 1 / (1 + np.exp(np.minimum(-np.array(log_odds), 700)))

@@ -9,34 +9,22 @@ import numpy as np
 
 from mdlprior.codes.grids import GaussianCode
 from mdlprior.distortions.gaussian import Gaussian
-from mdlprior.fitting.gaussian.evidence import (
-    LOG_WEIGHT,
-    RHO,
-    SHRINK,
-    SHRINK_VARIANCE,
-    Evidence,
-    variances,
-)
+from mdlprior.fitting import least_squares
+from mdlprior.fitting.gaussian import evidence as sheets
+from mdlprior.fitting.gaussian.evidence import LOG_WEIGHT, Evidence, variances
 from mdlprior.fitting.gaussian.grid import Grids, ModelGrid
 from mdlprior.fitting.gaussian.neighbourhood import Screen
 from mdlprior.fitting.gaussian.posterior import StudentPosteriors
 from mdlprior.fitting.gaussian.weights import SHARED_PARAMETERS, Weights
-from mdlprior.fitting.least_squares import (
-    INVERSES,
-    RHO_ONLY,
-    SLOPES,
-    Fitter,
-    LeastSquaresFits,
-    arrange,
-)
+from mdlprior.fitting.least_squares import INVERSES, RHO_ONLY, SLOPES, Fitter, LeastSquaresFits
 from mdlprior.fitting.posterior import Moments, pool, with_origin
 from mdlprior.fitting.problem import Assessment, LeastSquaresProblem, Scales
 from mdlprior.fitting.reduction import Reduction
 from mdlprior.fitting.space import Space
-from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints
+from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints, row_sizes
 
-_BATCH_FLOPS = 2**27
-_BATCH_CELLS = 2**20
+_BATCH_FLOPS = 2**27  # A batch of fits ends soon enough for Ctrl-C.
+_BATCH_CELLS = 2**20  # And each of its arrays takes at most 8 MB.
 
 
 @dataclass(frozen=True)
@@ -112,7 +100,7 @@ class GaussianProblem(LeastSquaresProblem):
 
     def _fits(self, columns: Ints, detail: int) -> Iterator[tuple[Ints, Ints, LeastSquaresFits]]:
         """Short, small batches of fits, each with its rows of `columns` and their own columns."""
-        order, columns = arrange(columns)
+        order, columns = least_squares.arrange(columns)
         width = columns.shape[1]
         fitter = Fitter.of(self.reduction, width, detail)
         effort = width * len(self.reduction.response)
@@ -129,7 +117,7 @@ class GaussianProblem(LeastSquaresProblem):
         columns, rho = self.space.model_columns(models), np.empty(len(models))
         for rows, _, fits in self._fits(columns, RHO_ONLY):
             rho[rows] = fits.unexplained
-        return (columns != PAD).sum(axis=1), np.maximum(rho, self.evidence.floor)
+        return row_sizes(columns), np.maximum(rho, self.evidence.floor)
 
     def log_weights(self, models: Ints) -> Floats:
         values = self.evidence.weigh(*self.fit(models))[LOG_WEIGHT]
@@ -171,10 +159,10 @@ class GaussianProblem(LeastSquaresProblem):
         self, models: Ints, detail: int = SLOPES
     ) -> Iterator[tuple[Ints, StudentPosteriors]]:
         for rows, columns, fits in self._fits(self.space.model_columns(models), detail):
-            sizes = (columns != PAD).sum(axis=1)
+            sizes = row_sizes(columns)
             sheet = self.evidence.weigh(sizes, fits.unexplained)
-            t, t_variance = sheet[SHRINK], np.maximum(sheet[SHRINK_VARIANCE], 0)
-            noises = variances(self.evidence, sizes, sheet[RHO], t, t_variance)
+            t, t_variance = sheet[sheets.SHRINK], np.maximum(sheet[sheets.SHRINK_VARIANCE], 0)
+            noises = variances(self.evidence, sizes, sheet[sheets.RHO], t, t_variance)
             places, weights = with_origin(columns, len(self.reduction.means)), self.weights
             shape = weights.t_dof(sizes), weights.t_scale, weights.lam
             shrinkage = 1 - t, t_variance

@@ -73,9 +73,8 @@ class GPriorWeights:
         log_squares = 2 * math.log(self.reduction.response_norm) - math.log(2 * lam)
         intercept = math.log(2 * math.pi * lam / n) / 2 - math.log(self.code.header.scale)
         sigma = math.lgamma(nu / 2) - LN2 - nu / 2 * log_squares
-        return (
-            intercept + sigma - n / (2 * lam) * math.log(2 * math.pi) - self.code.range_bits * LN2
-        )
+        normaliser = n / (2 * lam) * math.log(2 * math.pi)
+        return intercept + sigma - normaliser - self.code.range_bits * LN2
 
     def loss(self, n_columns: Ints, rho: Floats) -> Floats:
         """The loss over λ, in nats, where the criterion is least before rounding to the grid."""

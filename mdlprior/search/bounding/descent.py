@@ -1,8 +1,8 @@
 """The kernel of branch and bound. It knows a criterion only through its limits on ρ.
 
 A node's model is every term not yet dropped. Dropping column j raises ρ by slope²/V[j, j], where
-V is the inverse Gram matrix, and updates both. Each dropped column makes a new *level* of those
-numbers. A row of V is brought up to a level only when its column is dropped there.
+V is the inverse Gram matrix, and updates both. Each dropped column makes a new *stage* of those
+numbers. A row of V is brought up to a stage only when its column is dropped there.
 
 At a node, the open term that would be missed most is dropped in one child, and held from then on.
 """
@@ -26,11 +26,11 @@ from mdlprior.runtime.vectors import (
 )
 
 OPEN, HELD, DROPPED = range(3)
-# The rows of a level. IS_OPEN is 1 for the columns of open terms, and else 0.
+# The rows of a stage. IS_OPEN is 1 for the columns of open terms, and else 0.
 SLOPES, DIAGONAL, IS_OPEN, _HARMS = range(4)
-LEVEL_ROWS = 4
+STAGE_ROWS = 4
 # The fields of a node, in `Stack.nodes`.
-LEVEL, HELD_TERMS, HELD_COLUMNS, TERMS, COLUMNS, _TRAIL, _BRANCH, _IS_ENTERED = range(8)
+STAGE, HELD_TERMS, HELD_COLUMNS, TERMS, COLUMNS, _TRAIL, _BRANCH, _IS_ENTERED = range(8)
 NODE_FIELDS = 8
 # The fields of `Stack.counts`.
 DEPTH, _TRAIL_LENGTH, VISITED, FOUND = range(4)
@@ -67,11 +67,11 @@ class Stack(NamedTuple):
     """For each node, the product of its decided terms' factors."""
     rho: Floats
     pivots: Ints
-    levels: Floats
+    stages: Floats
     inverses: Floats
-    """Over (level, row, column)."""
+    """Over (stage, row, column)."""
     fresh_until: Ints
-    """For each row of V, the deepest level at which it is up to date."""
+    """For each row of V, the deepest stage at which it is up to date."""
     counts: Ints
     found: Ints
     """The `states` of the models that may beat the cut."""
@@ -84,7 +84,7 @@ def descend(terms: OpenTerms, limits: Limits, stack: Stack, last_visit: int) -> 
     while counts[DEPTH] >= 0 and counts[VISITED] < last_visit and counts[FOUND] < len(stack.found):
         depth = counts[DEPTH]
         node = nodes[depth]
-        rho = stack.rho[node[LEVEL]]
+        rho = stack.rho[node[STAGE]]
         if node[_IS_ENTERED]:
             _undo(stack, node[_TRAIL])
             _hold(terms, stack, depth, node[_BRANCH])
@@ -108,16 +108,16 @@ def _limit(limits: Limits, n_terms: int, n_columns: int, factor: float) -> float
 def _branch(terms: OpenTerms, limits: Limits, stack: Stack, depth: int) -> bool:
     """Hold the terms that cannot be spared, and enter the next child, if one may beat the cut."""
     node = stack.nodes[depth]
-    level, rho = stack.levels[node[LEVEL]], stack.rho[node[LEVEL]]
-    blocks = level.shape[1] // LANES
+    stage, rho = stack.stages[node[STAGE]], stack.rho[node[STAGE]]
+    blocks = stage.shape[1] // LANES
     limit = _limit(limits, node[HELD_TERMS], node[HELD_COLUMNS], stack.factors[depth])
     while rho < limit:
         # Each open column either harms the fit by leaving, or lowers the limit by staying.
         column, harm, least, step = -1, 0.0, 0.0, rho * limits.least_steps[node[HELD_COLUMNS]]
         for b in range(blocks):
-            is_open = load(level, IS_OPEN * blocks + b) > 0.0
-            harms = where(is_open, load(level, _HARMS * blocks + b), -1.0)
-            slopes = load(level, SLOPES * blocks + b)
+            is_open = load(stage, IS_OPEN * blocks + b) > 0.0
+            harms = where(is_open, load(stage, _HARMS * blocks + b), -1.0)
+            slopes = load(stage, SLOPES * blocks + b)
             shares = slopes * slopes * load(terms.harm_scales, b)
             least += total(where(is_open, where(shares < step, shares, step), 0.0))
             most = largest(harms)
@@ -145,7 +145,7 @@ def _hold(terms: OpenTerms, stack: Stack, depth: int, term: int) -> None:
             stack.factors[depth] *= terms.hold_factors[t]
             node[HELD_TERMS] += 1
             for column in range(terms.columns.starts[t], terms.columns.starts[t + 1]):
-                stack.levels[node[LEVEL], IS_OPEN, column] = 0.0
+                stack.stages[node[STAGE], IS_OPEN, column] = 0.0
                 node[HELD_COLUMNS] += 1
 
 
@@ -163,34 +163,34 @@ def _drop(terms: OpenTerms, stack: Stack, depth: int, term: int) -> None:
             stack.factors[depth + 1] *= terms.drop_factors[t]
             child[TERMS] -= 1
             for column in range(terms.columns.starts[t], terms.columns.starts[t + 1]):
-                _drop_column(stack, child[LEVEL], column)
-                child[LEVEL] += 1
+                _drop_column(stack, child[STAGE], column)
+                child[STAGE] += 1
                 child[COLUMNS] -= 1
     stack.counts[DEPTH] += 1
 
 
 @routine
-def _drop_column(stack: Stack, level: int, column: int) -> None:
-    """Fill the level after this one."""
+def _drop_column(stack: Stack, stage: int, column: int) -> None:
+    """Fill the stage after this one."""
     inverses, fresh_until = stack.inverses, stack.fresh_until
     width = inverses.shape[1]
     blocks, row = inverses.shape[2] // LANES, column
     for j in range(width):
-        fresh_until[j] = fresh_until[j] if fresh_until[j] < level else level
-    for h in range(fresh_until[row], level):
+        fresh_until[j] = fresh_until[j] if fresh_until[j] < stage else stage
+    for h in range(fresh_until[row], stage):
         pivot = stack.pivots[h]
         multiplier = inverses[h, pivot, row] / inverses[h, pivot, pivot]
         for b in range(blocks):
             value = load(inverses, (h * width + row) * blocks + b)
             value = value - multiplier * load(inverses, (h * width + pivot) * blocks + b)
             store(inverses, ((h + 1) * width + row) * blocks + b, value)
-    fresh_until[row], stack.pivots[level] = level, column
+    fresh_until[row], stack.pivots[stage] = stage, column
 
-    old, new = stack.levels[level], stack.levels[level + 1]
-    scale, slope = 1.0 / inverses[level, row, column], old[SLOPES, column]
-    stack.rho[level + 1] = stack.rho[level] + slope * slope * scale
+    old, new = stack.stages[stage], stack.stages[stage + 1]
+    scale, slope = 1.0 / inverses[stage, row, column], old[SLOPES, column]
+    stack.rho[stage + 1] = stack.rho[stage] + slope * slope * scale
     for b in range(blocks):
-        entries = load(inverses, (level * width + row) * blocks + b)
+        entries = load(inverses, (stage * width + row) * blocks + b)
         slopes = load(old, SLOPES * blocks + b) - entries * (slope * scale)
         diagonal = load(old, DIAGONAL * blocks + b) - entries * entries * scale
         store(new, SLOPES * blocks + b, slopes)
@@ -218,10 +218,10 @@ def new_stack(inverse: Floats, slopes: Floats, rho: float, n_terms: int, room: i
     """The root, where every term is open. The columns must have length 1."""
     width = len(slopes)
     padded = whole_vectors(width)
-    levels = new_array(width + 1, LEVEL_ROWS, padded)
-    levels[0] = 0
+    stages = new_array(width + 1, STAGE_ROWS, padded)
+    stages[0] = 0
     diagonal = np.diagonal(inverse)
-    levels[0, :, :width] = slopes, diagonal, np.ones(width), slopes**2 / diagonal
+    stages[0, :, :width] = slopes, diagonal, np.ones(width), slopes**2 / diagonal
     inverses = new_array(width, width, padded)
     inverses[0] = 0
     inverses[0, :, :width] = inverse
@@ -232,7 +232,7 @@ def new_stack(inverse: Floats, slopes: Floats, rho: float, n_terms: int, room: i
         np.ones(n_terms + 1),
         np.full(width + 1, rho),
         np.empty(width, dtype=int),
-        levels,
+        stages,
         inverses,
         np.zeros(width, dtype=int),
         np.zeros(4, dtype=int),

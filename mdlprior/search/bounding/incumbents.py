@@ -3,7 +3,7 @@
 import numpy as np
 
 from mdlprior.fitting.problem import LeastSquaresProblem
-from mdlprior.runtime.arrays import Floats, Ints
+from mdlprior.runtime.arrays import Floats, Ints, least_onward
 from mdlprior.search.bounding.descent import Limits
 from mdlprior.search.result import Scored
 
@@ -28,7 +28,7 @@ class Incumbents:
         """The least that each size or a larger one costs, with the price of its extra columns."""
         space, price = self.problem.space, self.problem.evidence.column_costs.min()
         ramp = np.arange(space.n_terms + 1) * max(price, 0) * (not space.shares_columns)
-        return np.minimum.accumulate((space.size_costs + ramp)[::-1])[::-1] - ramp
+        return least_onward(space.size_costs + ramp) - ramp
 
     def offer(self, models: Ints) -> None:
         scored = Scored.of(self.problem, models)
@@ -47,13 +47,12 @@ class Incumbents:
         # Work out each limit at the cost of the fewest terms that have so many columns.
         widest = np.cumsum(np.sort(space.columns.lengths[space.free])[::-1])
         fewest = space.smallest.shape[1] + np.searchsorted(np.append(0, widest), sizes - sizes[0])
-        costs = np.minimum.accumulate(self._size_costs[::-1])[::-1][fewest]
+        costs = least_onward(self._size_costs)[fewest]
         rho = evidence.largest_rho(sizes, cut + costs - self._rebate)
         rho = np.where(rho > 0, (np.sqrt(rho) + _ROOT_SLACK) ** 2 * (1 + _RELATIVE_SLACK), 0)
         by_columns = np.zeros(len(problem.reduction.means) + 1)
-        by_columns[sizes] = rho * np.exp(
-            np.minimum((costs - self._size_costs.min()) / evidence.power, 200)
-        )
+        excess = (costs - self._size_costs.min()) / evidence.power
+        by_columns[sizes] = rho * np.exp(np.minimum(excess, 200))
         return Limits(by_columns, self._by_terms, self._least_steps(by_columns, sizes))
 
     def _least_steps(self, by_columns: Floats, sizes: Ints) -> Floats:
@@ -69,5 +68,5 @@ class Incumbents:
         is_reached = limits[1:] > self.problem.reduction.least_rho
         ratios = np.divide(limits[:-1], limits[1:], np.full(len(sizes) - 1, 2.0), where=is_reached)
         steps = np.ones(len(by_columns))
-        steps[sizes[:-1]] = np.maximum(np.minimum.accumulate(ratios[::-1])[::-1] * discount - 1, 0)
+        steps[sizes[:-1]] = np.maximum(least_onward(ratios) * discount - 1, 0)
         return steps

@@ -21,10 +21,10 @@ from mdlprior.search.result import Request, Scored, SearchReport, SearchResult
 
 MOST_COLUMNS = 256  # The kernel keeps columns³ numbers, which is then 134 MB.
 _MOST_CONDITION = 1e4  # The kernel's inverse Gram matrix squares it, which leaves eight digits.
-_WIDE_TERM = 16  # The kernel drops a column at a time, so so wide a term is split on outside it.
+_WIDE_TERM = 16  # The kernel drops a column at a time, so wider terms are split on outside it.
 _TRIAL_WORK = 2e6  # Bounding gets this long even where enumeration is quick, to cover its set-up.
 _SLICE = 200_000  # The nodes between checks for Ctrl-C.
-NODE_WORK = 200  # In the nanoseconds of a typical core.
+NODE_WORK = 200  # What a node of the kernel costs, in the nanoseconds of a typical core.
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ def prove(
     top, workers = request.top, request.workers
     whole_work, n_nodes, is_proven = Exhaustive.work(problem), 0, False
     if (squares := problem.least_squares) and can_bound(problem):
-        search = _Search(squares, Incumbents(squares, kept.heaviest(top), top))
+        search = _Brancher(squares, Incumbents(squares, kept.heaviest(top), top))
         is_proven = search.run(min(work, whole_work + _TRIAL_WORK) / NODE_WORK, workers)
         kept, n_nodes = search.incumbents.kept, search.n_nodes
     elif problem.has_ceilings:
@@ -108,7 +108,7 @@ class _Node(NamedTuple):
     factor: float
 
 
-class _Search:
+class _Brancher:
     def __init__(self, problem: LeastSquaresProblem, incumbents: Incumbents) -> None:
         self.space, self.data, self.incumbents = problem.space, problem.reduction, incumbents
         self.n_nodes, self.spent = 0, 0.0
@@ -139,9 +139,8 @@ class _Search:
             if lengths.min() <= DEPENDENT:
                 pending.append(self._dropping(node, owners[lengths.argmin()]))
                 continue
-            left, values, right = np.linalg.svd(
-                vectors[:-1] / lengths[:, None], full_matrices=False
-            )
+            units = vectors[:-1] / lengths[:, None]
+            left, values, right = np.linalg.svd(units, full_matrices=False)
             spanned = values > 1e-13
             projections = right @ vectors[-1] * spanned
             rho = float(np.sum((vectors[-1] - projections @ right) ** 2))
@@ -188,7 +187,7 @@ class _Search:
         sizes = len(node.held), n_held, len(node.held) + len(node.open), n_held + len(inverse)
         stack.nodes[0, descent.HELD_TERMS : descent.COLUMNS + 1] = sizes
         stack.factors[0] = node.factor
-        terms, counts = self._terms(node.open, inverse, stack.levels.shape[2]), stack.counts
+        terms, counts = self._terms(node.open, inverse, stack.stages.shape[2]), stack.counts
         while counts[descent.DEPTH] >= 0:
             yield
             before = counts[descent.VISITED]
@@ -197,16 +196,15 @@ class _Search:
             self.n_nodes += int(counts[descent.VISITED] - before)
             self.spent += counts[descent.VISITED] - before + 20 * counts[descent.FOUND]
             if counts[descent.FOUND]:
-                kept = np.where(
-                    stack.found[: counts[descent.FOUND]] == descent.DROPPED, PAD, node.open
-                )
+                states = stack.found[: counts[descent.FOUND]]
+                kept = np.where(states == descent.DROPPED, PAD, node.open)
                 incumbents.offer(tidy(np.hstack([np.tile(node.held, (len(kept), 1)), kept])))
                 counts[descent.FOUND] = 0
 
     def _terms(self, opened: Ints, inverse: Floats, padded: int) -> descent.OpenTerms:
         space, is_open = self.space, np.isin(np.arange(self.space.n_terms), opened)
         columns = Ragged.runs(space.columns.lengths[opened])
-        # V is at most its diagonal times the largest eigenvalue of its correlations, at any level.
+        # V is at most its diagonal times the largest eigenvalue of its correlations, at any stage.
         scales = np.sqrt(np.diagonal(inverse))
         harm_scales = np.zeros(padded)
         eigenvalue = np.linalg.eigvalsh(inverse / np.outer(scales, scales))[-1]

@@ -4,7 +4,7 @@ import numpy as np
 
 from mdlprior.runtime.arrays import Floats, Ints
 
-N_BATCHES = 64  # In all chains together.
+N_BATCHES = 64  # In all chains: few enough to be long, and enough to know an error to 10%.
 _DISAGREEMENT = 4.0  # Chain means this many times more variable than their batches imply are real.
 
 
@@ -40,14 +40,12 @@ class Batches:
     def errors(self) -> Floats:
         sums, sweeps = self._regrouped(self.per_chain)
         means, total = self.chain_means, len(sums) * self.length
-        squares = ((sums - means.mean(axis=0) * sweeps[:, None]) ** 2 / sweeps[:, None]).sum(
-            axis=(0, 1)
-        )
+        gaps = sums - means.mean(axis=0) * sweeps[:, None]
+        squares = (gaps**2 / sweeps[:, None]).sum(axis=(0, 1))
         variances = squares / (len(sums) * len(sweeps) - 1) / total
         between = means.var(axis=0, ddof=1) / len(means)
-        within = (squares / total - between * (len(means) - 1)) / max(
-            len(sums) * (len(sweeps) - 1), 1
-        )
+        dof = max(len(sums) * (len(sweeps) - 1), 1)
+        within = (squares / total - between * (len(means) - 1)) / dof
         variances = np.where(between > _DISAGREEMENT * within, between, variances)
         return np.hypot(np.sqrt(variances), self.least_error)
 

@@ -11,18 +11,19 @@ from mdlprior.runtime.arrays import PAD, Floats, Ints, indicators, stack, tidy
 from mdlprior.search.result import Request, Scored
 from mdlprior.search.sampling.batches import Batches, r_hat
 from mdlprior.search.sampling.weak import Weak, are_full
-from mdlprior.search.sampling.working_set import Stretch, Task, WorkingSet
+from mdlprior.search.sampling.working_set import ChainSegment, Task, WorkingSet
 
-# Work is counted in the nanoseconds of a typical core. These are for all chains together.
+# The least that a run does, so that its errors can be trusted: some hundredths of a second, in
+# nanoseconds for all chains together; and in each chain, several sweeps for each of its batches.
 _WARM_UP_WORK, _LEAST_WORK = 1e7, 2e7
-_TASK_WORK = 1e8  # But this is for one stretch of one chain.
-_WARM_UP_SWEEPS, _LEAST_SWEEPS = 24, 96  # Of each chain.
+_WARM_UP_SWEEPS, _LEAST_SWEEPS = 24, 96
+_SEGMENT_WORK = 1e8  # A chain runs a tenth of a second at a time, so that Ctrl-C is prompt.
 RECORDS = 8192  # The models kept from all chains. Their noise in an average is about 1% of its sd.
 TOLERANCE = 1.1  # A standard error is itself an estimate, so one this near its goal has met it.
 _RIVALS = 32  # No term of so many of the best known models counts as weak.
 
 
-class Goal(NamedTuple):
+class StoppingRule(NamedTuple):
     error: float
     chains: int
     max_sweeps: int | None
@@ -31,13 +32,12 @@ class Goal(NamedTuple):
 
 
 class Chains:
-    def __init__(self, screen: Screen, known: Scored, goal: Goal, request: Request) -> None:
+    def __init__(self, screen: Screen, known: Scored, goal: StoppingRule, request: Request) -> None:
         problem = screen.problem
         n_columns, rho = problem.fit(known.models)
         most_columns = max(2 * int(n_columns.max()) + 8, 32)
-        self.problem = problem.tabulated(
-            max(rho.min() / 8, problem.reduction.least_rho), 10**7, most_columns
-        )
+        least_rho = max(rho.min() / 8, problem.reduction.least_rho)
+        self.problem = problem.tabulated(least_rho, 10**7, most_columns)
         self.screen, self.goal = screen.using(self.problem), goal
         self.workers = request.workers.silent()
         self.rng = np.random.default_rng(request.seed)
@@ -48,7 +48,7 @@ class Chains:
         self.rivals = known.models[:_RIVALS]
         self._choose_working(tidy(self.models[:1]))
         self.batches = Batches(goal.chains, 0)
-        self.records: list[tuple[list[Stretch], float]] = []
+        self.records: list[tuple[list[ChainSegment], float]] = []
         self.sweep_work = 1.0
 
     def _choose_working(self, probes: Ints) -> None:
@@ -82,7 +82,7 @@ class Chains:
         """Each round is as long as the work counted so far says is safe."""
         done, wanted = 0, 1
         while done < wanted:
-            sweeps = min(4 * done + 1, wanted - done, self._task_sweeps)
+            sweeps = min(4 * done + 1, wanted - done, self._segment_sweeps)
             self._advance(1, sweeps, 1)
             done += sweeps
             wanted = self._sweeps_for(_WARM_UP_WORK, _WARM_UP_SWEEPS, 500)
@@ -92,25 +92,23 @@ class Chains:
     def _sample_towards(self, wanted: int) -> None:
         """One round, with its share of the batches and of the recorded models."""
         batches = self.batches
-        sweeps = min(wanted - batches.length, self._task_sweeps)
-        n_batches = min(
-            math.ceil(2 * batches.per_chain * sweeps / (batches.length + sweeps)), sweeps
-        )
+        sweeps = min(wanted - batches.length, self._segment_sweeps)
+        n_batches = math.ceil(2 * batches.per_chain * sweeps / (batches.length + sweeps))
+        n_batches = min(n_batches, sweeps)
         each = sweeps // n_batches
         n_records = min(math.ceil(RECORDS / self.goal.chains * sweeps / wanted), each * n_batches)
-        stretches = self._advance(n_batches, each, n_records)
-        batches.add(np.stack([stretch.credits for stretch in stretches]), each)
-        self.records.append((stretches, each * n_batches / n_records))
+        segments = self._advance(n_batches, each, n_records)
+        batches.add(np.stack([segment.credits for segment in segments]), each)
+        self.records.append((segments, each * n_batches / n_records))
 
     @property
     def _most_sweeps(self) -> int:
-        return (self.goal.max_sweeps or 0) // self.goal.chains or self._sweeps_for(
-            self.goal.work, 2
-        )
+        given = (self.goal.max_sweeps or 0) // self.goal.chains
+        return given or self._sweeps_for(self.goal.work, 2)
 
     @property
-    def _task_sweeps(self) -> int:
-        return self._sweeps_for(_TASK_WORK * self.goal.chains, 1)
+    def _segment_sweeps(self) -> int:
+        return self._sweeps_for(_SEGMENT_WORK * self.goal.chains, 1)
 
     @property
     def n_sweeps(self) -> int:
@@ -128,25 +126,21 @@ class Chains:
         """The sweeps of each chain that this much work buys."""
         return int(max(min(work / self.sweep_work / self.goal.chains, most), least))
 
-    def _advance(self, n_batches: int, sweeps: int, n_records: int) -> list[Stretch]:
+    def _advance(self, n_batches: int, sweeps: int, n_records: int) -> list[ChainSegment]:
         seeds = self.rng.integers(2**62, size=len(self.models)).tolist()
-        tasks = [
-            Task(*start, n_batches, sweeps, n_records)
-            for start in zip(self.models, seeds, strict=True)
-        ]
-        stretches = list(self.workers.map(self.working.run, tasks, len(tasks), ""))
-        self.models = tidy(stack([stretch.models[-1:] for stretch in stretches]))
-        work = float(np.mean([stretch.work for stretch in stretches]))
+        starts = zip(self.models, seeds, strict=True)
+        tasks = [Task(model, seed, n_batches, sweeps, n_records) for model, seed in starts]
+        segments = list(self.workers.map(self.working.run, tasks, len(tasks), ""))
+        self.models = tidy(stack([segment.models[-1:] for segment in segments]))
+        work = float(np.mean([segment.work for segment in segments]))
         self.sweep_work = 1 + work / (n_batches * sweeps)
-        return stretches
+        return segments
 
     def draws(self) -> list[tuple[Scored, Floats]]:
         """The models recorded by the even and the odd chains, and the sweeps each stands for."""
         halves = []
         for half in (0, 1):
-            parts = [
-                (one, sweeps) for stretches, sweeps in self.records for one in stretches[half::2]
-            ]
+            parts = [(one, sweeps) for each, sweeps in self.records for one in each[half::2]]
             models = stack([one.models for one, _ in parts])
             shares = np.concatenate([np.full(len(one.models), sweeps) for one, sweeps in parts])
             log_evidence = np.concatenate([one.log_evidence for one, _ in parts])
@@ -161,9 +155,8 @@ class Chains:
         errors[working.terms] = self.batches.errors
         if len(weak := self.weak.terms):
             records = [each[c].models for c in range(self.goal.chains) for each, _ in self.records]
-            inclusion[weak], spread = self.weak.inclusion(
-                self.screen, stack(records), self.goal.error
-            )
+            models = stack(records)
+            inclusion[weak], spread = self.weak.inclusion(self.screen, models, self.goal.error)
             errors[weak] = np.hypot(spread, self.batches.least_error)
         inclusion[space.forced], errors[space.forced] = 1, 0
         return inclusion, errors

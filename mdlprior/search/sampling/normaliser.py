@@ -6,9 +6,9 @@ from mdlprior.fitting.problem import ModelScorer
 from mdlprior.runtime.arrays import Floats, Ints, Ragged, indicators, lookup, tidy
 from mdlprior.search.result import Scored
 
-_ENOUGH_HITS, _ENOUGH_SHARE = 1000, 0.8
-_LEAST_SHARE = 0.002
-_BRIDGE_WORK = 5e6
+_ENOUGH_HITS, _ENOUGH_SHARE = 1000, 0.8  # Either gives the share to within a few per cent.
+_LEAST_SHARE = 0.002  # It keeps a series' total finite where the halves never meet.
+_BRIDGE_WORK = 5e6  # In nanoseconds: less than the chains' own least work.
 
 
 def log_total(
@@ -36,14 +36,13 @@ def log_total(
     draws = halves[0][0].join(halves[1][0])
     work = problem.work(draws.models.shape[1])
     count = min(int(np.clip(_BRIDGE_WORK / work, 400, 4000)), len(draws.models))
-    return _bridge(
-        problem, draws.take(np.arange(count) * len(draws.models) // count), inclusion, seed
-    )
+    evenly = np.arange(count) * len(draws.models) // count
+    return _bridge(problem, draws.take(evenly), inclusion, seed)
 
 
 def _bridge(problem: ModelScorer, draws: Scored, inclusion: Floats, seed: int) -> float:
     """Meng and Wong's estimate, between the draws and as many from an independent proposal."""
-    proposal = _Proposal(problem, inclusion)
+    proposal = _IndependentProposal(problem, inclusion)
     proposed = proposal.draw(len(draws.models), np.random.default_rng(seed))
     ratios = draws.log_weights - proposal.log_chances(draws.models)
     other_ratios = problem.log_weights(proposed) - proposal.log_chances(proposed)
@@ -57,7 +56,7 @@ def _bridge(problem: ModelScorer, draws: Scored, inclusion: Floats, seed: int) -
     return estimate
 
 
-class _Proposal:
+class _IndependentProposal:
     """Terms enter independently, once their parents have, at about their rates of inclusion."""
 
     def __init__(self, problem: ModelScorer, inclusion: Floats) -> None:

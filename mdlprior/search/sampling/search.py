@@ -15,15 +15,18 @@ from mdlprior.search.bounding import prove
 from mdlprior.search.greedy import climb, fitting_starts
 from mdlprior.search.result import Ensemble, Request, Scored, SearchReport, SearchResult
 from mdlprior.search.sampling import normaliser
-from mdlprior.search.sampling.chains import TOLERANCE, Chains, Goal
+from mdlprior.search.sampling.chains import TOLERANCE, Chains, StoppingRule
 from mdlprior.search.sampling.stand_in import by_stand_in
 from mdlprior.search.sampling.walkers import Walkers
-from mdlprior.search.weigher import Weigher
+from mdlprior.search.weight_cache import WeightCache
 
-_KNOWN_MODELS = 100
-_MOST_CHAINS = 1024
-_MOST_WORK, _SERIES_WORK = 3e10, 5e4
+_KNOWN_MODELS = 100  # From a climb: enough for starts that lie apart, and a floor for the total.
+_MOST_CHAINS = 1024  # Far more than any machine gains by. It catches a mistaken argument.
+_MOST_WORK = 3e10  # In nanoseconds: half a minute, the longest wait that a default should ask.
+_SERIES_WORK = 5e4  # Times a model's squared size, as a sweep's cost is: so, about fixed sweeps.
 _PROOF_WORK = 6e7  # Proving the best model may cost this, and a fraction of the sampling.
+# Each member is refitted for averages: half a second's worth, between sizes that bound the noise
+# and the memory.
 _ENSEMBLE_WORK, _ENSEMBLE_SIZES = 5e8, (2**11, 2**14)
 
 
@@ -81,7 +84,7 @@ class Sampling(Search):
         self, problem: P, error: float, request: Request
     ) -> SearchResult[P]:
         space, squares = problem.space, problem.least_squares
-        goal = Goal(error, self.chains, self.max_sweeps, self._work(request))
+        goal = StoppingRule(error, self.chains, self.max_sweeps, self._work(request))
         screen = Screen(squares) if squares else None
         if request.starts is None:
             known = climb(problem, _KNOWN_MODELS, 2, screen)[0]
@@ -104,7 +107,7 @@ class Sampling(Search):
             if is_rescored or np.abs(rough - best.log_weights).max() < 1:
                 break
             # Rounding has misjudged some draws, and the total must not rest on that.
-            halves = [(Weigher(problem, 1)(half.models), shares) for half, shares in halves]
+            halves = [(WeightCache(problem, 1)(half.models), shares) for half, shares in halves]
         log_total = normaliser.log_total(problem, known, halves, inclusion, request.seed)
         report = SearchReport(
             self.name,

@@ -10,14 +10,15 @@ from mdlprior.runtime.arrays import PAD, Floats, indicators, stack
 from mdlprior.search.greedy import climb
 from mdlprior.search.result import Ensemble, Request, Scored, SearchResult
 from mdlprior.search.sampling.chains import RECORDS, TOLERANCE
-from mdlprior.search.weigher import Weigher
+from mdlprior.search.weight_cache import WeightCache
 
-_PILOT_ERROR = 0.02
-_CHECK_WORK, _CHECK_SIZES = 1e9, (2**8, 2**14)
-_SECOND_CHECK = 8
-_MOST_RATIO = 20
+_PILOT_ERROR = 0.02  # Loose, since the pilot only corrects the stand-in's term costs.
+_CHECK_WORK, _CHECK_SIZES = 1e9, (2**8, 2**14)  # A second of true fits, within sane counts.
+_SECOND_CHECK = 8  # Times as many fits, where only their noise keeps the error above its goal.
+_MOST_RATIO = 20  # It caps a series' importance ratios: some bias for much less variance.
 _MOST_SPREAD = 0.6  # The sd of the true weights over the stand-in's, beyond which it is dropped.
 _ROUGH_SLACK = 5  # Where the true weights are rough themselves, they scatter about any stand-in.
+# Where a fit takes under so many nanoseconds, a climb can afford to look for so many missed models.
 _CLIMBING_WORK, _RIVALS = 2e5, 100
 
 
@@ -31,7 +32,7 @@ def by_stand_in[P: ModelScorer](
     rough, space = problem.stand_in(), problem.space
     if rough is None:
         return None
-    weigh = Weigher(problem, request.top, request.workers)
+    weigh = WeightCache(problem, request.top, request.workers)
     found = sample(rough, _PILOT_ERROR, request)
     work = problem.work(space.model_columns(found.best.models[:1]).shape[1])
     size = int(np.clip(_CHECK_WORK / work, *_CHECK_SIZES))
@@ -53,7 +54,7 @@ def by_stand_in[P: ModelScorer](
 def _corrected[P: ModelScorer](
     found: SearchResult[LeastSquaresProblem],
     size: int,
-    weigh: Weigher[P],
+    weigh: WeightCache[P],
     error: float,
     may_climb: bool,
 ) -> SearchResult[P] | None:
@@ -98,7 +99,7 @@ def _corrected[P: ModelScorer](
 
 
 def _checked(
-    found: SearchResult[LeastSquaresProblem], size: int, weigh: Weigher
+    found: SearchResult[LeastSquaresProblem], size: int, weigh: WeightCache
 ) -> tuple[Ensemble, Floats]:
     """About so many draws that can be fitted, and how much their true log weights are greater."""
     models, weights = found.members.thinned(size)

@@ -30,7 +30,7 @@ MOST_WEAR = 4000
 """Toggles after which the state is rebuilt, before rounding errors can add up."""
 
 
-class Layout(NamedTuple):
+class WorkingArrays(NamedTuple):
     """What every chain shares."""
 
     vectors: Floats
@@ -83,8 +83,8 @@ class Chain(NamedTuple):
 
 
 @inlined
-def is_spare(layout: Layout, chain: Chain, term: int) -> bool:
-    return len(layout.gram) <= term < len(chain.column_ids)
+def is_spare(arrays: WorkingArrays, chain: Chain, term: int) -> bool:
+    return len(arrays.gram) <= term < len(chain.column_ids)
 
 
 @inlined
@@ -94,37 +94,37 @@ def enqueue(chain: Chain, term: int) -> None:
 
 
 @inlined
-def toggle_term(layout: Layout, chain: Chain, term: int) -> None:
+def toggle_term(arrays: WorkingArrays, chain: Chain, term: int) -> None:
     step = 1 - 2 * chain.held[term]
     chain.held[term] += step
     chain.counts[TERMS] += step
-    update_blocks(layout, chain, term, step)
-    for i in range(layout.columns.starts[term], layout.columns.starts[term + 1]):
-        column = layout.columns.items[i]
+    update_blocks(arrays, chain, term, step)
+    for i in range(arrays.columns.starts[term], arrays.columns.starts[term + 1]):
+        column = arrays.columns.items[i]
         chain.uses[column] += step
         if chain.uses[column] == (step > 0):
-            _toggle_column(layout, chain, column)
+            _toggle_column(arrays, chain, column)
 
 
 @inlined
-def update_blocks(layout: Layout, chain: Chain, term: int, step: int) -> None:
+def update_blocks(arrays: WorkingArrays, chain: Chain, term: int, step: int) -> None:
     """Tell a term's simple parents and children that it has entered (1) or left (−1)."""
-    for i in range(layout.parents.starts[term], layout.parents.starts[term + 1]):
-        if layout.parents.items[i] < layout.n_simple:
-            chain.lines[BLOCKS, layout.parents.items[i]] += step
-    for i in range(layout.children.starts[term], layout.children.starts[term + 1]):
-        if layout.children.items[i] < layout.n_simple:
-            chain.lines[BLOCKS, layout.children.items[i]] -= step
+    for i in range(arrays.parents.starts[term], arrays.parents.starts[term + 1]):
+        if arrays.parents.items[i] < arrays.n_simple:
+            chain.lines[BLOCKS, arrays.parents.items[i]] += step
+    for i in range(arrays.children.starts[term], arrays.children.starts[term + 1]):
+        if arrays.children.items[i] < arrays.n_simple:
+            chain.lines[BLOCKS, arrays.children.items[i]] -= step
 
 
 @inlined
-def _toggle_column(layout: Layout, chain: Chain, column: int) -> None:
+def _toggle_column(arrays: WorkingArrays, chain: Chain, column: int) -> None:
     lines, swept, counts = chain.lines, chain.swept, chain.counts
     blocks, sign, pivot = lines.shape[1] // LANES, lines[SIGN, column], lines[DIAGONAL, column]
-    used = (len(layout.gram) + counts[SPARES] + LANES - 1) // LANES
+    used = (len(arrays.gram) + counts[SPARES] + LANES - 1) // LANES
     if sign > 0:
-        _compute_row(layout, chain, column, used)
-        pivot = pivot if pivot > layout.resolved else layout.resolved
+        _compute_row(arrays, chain, column, used)
+        pivot = pivot if pivot > arrays.resolved else arrays.resolved
     else:
         _retire_member(chain, column, used)
     size, scale, along = counts[MEMBERS], 1.0 / pivot, lines[ALONG, column]
@@ -152,19 +152,19 @@ def _toggle_column(layout: Layout, chain: Chain, column: int) -> None:
 
 
 @inlined
-def _compute_row(layout: Layout, chain: Chain, column: int, used: int) -> None:
+def _compute_row(arrays: WorkingArrays, chain: Chain, column: int, used: int) -> None:
     """The entering column's row of the Gram matrix, and of the swept one."""
     lines, gram, size = chain.lines, chain.member_gram, chain.counts[MEMBERS]
-    blocks, source, start = lines.shape[1] // LANES, layout.gram, column
-    if is_spare(layout, chain, column):
-        source, start = layout.weak_gram, chain.weak_ids[column]
-    for b in range(len(layout.gram) // LANES):
-        row = load(source, start * (len(layout.gram) // LANES) + b)
+    blocks, source, start = lines.shape[1] // LANES, arrays.gram, column
+    if is_spare(arrays, chain, column):
+        source, start = arrays.weak_gram, chain.weak_ids[column]
+    for b in range(len(arrays.gram) // LANES):
+        row = load(source, start * (len(arrays.gram) // LANES) + b)
         store(gram, size * blocks + b, row)
         for a in range(size):
             row = row - load(chain.swept, a * blocks + b) * gram[a, column]
         store(lines, _ROW * blocks + b, row)
-    for b in range(len(layout.gram) // LANES, used):
+    for b in range(len(arrays.gram) // LANES, used):
         store(lines, _ROW * blocks + b, 0.0)
     for a in range(size):
         lines[_ROW, chain.members[a]] = chain.swept[a, column]
@@ -185,20 +185,20 @@ def _retire_member(chain: Chain, column: int, used: int) -> None:
 
 
 @routine
-def lend_spare(layout: Layout, chain: Chain, spare: int, weak: int) -> None:
+def lend_spare(arrays: WorkingArrays, chain: Chain, spare: int, weak: int) -> None:
     """Make a spare column stand for a weak term, outside the model."""
-    size, vectors, own = chain.counts[MEMBERS], layout.vectors, layout.weak_columns[weak]
+    size, vectors, own = chain.counts[MEMBERS], arrays.vectors, arrays.weak_columns[weak]
     chain.weak_ids[spare], chain.column_ids[spare] = weak, own
-    chain.term_ids[spare] = layout.weak_terms[weak]
-    chain.term_costs[spare] = layout.weak_costs[weak]
+    chain.term_ids[spare] = arrays.weak_terms[weak]
+    chain.term_costs[spare] = arrays.weak_costs[weak]
     for a in range(size):
         member = chain.members[a]
-        if is_spare(layout, chain, member):
+        if is_spare(arrays, chain, member):
             product = dot(vectors, own, vectors, chain.column_ids[member], vectors.shape[1])
         else:
-            product = layout.weak_gram[weak, member]
+            product = arrays.weak_gram[weak, member]
         chain.member_gram[a, spare] = product
-    length, along = 1.0, layout.correlations[own]
+    length, along = 1.0, arrays.correlations[own]
     for a in range(size):
         slope = 0.0
         for b in range(size):
@@ -208,20 +208,20 @@ def lend_spare(layout: Layout, chain: Chain, spare: int, weak: int) -> None:
         along -= chain.lines[ALONG, chain.members[a]] * chain.member_gram[a, spare]
     chain.lines[DIAGONAL, spare], chain.lines[ALONG, spare] = length, along
     chain.counts[WORK] += size * size + chain.counts[SPARES] * vectors.shape[1] // 8
-    if spare >= len(layout.gram) + chain.counts[SPARES]:
-        chain.counts[SPARES] = spare + 1 - len(layout.gram)
+    if spare >= len(arrays.gram) + chain.counts[SPARES]:
+        chain.counts[SPARES] = spare + 1 - len(arrays.gram)
 
 
 @inlined
-def clear(layout: Layout, chain: Chain) -> None:
+def clear(arrays: WorkingArrays, chain: Chain) -> None:
     """Empty the model, and queue its terms to enter it again."""
     lines, counts = chain.lines, chain.counts
     for column in range(lines.shape[1]):
         own = chain.column_ids[column]
         lines[DIAGONAL, column], lines[SIGN, column], chain.uses[column] = 1.0, 1.0, 0
-        lines[ALONG, column] = layout.correlations[own] if own >= 0 else 0.0
-        n_parents = layout.parents.starts[column + 1] - layout.parents.starts[column]
-        lines[BLOCKS, column] = n_parents if column < layout.n_simple else 1
+        lines[ALONG, column] = arrays.correlations[own] if own >= 0 else 0.0
+        n_parents = arrays.parents.starts[column + 1] - arrays.parents.starts[column]
+        lines[BLOCKS, column] = n_parents if column < arrays.n_simple else 1
         lines[COST, column] = chain.term_costs[column]
     counts[MEMBERS] = counts[TERMS] = 0
     for term in range(len(chain.held)):

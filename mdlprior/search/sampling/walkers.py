@@ -10,32 +10,43 @@ from functools import partial
 import numpy as np
 
 from mdlprior.fitting.problem import ModelScorer
-from mdlprior.runtime.arrays import PAD, Floats, Ints, Ragged, indicators, lookup, stack, tidy
+from mdlprior.runtime.arrays import (
+    PAD,
+    Floats,
+    Ints,
+    Ragged,
+    indicators,
+    lookup,
+    row_sizes,
+    stack,
+    tidy,
+)
 from mdlprior.search.result import Request, Scored
 from mdlprior.search.sampling.batches import r_hat
-from mdlprior.search.sampling.chains import RECORDS, Goal
-from mdlprior.search.weigher import Weigher
+from mdlprior.search.sampling.chains import RECORDS, StoppingRule
+from mdlprior.search.weight_cache import WeightCache
 
 Moves = Callable[[Ints, Ints], tuple[Ints, Floats]]
 """From walkers and their places in a sweep, to the terms to toggle and ln of Hastings's ratio."""
 
-_PER_CHAIN = 8
-_WARM_UP_SWEEPS, _LEAST_SWEEPS = 6, 16  # Of each walker.
+_PER_CHAIN = 8  # Walkers. Their fits share a batch, which spreads Python's overhead.
+_WARM_UP_SWEEPS, _LEAST_SWEEPS = 6, 16  # Of each walker. Fits are dear, and walkers are many.
 _STRANGERS = 32  # So many unlikely terms are tried in a sweep.
 _BOOST = 30.0  # Any other term is tried at this many times its odds, or always.
-_LARGEST_SET = 8
-_ROUND_WORK, _MOVE_WORK = 4e5, 1e3
+_LARGEST_SET = 8  # A move of more terms is hardly ever accepted.
+_ROUND_WORK, _MOVE_WORK = 4e5, 1e3  # Python's nanoseconds for a batch of moves, and for each.
 
 
 class Walkers:
     is_crowded = False
 
-    def __init__(self, problem: ModelScorer, known: Scored, goal: Goal, request: Request) -> None:
+    def __init__(
+        self, problem: ModelScorer, known: Scored, goal: StoppingRule, request: Request
+    ) -> None:
         self.space, self.goal, self.rng = problem.space, goal, np.random.default_rng(request.seed)
-        self.weigh = Weigher(problem, request.top, request.workers)
-        count = goal.chains * int(
-            np.clip((goal.max_sweeps or 10**9) // goal.chains // 16, 1, _PER_CHAIN)
-        )
+        self.weigh = WeightCache(problem, request.top, request.workers)
+        affordable = (goal.max_sweeps or 10**9) // goal.chains // _LEAST_SWEEPS
+        count = goal.chains * int(np.clip(affordable, 1, _PER_CHAIN))
         chances = np.exp((known.log_weights - known.log_weights[0]) / 2)
         starts = self.rng.choice(len(chances), count - 1, p=chances / chances.sum())
         if request.starts is not None:
@@ -61,16 +72,15 @@ class Walkers:
         families = np.column_stack([children, space.parents.take(children).padded()])
         families = np.where(lookup(space.free, families, False), families, PAD)
         sets = stack([_toggled(np.tile(known[0], (len(known), 1)), known), families])
-        sizes = (sets != PAD).sum(axis=1)
+        sizes = row_sizes(sets)
         return tidy(sets[(sizes > 1) & (sizes <= _LARGEST_SET)])
 
     def rounds(self) -> Iterator[None]:
         """Warm up, then sample until the goal or the budget is reached. Yields after each sweep."""
         for done in range(1, _WARM_UP_SWEEPS + 1):
             self._sweep()
-            self.rates = np.clip(
-                _BOOST * self.credits.mean(axis=0) / done, self.rates, self.space.free
-            )
+            boosted = _BOOST * self.credits.mean(axis=0) / done
+            self.rates = np.clip(boosted, self.rates, self.space.free)
             yield
             if self.work > self.goal.work / 4:
                 break
@@ -105,19 +115,17 @@ class Walkers:
     def _swaps(self, walkers: Ints, places: Ints) -> tuple[Ints, Floats]:
         models, rates = self.state.models[walkers], self.rates
         models = np.column_stack([models, np.full(len(models), PAD)])
-        sizes = (models != PAD).sum(axis=1)
+        sizes = row_sizes(models)
         leaving = models[np.arange(len(models)), (self.rng.random(len(models)) * sizes).astype(int)]
         entering = self.rng.choice(len(rates), len(models), p=rates / rates.sum())
         is_swap = (lookup(rates, leaving) > 0) & (models != entering[:, None]).all(axis=1)
         ratios = np.where(is_swap, rates[leaving] / rates[entering], 1)
-        return np.where(is_swap, [leaving, entering], PAD).T, np.where(
-            is_swap, np.log(ratios), -np.inf
-        )
+        toggles = np.where(is_swap, [leaving, entering], PAD).T
+        return toggles, np.where(is_swap, np.log(ratios), -np.inf)
 
     def _set_moves(self, walkers: Ints, places: Ints) -> tuple[Ints, Floats]:
-        return self.sets[self.rng.integers(len(self.sets), size=len(walkers))], np.zeros(
-            len(walkers)
-        )
+        picks = self.rng.integers(len(self.sets), size=len(walkers))
+        return self.sets[picks], np.zeros(len(walkers))
 
     def _run(self, moves: Moves, lengths: Ints, is_credited: bool = False) -> None:
         """Take each walker through so many moves."""

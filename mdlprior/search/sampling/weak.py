@@ -11,14 +11,15 @@ import numpy as np
 
 from mdlprior.fitting.gaussian.neighbourhood import Screen
 from mdlprior.fitting.problem import LeastSquaresProblem
-from mdlprior.runtime.arrays import PAD, Floats, Ints, slices, tidy
+from mdlprior.runtime.arrays import PAD, Floats, Ints, row_sizes, slices, tidy
 
 _ALL_WORKING = 512  # With no more candidates than this, no term is weak.
-_ALL_WORKING_IF_FULL = 8000
-_STILL_WEAK = 0.05
-_KEENNESS = 1.5  # Births are proposed a little more often than they happen.
+_ALL_WORKING_IF_FULL = 8000  # Full models need swaps, and so a Gram matrix, here of 512 MB.
+_STILL_WEAK = 0.05  # A likelier term would mix slowly by births, so the terms are sorted again.
+_BIRTH_BOOST = 1.5  # Births are proposed a little more often than they happen.
+# Records between checks of the error, and in all: each is a pass over the columns.
 _PROBES, _MOST_PROBES = 16, 2400
-_GOLDEN = (math.sqrt(5) - 1) / 2
+_GOLDEN = (math.sqrt(5) - 1) / 2  # Its multiples, modulo 1, are the most evenly spread.
 
 
 class Weak(NamedTuple):
@@ -40,9 +41,9 @@ class Weak(NamedTuple):
         near = np.array([screen.chances(model, with_swaps=True) for model in probes])
         ranked = np.flatnonzero(loose)[np.argsort(-near.max(axis=(0, 1))[loose], kind="stable")]
         terms = np.sort(ranked[max(n_working - (n_loose - len(ranked)), n_working // 4) :])
-        sizes, by_size = (probes != PAD).sum(axis=1), np.append(space.size_costs, np.inf)
+        sizes, by_size = row_sizes(probes), np.append(space.size_costs, np.inf)
         growth = np.exp(np.minimum(by_size[sizes + 1] - by_size[sizes], 50))
-        hazards = _KEENNESS * growth @ near[:, 0, terms] / len(probes)
+        hazards = _BIRTH_BOOST * growth @ near[:, 0, terms] / len(probes)
         return cls(terms, hazards + hazards.mean() / 10 + 1e-12)
 
     def are_weak_at(self, screen: Screen, models: Ints) -> bool:
@@ -73,8 +74,8 @@ class Weak(NamedTuple):
 
 def are_full(problem: LeastSquaresProblem, models: Ints) -> bool:
     """Whether so many of these models are as large as can be that weak terms could hardly enter."""
-    has_most_terms = (models != PAD).sum(axis=1) == problem.space.max_terms
-    widths = (problem.space.model_columns(models) != PAD).sum(axis=1)
+    has_most_terms = row_sizes(models) == problem.space.max_terms
+    widths = row_sizes(problem.space.model_columns(models))
     return bool(np.mean(has_most_terms | (widths == problem.evidence.max_columns)) > 0.25)
 
 

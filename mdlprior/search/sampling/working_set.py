@@ -1,24 +1,24 @@
-"""Lays out the terms that chains visit in every sweep, and runs a stretch of one chain."""
+"""Lays out the terms that chains visit in every sweep, and runs a segment of one chain."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from mdlprior.fitting.gaussian.evidence import SHEET_ROWS
-from mdlprior.fitting.gaussian.neighbourhood import RESOLVED
 from mdlprior.fitting.problem import LeastSquaresProblem
+from mdlprior.fitting.reduction import RESOLVED
 from mdlprior.fitting.space import Space
 from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints, Ragged, lookup, slices
 from mdlprior.runtime.vectors import LANES, new_array, whole_vectors
 from mdlprior.search.sampling import state, sweep
-from mdlprior.search.sampling.scratch import BLOCK_ODDS, Scratch
-from mdlprior.search.sampling.state import Chain, Layout
+from mdlprior.search.sampling.moves import BLOCK_ODDS, MoveBuffers
+from mdlprior.search.sampling.state import Chain, WorkingArrays
 from mdlprior.search.sampling.weak import Weak
 
-MOST_COLUMNS = 12_000
+MOST_COLUMNS = 12_000  # Their Gram matrix takes 1.15 GB.
 _RESOLVED_IN_SERIES = 1e-7  # Their many near dependences would compound.
-_CLOSE_CORRELATION = 0.9
-_RELATED_CORRELATION = 0.5
+# Pairs this alike get a move of their own. Swaps serve simple terms already, so theirs is stricter.
+_CLOSE_CORRELATION, _RELATED_CORRELATION = 0.9, 0.5
 
 
 class Task(NamedTuple):
@@ -30,7 +30,7 @@ class Task(NamedTuple):
     n_records: int
 
 
-class Stretch(NamedTuple):
+class ChainSegment(NamedTuple):
     credits: Floats
     """Over (batch, term of `WorkingSet.terms`)."""
     models: Ints
@@ -50,9 +50,8 @@ class WorkingSet:
         space, data = problem.space, problem.reduction
         self.evidence, self.weak = problem.evidence, weak.terms
         is_working = (space.free | space.forced) & ~np.isin(np.arange(space.n_terms), weak.terms)
-        simple, compound = (
-            np.flatnonzero(is_working & (space.simple == kind)) for kind in (True, False)
-        )
+        simple = np.flatnonzero(is_working & space.simple)
+        compound = np.flatnonzero(is_working & ~space.simple)
         own = space.columns.take(compound)
         others = np.unique(own.items)
         ids = np.append(space.columns.take(simple).items, others)
@@ -83,7 +82,7 @@ class WorkingSet:
         parents = self._renumbered(space.parents)
         sets = _moves(gram, columns, parents, lookup(space.free, self.term_ids, False), len(simple))
         moves = Ragged.of([*sets, *([spare] for spare in range(n_fixed, width))])
-        self.layout = Layout(
+        self.arrays = WorkingArrays(
             data.columns,
             data.response[None],
             data.correlations,
@@ -102,9 +101,8 @@ class WorkingSet:
             n_swaps=1 + model_size // (2 if space.is_redundant else 16) if len(simple) > 1 else 0,
             resolved=_RESOLVED_IN_SERIES if space.is_redundant else RESOLVED,
         )
-        self.widest_move = int(
-            np.bincount(moves.owners, columns.lengths[moves.items]).max(initial=2)
-        )
+        move_widths = np.bincount(moves.owners, columns.lengths[moves.items])
+        self.widest_move = int(move_widths.max(initial=2))
         self.most_members = min(problem.column_range.stop, width) + 1
         self.most_terms = min(space.max_terms, problem.column_range.stop + len(compound))
 
@@ -113,34 +111,34 @@ class WorkingSet:
         lengths = np.where(self.term_ids != PAD, ties.lengths[self.term_ids], 0)
         return Ragged.split(self.places[ties.take(self.terms).items], lengths)
 
-    def run(self, task: Task, discount: float = 0.0) -> Stretch:
+    def run(self, task: Task, discount: float = 0.0) -> ChainSegment:
         """With every working term cheaper by `discount` nats."""
-        layout, width = self.layout, len(self.column_ids)
+        arrays, width = self.arrays, len(self.column_ids)
         chain = self._chain(task.model[task.model != PAD])
         chain.term_costs[:] -= discount
-        scratch = Scratch(
+        buffers = MoveBuffers(
             new_array(BLOCK_ODDS + width // LANES, LANES),
             np.array([task.seed]),
             np.zeros(self.widest_move + 1, dtype=int),
             np.empty((self.widest_move, self.widest_move + 1)),
         )
-        scratch.rows[:SHEET_ROWS] = 0
-        out = sweep.Output(
+        buffers.rows[:SHEET_ROWS] = 0
+        out = sweep.SweepOutput(
             np.zeros((task.n_batches, whole_vectors(len(self.term_ids)))),
             np.empty(task.n_records * self.most_terms + 1, dtype=np.int32),
             np.zeros(task.n_records + 1, dtype=int),
             np.empty(task.n_records),
         )
-        sweep.run(layout, self.evidence, chain, scratch, out, task.sweeps)
+        sweep.run(arrays, self.evidence, chain, buffers, out, task.sweeps)
         models = Ragged(out.starts, out.terms[: out.starts[-1]]).padded()
         credits = out.credits[:, self.places[self.terms]]
-        return Stretch(credits, models, out.log_evidence, int(chain.counts[state.WORK]))
+        return ChainSegment(credits, models, out.log_evidence, int(chain.counts[state.WORK]))
 
     def _chain(self, model: Ints) -> Chain:
         width, places = len(self.column_ids), self.places[model]
         held, weak_ids = np.zeros(len(self.term_ids), dtype=int), np.zeros(width, dtype=int)
         weak = np.searchsorted(self.weak, model[places == PAD])
-        spares = len(self.layout.gram) + np.arange(len(weak))
+        spares = len(self.arrays.gram) + np.arange(len(weak))
         held[places[places != PAD]], held[spares], weak_ids[spares] = 1, 1, weak
         uses, members, member_places = np.zeros((3, width + 1), dtype=int)
         return Chain(
@@ -156,7 +154,7 @@ class WorkingSet:
             new_array(state.LINES, width),
             new_array(self.most_members, width, zeroed=True),
             new_array(self.most_members, width),
-            np.empty_like(self.layout.response),
+            np.empty_like(self.arrays.response),
             np.zeros(state.COUNT_FIELDS, dtype=int),
             np.ones(2),
         )

@@ -12,31 +12,13 @@ from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints
 from mdlprior.runtime.heap import new_heap, occupied
 from mdlprior.runtime.vectors import LANES, new_array
 from mdlprior.search.result import Scored
-from mdlprior.search.tally import Sampled, Tally
+from mdlprior.search.tally import PartialSums, PrioritySample
+from mdlprior.search.tree import walk
 from mdlprior.search.tree.lanes import COST, NOISE, RSS, SLOPE_NOISE, WEIGHT, moment_row
-from mdlprior.search.tree.walk import (
-    DRAW_RANGE,
-    FACTOR,
-    GROUPS,
-    KNOWN_LOG_TOTAL,
-    LANE_COLUMNS,
-    LANE_DRAWS,
-    LOG_TALLIED,
-    MOMENTS,
-    PATH_FIELDS,
-    REFERENCE,
-    SAMPLED,
-    SCORED,
-    SIZE,
-    SUM_FIELDS,
-    WIDTH,
-    Chunk,
-    Tree,
-    walk,
-)
+from mdlprior.search.tree.walk import Chunk, Tree
 
 
-class Plan(NamedTuple):
+class ChunkPlan(NamedTuple):
     problem: LeastSquaresProblem
     tree: Tree
     terms: Ints
@@ -49,11 +31,11 @@ class Plan(NamedTuple):
     known_log_total: float
 
 
-def tally_chunk(plan: Plan, task: tuple[Ints, float]) -> Tally | None:
+def tally_chunk(plan: ChunkPlan, task: tuple[Ints, float]) -> PartialSums | None:
     """Weigh the models with the given forced and outer terms.
 
     The task also gives the log weight tallied so far. That depends on timing, so it serves only to
-    spare sampling models that the ledger would discard.
+    spare sampling models that the running sums would discard.
     """
     held, log_tallied = task
     space, reduction = plan.problem.space, plan.problem.reduction
@@ -68,21 +50,21 @@ def tally_chunk(plan: Plan, task: tuple[Ints, float]) -> Tally | None:
         return None
 
     chunk = _set_up(plan, held, n_held, factor[n_held:, n_held:])
-    chunk.sums[LOG_TALLIED] = log_tallied
-    if not walk(plan.tree, plan.problem.evidence, chunk):
+    chunk.sums[walk.LOG_TALLIED] = log_tallied
+    if not walk.walk(plan.tree, plan.problem.evidence, chunk):
         return None
     weights = chunk.work[plan.tree.moments[0] + WEIGHT]
-    log_total = chunk.sums[REFERENCE] + math.log(weights.sum())
-    sample = chunk.sample[: int(chunk.sums[SAMPLED])]
+    log_total = chunk.sums[walk.REFERENCE] + math.log(weights.sum())
+    sample = chunk.sample[: int(chunk.sums[walk.SAMPLED])]
     priorities = sample[:, 0] - np.log(sample[:, 2])
     likely = priorities > max(log_total, log_tallied) - math.log(plan.tree.sample_rate)
-    return Tally(
+    return PartialSums(
         log_total,
         _inclusion(plan, held, chunk.work, weights),
         _moments(plan, columns, factor[:n_held], chunk.work[plan.tree.moments[0] :]),
         _unpack(plan, held, occupied(chunk.best)),
-        Sampled(_unpack(plan, held, sample[likely]), priorities[likely]),
-        int(chunk.sums[SCORED]),
+        PrioritySample(_unpack(plan, held, sample[likely]), priorities[likely]),
+        int(chunk.sums[walk.SCORED]),
     )
 
 
@@ -91,17 +73,16 @@ def _has_bits(masks: Ints, count: int) -> Flags:
     return np.unpackbits(as_bytes, axis=1, count=count, bitorder="little").view(bool)
 
 
-def _set_up(plan: Plan, held: Ints, n_held: int, factor: Floats) -> Chunk:
+def _set_up(plan: ChunkPlan, held: Ints, n_held: int, factor: Floats) -> Chunk:
     space, tree = plan.problem.space, plan.tree
     lanes, lane_bits = np.arange(LANES), 2**tree.n_lane_terms - 1
     lane_terms = plan.terms[: tree.n_lane_terms]
     in_lane = _has_bits(lanes, len(lane_terms))
     work = new_array(tree.spare + len(factor), LANES)
-    work[LANE_COLUMNS] = in_lane @ space.columns.lengths[lane_terms]
-    work[LANE_DRAWS] = (
-        in_lane @ plan.draws[lane_terms] + plan.draws[held].sum()
-    ) / DRAW_RANGE + 0.5
-    work[GROUPS : GROUPS + len(tree.groups)] = 0
+    work[walk.LANE_COLUMNS] = in_lane @ space.columns.lengths[lane_terms]
+    draws = in_lane @ plan.draws[lane_terms] + plan.draws[held].sum()
+    work[walk.LANE_DRAWS] = draws / walk.DRAW_RANGE + 0.5
+    work[walk.GROUPS : walk.GROUPS + len(tree.groups)] = 0
 
     lower = factor[::-1, ::-1].copy()
     lower[0, 0] **= 2
@@ -116,18 +97,18 @@ def _set_up(plan: Plan, held: Ints, n_held: int, factor: Floats) -> Chunk:
     costs = in_lane @ space.term_costs[lane_terms] + space.term_costs[held].sum()
     work[tree.factors[0] + COST] = np.where(forbidden, np.inf, costs)
 
-    path = np.zeros((len(plan.terms) + 1, PATH_FIELDS), dtype=int)
-    path[:, SIZE], path[:, WIDTH] = len(held), n_held
-    path[0, FACTOR], path[0, MOMENTS] = tree.factors[0], tree.moments[0]
-    sums = np.zeros(SUM_FIELDS)
-    sums[REFERENCE], sums[KNOWN_LOG_TOTAL] = -np.inf, plan.known_log_total
+    path = np.zeros((len(plan.terms) + 1, walk.PATH_FIELDS), dtype=int)
+    path[:, walk.SIZE], path[:, walk.WIDTH] = len(held), n_held
+    path[0, walk.FACTOR], path[0, walk.MOMENTS] = tree.factors[0], tree.moments[0]
+    sums = np.zeros(walk.SUM_FIELDS)
+    sums[walk.REFERENCE], sums[walk.KNOWN_LOG_TOTAL] = -np.inf, plan.known_log_total
     most = 2 ** len(plan.terms)
     best = new_heap(min(plan.n_best, most), plan.least_best)
     sample = np.empty((int(min(3 * tree.sample_rate, most)) + LANES, 3))
     return Chunk(work, path, sums, best, sample, barred, required)
 
 
-def _heredity(plan: Plan, held: Ints) -> tuple[int, int]:
+def _heredity(plan: ChunkPlan, held: Ints) -> tuple[int, int]:
     """The masks of the chunk's terms that lack an outer parent, and that a held term needs."""
     space = plan.problem.space
     if not len(space.parents.items):
@@ -139,7 +120,7 @@ def _heredity(plan: Plan, held: Ints) -> tuple[int, int]:
     return int(bits[barred].sum()), int(bits[required].sum())
 
 
-def _unpack(plan: Plan, held: Ints, rows: Floats) -> Scored:
+def _unpack(plan: ChunkPlan, held: Ints, rows: Floats) -> Scored:
     """From rows that start with a log weight and a mask."""
     models = np.empty((len(rows), len(held) + len(plan.terms)), dtype=np.int32)
     models[:, : len(held)] = held
@@ -148,17 +129,16 @@ def _unpack(plan: Plan, held: Ints, rows: Floats) -> Scored:
     return Scored(models, rows[:, 0])
 
 
-def _inclusion(plan: Plan, held: Ints, work: Floats, weights: Floats) -> Floats:
+def _inclusion(plan: ChunkPlan, held: Ints, work: Floats, weights: Floats) -> Floats:
     groups = plan.tree.groups
-    by_lane = np.where(
-        groups[:, None] & np.arange(len(weights)), weights, work[GROUPS:][: len(groups)]
-    )
+    in_lanes = groups[:, None] & np.arange(len(weights))
+    by_lane = np.where(in_lanes, weights, work[walk.GROUPS :][: len(groups)])
     inclusion = by_lane.sum(axis=1)[plan.group_of_event] / weights.sum()
     inclusion[plan.problem.space.groups.take(held).items] = 1
     return inclusion
 
 
-def _moments(plan: Plan, columns: Ints, held_rows: Floats, root: Floats) -> Moments:
+def _moments(plan: ChunkPlan, columns: Ints, held_rows: Floats, root: Floats) -> Moments:
     """Pool the lanes, then solve for the held columns."""
     n_held, size = len(held_rows), plan.tree.remaining[0] + 1
     shares = root[WEIGHT] / root[WEIGHT].sum()

@@ -79,9 +79,8 @@ def merge(work: Floats, target: int, source: int, d: int) -> None:
     scale = 1.0 / (mine + theirs + 1e-300)
     rest, share = mine * scale, theirs * scale
     for row in range(SLOPE_NOISE, NOISE + 1):
-        store(
-            work, target + row, rest * load(work, target + row) + share * load(work, source + row)
-        )
+        mixed = rest * load(work, target + row) + share * load(work, source + row)
+        store(work, target + row, mixed)
     for i in range(d + 1):
         start = moment_row(i)
         mine, theirs = load(work, target + start), load(work, source + start)

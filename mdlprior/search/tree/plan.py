@@ -10,18 +10,28 @@ from mdlprior.codes.counting import log_counts
 from mdlprior.fitting.gaussian.evidence import LOG_WEIGHT
 from mdlprior.fitting.problem import LeastSquaresProblem
 from mdlprior.fitting.space import Space
-from mdlprior.runtime.arrays import PAD, Floats, Ints, Ragged, indicators, lookup, stack
+from mdlprior.runtime.arrays import (
+    PAD,
+    Floats,
+    Ints,
+    Ragged,
+    indicators,
+    least_onward,
+    lookup,
+    row_sizes,
+    stack,
+)
 from mdlprior.runtime.vectors import LANES
 from mdlprior.search.greedy import climb
 from mdlprior.search.result import Request, Scored
-from mdlprior.search.tally import Ledger, Tally, sample_rate
-from mdlprior.search.tree.chunk import Plan, tally_chunk
+from mdlprior.search.tally import PartialSums, RunningSums, sample_rate
+from mdlprior.search.tree.chunk import ChunkPlan, tally_chunk
 from mdlprior.search.tree.lanes import WEIGHT, factor_row, moment_row
 from mdlprior.search.tree.walk import DRAW_RANGE, GROUPS, Tree
 
 _LANE_TERMS = LANES.bit_length() - 1
-_CHUNK_TERMS = 21
-_CHUNK_COLUMNS = 64
+_CHUNK_TERMS = 21  # 2²¹ models dwarf the set-up of a chunk, yet end soon enough for Ctrl-C.
+_CHUNK_COLUMNS = 64  # The work array grows as their cube, so wide factors make smaller chunks.
 _SCOUTED_MODELS = 2**20  # Longer lists repay a greedy search that says what is negligible.
 
 
@@ -45,8 +55,8 @@ def work(problem: LeastSquaresProblem) -> float:
 
 
 def tallies(
-    problem: LeastSquaresProblem, request: Request, ledger: Ledger
-) -> Iterator[Tally | None]:
+    problem: LeastSquaresProblem, request: Request, running: RunningSums
+) -> Iterator[PartialSums | None]:
     space = problem.space
     strengths = np.zeros(space.n_terms)
     scouted = Scored(space.smallest[:0], np.empty(0))
@@ -62,22 +72,22 @@ def tallies(
     least_best -= 1 + 1e-9 * abs(least_best)
     draws = np.random.default_rng(0).integers(DRAW_RANGE, size=space.n_terms)
     tree, groups = _lay_out(space, inside, draws)
-    plan = Plan(problem, tree, inside, groups, draws, n_best, least_best, scouted.log_total)
+    plan = ChunkPlan(problem, tree, inside, groups, draws, n_best, least_best, scouted.log_total)
     choices = stack([_worth_walking(plan, batch) for batch in space.batches(1024, outer)])
-    chunks = ((held[held != PAD], max(ledger.log_total, scouted.log_total)) for held in choices)
+    chunks = ((held[held != PAD], max(running.log_total, scouted.log_total)) for held in choices)
     return request.workers.map(partial(tally_chunk, plan), chunks, len(choices), "Weighing models")
 
 
-def _worth_walking(plan: Plan, choices: Ints) -> Ints:
+def _worth_walking(plan: ChunkPlan, choices: Ints) -> Ints:
     """The choices of outer terms whose chunks a bound cannot dismiss whole."""
     problem, space = plan.problem, plan.problem.space
     cut = min(plan.least_best, plan.known_log_total - plan.tree.weightless)
     if cut == -np.inf:
         return choices
     rho = problem.fit(np.hstack([choices, np.tile(plan.terms, (len(choices), 1))]))[1]
-    widths = (space.model_columns(choices) != PAD).sum(axis=1)
+    widths = row_sizes(space.model_columns(choices))
     bounds = problem.evidence.weigh(widths, np.where(rho < np.inf, rho, 0))[LOG_WEIGHT]
-    by_size = plan.tree.size_costs[2 * (choices != PAD).sum(axis=1) + 1, 0]
+    by_size = plan.tree.size_costs[2 * row_sizes(choices) + 1, 0]
     costs = by_size + lookup(space.term_costs, choices).sum(axis=1) - plan.tree.rebates[0]
     return choices[bounds - costs > cut]
 
@@ -136,7 +146,7 @@ def _lay_out(space: Space, inside: Ints, draws: Ints) -> tuple[Tree, Ints]:
     lane_sizes = np.bitwise_count(np.arange(LANES) % 2**n_lane_terms).astype(int)
     sizes = np.arange(space.max_terms + 2)[:, None] + lane_sizes
     size_costs = np.append(space.size_costs, np.full(n_lane_terms + 1, np.inf))
-    least_size_costs = np.minimum.accumulate(size_costs[::-1])[::-1]
+    least_size_costs = least_onward(size_costs)
 
     # Depth 0 is the root. The lane terms work on it in place, and need no room of their own.
     has_room = np.arange(len(remaining)) > n_lane_terms

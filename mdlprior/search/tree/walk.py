@@ -56,9 +56,9 @@ PATH_FIELDS = 8
 _ENTERING, _AFTER_HOLDING, _AFTER_DROPPING = range(3)
 
 _BOUND_DEPTH = 6  # Subtrees with this many terms are bounded before they are walked.
-DRAW_RANGE = 2**40
-_RESCALE_GAP = 3.0
-_VANISHED = 1e-150
+DRAW_RANGE = 2**40  # Finer than any chance of being sampled, and sums of draws stay exact.
+_RESCALE_GAP = 3.0  # In nats. Rescaling touches many rows, so slightly heavier models skip it.
+_VANISHED = 1e-150  # Smaller weights become 0, so that no product is a slow subnormal.
 
 
 class Tree(NamedTuple):

@@ -7,11 +7,11 @@ from mdlprior.runtime.arrays import PAD, Ints, slices, tidy
 from mdlprior.runtime.workers import Workers
 from mdlprior.search.result import Scored
 
-_REMEMBERED = 2**20
+_REMEMBERED = 2**20  # Log weights. Past that, about 100 MB, all but the kept are forgotten.
 _THREAD_WORK, _EXECUTOR_WORK = 2e6, 5e8  # The least that repays each.
 
 
-class Weigher[P: ModelScorer]:
+class WeightCache[P: ModelScorer]:
     """It fits only the models not met before, and keeps the heaviest `room` of them."""
 
     def __init__(self, problem: P, room: int, workers: Workers | None = None) -> None:
@@ -42,6 +42,5 @@ class Weigher[P: ModelScorer]:
         n_parts = 2 * min(int(work / _THREAD_WORK), 16)  # The same, whatever the threads.
         parts = [tidy(models[rows]) for rows in slices(len(models), -(-len(models) // n_parts))]
         workers = self.workers if work > _EXECUTOR_WORK else self.workers.local()
-        return Scored(
-            models, np.concatenate([*workers.map(problem.log_weights, parts, len(parts), "")])
-        )
+        log_weights = workers.map(problem.log_weights, parts, len(parts), "")
+        return Scored(models, np.concatenate(list(log_weights)))
