@@ -118,7 +118,7 @@ import mdlprior as mp, samples, warnings
 from mdlprior.search.sampling import search, weak
 warnings.simplefilter("ignore")
 weak._ALL_WORKING, weak._working_count, search._KNOWN_MODELS = 0, lambda _: 2, 1
-wide = samples.mixed().join(samples.correlated(80, 12).drop(columns="y"))
+wide = samples.mixed().join(samples.correlated(80, 8).drop(columns="y"))
 for way in (mp.Sampling(chains=2, max_sweeps=20), "branch-and-bound"):
     fit = mp.select("y ~ . + a:f", data=wide, search=way, top=3)
     print(*fit.terms["inclusion"].values, fit.quantized.bits)

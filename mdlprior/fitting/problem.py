@@ -241,13 +241,9 @@ class LinearProblem(Problem):
     def function(self, model: Ints) -> LinearFunction:
         """A model's estimate."""
         posterior = next(self.posteriors(model[None]))[1]
-        slopes, sigma = posterior.coefficients()[0][0, :-1], posterior.sigmas
-        return LinearFunction(
-            posterior.places[0, :-1],
-            slopes,
-            float(posterior.intercepts[0]),
-            None if sigma is None else float(sigma[0] * self.scales.unit),
-        )
+        columns, slopes = posterior.places[0, :-1], posterior.coefficients()[0][0, :-1]
+        sigma = None if posterior.sigmas is None else float(posterior.sigmas[0] * self.scales.unit)
+        return LinearFunction(columns, slopes, float(posterior.intercepts[0]), sigma)
 
     def grid(self, model: Ints) -> LinearGrid:
         raise NotImplementedError("Only description lengths have grids.")

@@ -10,18 +10,8 @@ from functools import cached_property
 
 import numpy as np
 
-from mdlprior.runtime.arrays import (
-    PAD,
-    Flags,
-    Floats,
-    Ints,
-    Ragged,
-    lookup,
-    row_sizes,
-    slices,
-    stack,
-    tidy,
-)
+from mdlprior.runtime import arrays
+from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints, Ragged, lookup, row_sizes, tidy
 
 
 @dataclass(frozen=True)
@@ -148,7 +138,7 @@ class Space:
         With `among`, just the distinct ways in which the models choose among those free terms.
         """
         if self.listed is not None:
-            yield from (self.listed[rows] for rows in slices(len(self.listed), size))
+            yield from (self.listed[rows] for rows in arrays.slices(len(self.listed), size))
             return
         terms = np.flatnonzero(self.free) if among is None else np.sort(among)
         waiting: list[Ints] = []
@@ -156,10 +146,10 @@ class Space:
             forced = np.broadcast_to(self.smallest, (len(batch), self.smallest.shape[1]))
             waiting.append(tidy(np.hstack([forced, terms[batch]])))
             if sum(map(len, waiting)) >= size:
-                yield stack(waiting)
+                yield arrays.stack(waiting)
                 waiting = []
         if waiting:
-            yield stack(waiting)
+            yield arrays.stack(waiting)
 
     def _grow(self, picks: Ints, terms: Ints, size: int) -> Iterator[Ints]:
         """These picks among `terms`, then all that extend them with later terms."""
@@ -168,7 +158,7 @@ class Space:
             return
         first = picks[:, -1] + 1 if picks.shape[1] else np.zeros(1, dtype=int)
         ends = np.cumsum(len(terms) - first)
-        for block in slices(int(ends[-1]), size):
+        for block in arrays.slices(int(ends[-1]), size):
             serial = np.arange(block.start, block.stop)
             origin = np.searchsorted(ends, serial, side="right")
             longer = np.column_stack([picks[origin], len(terms) - (ends[origin] - serial)])

@@ -9,7 +9,7 @@ from numpy.polynomial import chebyshev, polynomial
 from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.jit import kernel
 
-MANY_POINTS = 2**14  # Building a table takes thousands of calls, so fewer would not repay it.
+MANY_POINTS = 2**14  # A table costs thousands of values, so fewer points would not repay it.
 _NODES = (1 - 1e-9) * chebyshev.chebpts2(10)  # Just inside, as the function may jump at a break.
 _TO_POWERS = np.linalg.inv(polynomial.polyvander(_NODES, len(_NODES) - 1)).T
 _TO_LAST_TERMS = np.linalg.inv(chebyshev.chebvander(_NODES, len(_NODES) - 1)).T[:, -2:]

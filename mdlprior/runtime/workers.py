@@ -65,11 +65,8 @@ class Workers:
                 results = _in_parcels(self.executor, work, chunks, size)
             elif (threads := min(count_cores(self.n_jobs), total)) > 1:
                 halt = threading.Event()
-                pool = cleanup.enter_context(
-                    ThreadPoolExecutor(
-                        threads, initializer=setattr, initargs=(_THREAD, "halt", halt)
-                    )
-                )
+                share_halt = partial(setattr, _THREAD, "halt", halt)
+                pool = cleanup.enter_context(ThreadPoolExecutor(threads, initializer=share_halt))
                 cleanup.callback(halt.set)
                 results = _in_order(pool, work, chunks, _THREAD_BACKLOG * threads)
             else:

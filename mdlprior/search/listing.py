@@ -40,12 +40,9 @@ def work(problem: ModelScorer) -> float:
 
 def tallies(problem: ModelScorer, request: Request) -> Iterator[PartialSums | None]:
     size = problem.batch_size(problem.column_range.stop)
-    return request.workers.map(
-        partial(_tally, problem, request.top),
-        enumerate(_batches(problem, request.top, size)),
-        math.ceil(problem.space.n_models / size),
-        "Weighing models",
-    )
+    batches = enumerate(_batches(problem, request.top, size))
+    work, count = partial(_tally, problem, request.top), math.ceil(problem.space.n_models / size)
+    return request.workers.map(work, batches, count, "Weighing models")
 
 
 def _batches(problem: ModelScorer, top: int, size: int) -> Iterator[Ints]:

@@ -133,11 +133,9 @@ class GaussianProblem(LeastSquaresProblem):
 
     def assess(self, models: Ints) -> Assessment:
         n_columns, rho = self.fit(models)
-        return Assessment(
-            n_columns + SHARED_PARAMETERS,
-            self.weights.loss(n_columns, rho),
-            Gaussian.log_likelihood(self.n, np.sqrt(rho) * self.reduction.response_norm),
-        )
+        losses = self.weights.loss(n_columns, rho)
+        likelihoods = Gaussian.log_likelihood(self.n, np.sqrt(rho) * self.reduction.response_norm)
+        return Assessment(n_columns + SHARED_PARAMETERS, losses, likelihoods)
 
     @cached_property
     def _point_grids(self) -> Grids:

@@ -11,19 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mdlprior.runtime import vectors
 from mdlprior.runtime.arrays import Floats, Ints, Ragged
 from mdlprior.runtime.jit import inlined, kernel, routine
-from mdlprior.runtime.vectors import (
-    LANES,
-    first,
-    largest,
-    load,
-    new_array,
-    store,
-    total,
-    where,
-    whole_vectors,
-)
+from mdlprior.runtime.vectors import LANES, first, largest, load, store, total, where
 
 OPEN, HELD, DROPPED = range(3)
 # The rows of a stage. IS_OPEN is 1 for the columns of open terms, and else 0.
@@ -217,12 +208,12 @@ def _undo(stack: Stack, length: int) -> None:
 def new_stack(inverse: Floats, slopes: Floats, rho: float, n_terms: int, room: int) -> Stack:
     """The root, where every term is open. The columns must have length 1."""
     width = len(slopes)
-    padded = whole_vectors(width)
-    stages = new_array(width + 1, STAGE_ROWS, padded)
+    padded = vectors.whole_vectors(width)
+    stages = vectors.new_array(width + 1, STAGE_ROWS, padded)
     stages[0] = 0
     diagonal = np.diagonal(inverse)
     stages[0, :, :width] = slopes, diagonal, np.ones(width), slopes**2 / diagonal
-    inverses = new_array(width, width, padded)
+    inverses = vectors.new_array(width, width, padded)
     inverses[0] = 0
     inverses[0, :, :width] = inverse
     return Stack(

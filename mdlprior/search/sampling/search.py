@@ -90,11 +90,10 @@ class Sampling(Search):
             known = climb(problem, _KNOWN_MODELS, 2, screen)[0]
         else:
             known = fitting_starts(problem, request.starts)
-        chains = (
-            Chains(screen, known, goal, request)
-            if screen
-            else Walkers(problem, known, goal, request)
-        )
+        if screen:
+            chains: Chains | Walkers = Chains(screen, known, goal, request)
+        else:
+            chains = Walkers(problem, known, goal, request)
         for _ in request.workers.track(chains.rounds(), None, "Sampling models"):
             pass
         inclusion, errors = chains.estimates()

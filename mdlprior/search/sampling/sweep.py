@@ -12,15 +12,8 @@ from mdlprior.fitting.gaussian.evidence import COLUMNS, LOG_WEIGHT, Evidence, fi
 from mdlprior.runtime.arrays import Floats, Ints
 from mdlprior.runtime.jit import inlined, kernel
 from mdlprior.runtime.vectors import LANES, store
-from mdlprior.search.sampling import state
-from mdlprior.search.sampling.moves import (
-    MoveBuffers,
-    measure,
-    next_weak,
-    scan_block,
-    swap,
-    try_moves,
-)
+from mdlprior.search.sampling import moves, state
+from mdlprior.search.sampling.moves import MoveBuffers
 from mdlprior.search.sampling.state import MOST_WEAR, QUEUED, WEAR, Chain, WorkingArrays
 
 
@@ -75,16 +68,18 @@ def run(
 
         credits = out.credits[sweep // sweeps]
         if step < n_blocks:
-            place = scan_block(arrays, evidence, chain, buffers, step, place, credits)
+            place = moves.scan_block(arrays, evidence, chain, buffers, step, place, credits)
         elif step < first_move:
-            swap(arrays, evidence, chain, buffers)
+            moves.swap(arrays, evidence, chain, buffers)
         else:
             start, stop, log_proposal = place, n_moves, 0.0
             if step > first_move:
-                spare, log_proposal = next_weak(arrays, chain, buffers, place)
+                spare, log_proposal = moves.next_weak(arrays, chain, buffers, place)
                 start = n_moves + spare - len(arrays.gram)
                 stop, place = (start + 1, chain.weak_ids[spare] + 1) if spare >= 0 else (start, 0)
-            start = try_moves(arrays, evidence, chain, buffers, start, stop, log_proposal, credits)
+            start = moves.try_moves(
+                arrays, evidence, chain, buffers, start, stop, log_proposal, credits
+            )
             place = place if step > first_move else start
         step += place == 0
 
@@ -93,7 +88,7 @@ def run(
 def _weigh_afresh(
     arrays: WorkingArrays, evidence: Evidence, chain: Chain, buffers: MoveBuffers
 ) -> None:
-    chain.values[state.RHO] = measure(arrays, chain, buffers, 0)
+    chain.values[state.RHO] = moves.measure(arrays, chain, buffers, 0)
     store(buffers.rows, COLUMNS, chain.counts[state.MEMBERS])
     store(buffers.rows, sheets.RHO, chain.values[state.RHO])
     fill_sheet(evidence, buffers.rows)

@@ -10,17 +10,8 @@ from functools import partial
 import numpy as np
 
 from mdlprior.fitting.problem import ModelScorer
-from mdlprior.runtime.arrays import (
-    PAD,
-    Floats,
-    Ints,
-    Ragged,
-    indicators,
-    lookup,
-    row_sizes,
-    stack,
-    tidy,
-)
+from mdlprior.runtime import arrays
+from mdlprior.runtime.arrays import PAD, Floats, Ints, Ragged, lookup, stack, tidy
 from mdlprior.search.result import Request, Scored
 from mdlprior.search.sampling.batches import r_hat
 from mdlprior.search.sampling.chains import RECORDS, StoppingRule
@@ -72,7 +63,7 @@ class Walkers:
         families = np.column_stack([children, space.parents.take(children).padded()])
         families = np.where(lookup(space.free, families, False), families, PAD)
         sets = stack([_toggled(np.tile(known[0], (len(known), 1)), known), families])
-        sizes = row_sizes(sets)
+        sizes = arrays.row_sizes(sets)
         return tidy(sets[(sizes > 1) & (sizes <= _LARGEST_SET)])
 
     def rounds(self) -> Iterator[None]:
@@ -99,7 +90,7 @@ class Walkers:
     def _sweep(self) -> None:
         count, space = len(self.credits), self.space
         is_tried = self.rng.random(self.credits.shape) < self.rates
-        is_tried |= indicators(self.state.models, space.n_terms) & space.free
+        is_tried |= arrays.indicators(self.state.models, space.n_terms) & space.free
         order = self.rng.permutation(space.n_terms)
         tried = Ragged.split(order[np.nonzero(is_tried[:, order])[1]], is_tried.sum(axis=1))
         self._run(partial(self._flips, tried), tried.lengths, is_credited=True)
@@ -115,7 +106,7 @@ class Walkers:
     def _swaps(self, walkers: Ints, places: Ints) -> tuple[Ints, Floats]:
         models, rates = self.state.models[walkers], self.rates
         models = np.column_stack([models, np.full(len(models), PAD)])
-        sizes = row_sizes(models)
+        sizes = arrays.row_sizes(models)
         leaving = models[np.arange(len(models)), (self.rng.random(len(models)) * sizes).astype(int)]
         entering = self.rng.choice(len(rates), len(models), p=rates / rates.sum())
         is_swap = (lookup(rates, leaving) > 0) & (models != entering[:, None]).all(axis=1)

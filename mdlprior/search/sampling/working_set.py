@@ -8,7 +8,7 @@ from mdlprior.fitting.gaussian.evidence import SHEET_ROWS
 from mdlprior.fitting.problem import LeastSquaresProblem
 from mdlprior.fitting.reduction import RESOLVED
 from mdlprior.fitting.space import Space
-from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints, Ragged, lookup, slices
+from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints, Ragged, lookup, renumbered, slices
 from mdlprior.runtime.vectors import LANES, new_array, whole_vectors
 from mdlprior.search.sampling import state, sweep
 from mdlprior.search.sampling.moves import BLOCK_ODDS, MoveBuffers
@@ -53,7 +53,7 @@ class WorkingSet:
         simple = np.flatnonzero(is_working & space.simple)
         compound = np.flatnonzero(is_working & ~space.simple)
         own = space.columns.take(compound)
-        others = np.unique(own.items)
+        others, own_places = renumbered(own.items)
         ids = np.append(space.columns.take(simple).items, others)
         if len(ids) > MOST_COLUMNS:
             raise ValueError(
@@ -77,7 +77,7 @@ class WorkingSet:
         for rows in slices(len(weak_columns), 2**19 // len(data.response)):
             np.matmul(data.columns[weak_columns[rows]], vectors.T, out=weak_gram[rows])
 
-        items = np.append(np.arange(width), len(simple) + np.searchsorted(others, own.items))
+        items = np.append(np.arange(width), len(simple) + own_places)
         columns = Ragged.split(items, np.append(np.ones(width, dtype=int), own.lengths))
         parents = self._renumbered(space.parents)
         sets = _moves(gram, columns, parents, lookup(space.free, self.term_ids, False), len(simple))

@@ -10,17 +10,8 @@ from mdlprior.codes.counting import log_counts
 from mdlprior.fitting.gaussian.evidence import LOG_WEIGHT
 from mdlprior.fitting.problem import LeastSquaresProblem
 from mdlprior.fitting.space import Space
-from mdlprior.runtime.arrays import (
-    PAD,
-    Floats,
-    Ints,
-    Ragged,
-    indicators,
-    least_onward,
-    lookup,
-    row_sizes,
-    stack,
-)
+from mdlprior.runtime import arrays
+from mdlprior.runtime.arrays import PAD, Floats, Ints, Ragged, lookup, stack
 from mdlprior.runtime.vectors import LANES
 from mdlprior.search.greedy import climb
 from mdlprior.search.result import Request, Scored
@@ -85,9 +76,9 @@ def _worth_walking(plan: ChunkPlan, choices: Ints) -> Ints:
     if cut == -np.inf:
         return choices
     rho = problem.fit(np.hstack([choices, np.tile(plan.terms, (len(choices), 1))]))[1]
-    widths = row_sizes(space.model_columns(choices))
+    widths = arrays.row_sizes(space.model_columns(choices))
     bounds = problem.evidence.weigh(widths, np.where(rho < np.inf, rho, 0))[LOG_WEIGHT]
-    by_size = plan.tree.size_costs[2 * row_sizes(choices) + 1, 0]
+    by_size = plan.tree.size_costs[2 * arrays.row_sizes(choices) + 1, 0]
     costs = by_size + lookup(space.term_costs, choices).sum(axis=1) - plan.tree.rebates[0]
     return choices[bounds - costs > cut]
 
@@ -100,7 +91,8 @@ def _strengths(problem: LeastSquaresProblem, scouted: Scored) -> Floats:
     best = scouted.models[0][scouted.models[0] != PAD]
     flips = space.flips(best)
     near = scouted.join(Scored.of(problem, flips))
-    changed = indicators(near.models, space.n_terms) != np.isin(np.arange(space.n_terms), best)
+    in_best = np.isin(np.arange(space.n_terms), best)
+    changed = arrays.indicators(near.models, space.n_terms) != in_best
     values = np.where(changed, near.log_weights[:, None], -np.inf)
     return scouted.log_weights[0] - values.max(axis=0, initial=-np.inf)
 
@@ -146,7 +138,7 @@ def _lay_out(space: Space, inside: Ints, draws: Ints) -> tuple[Tree, Ints]:
     lane_sizes = np.bitwise_count(np.arange(LANES) % 2**n_lane_terms).astype(int)
     sizes = np.arange(space.max_terms + 2)[:, None] + lane_sizes
     size_costs = np.append(space.size_costs, np.full(n_lane_terms + 1, np.inf))
-    least_size_costs = least_onward(size_costs)
+    least_size_costs = arrays.least_onward(size_costs)
 
     # Depth 0 is the root. The lane terms work on it in place, and need no room of their own.
     has_room = np.arange(len(remaining)) > n_lane_terms

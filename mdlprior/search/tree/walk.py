@@ -5,17 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdlprior.fitting.gaussian.evidence import (
-    COLUMNS,
-    LOG_WEIGHT,
-    RHO,
-    SHEET_ROWS,
-    SHRINK,
-    SHRINK_VARIANCE,
-    Evidence,
-    fill_sheet,
-    variances,
-)
+from mdlprior.fitting.gaussian import evidence as sheets
+from mdlprior.fitting.gaussian.evidence import COLUMNS, LOG_WEIGHT, RHO, Evidence, fill_sheet
 from mdlprior.fitting.reduction import DEPENDENT
 from mdlprior.runtime.arithmetic import exp
 from mdlprior.runtime.arrays import Floats, Ints, Ragged
@@ -46,7 +37,7 @@ from mdlprior.search.tree.lanes import (
 )
 
 # The work array starts with a sheet, then these rows, then one for each group of terms.
-_HELD, LANE_COLUMNS, LANE_DRAWS, GROUPS = range(SHEET_ROWS, SHEET_ROWS + 4)
+_HELD, LANE_COLUMNS, LANE_DRAWS, GROUPS = range(sheets.SHEET_ROWS, sheets.SHEET_ROWS + 4)
 # The fields of `Chunk.sums`. Weights are multiples of exp(REFERENCE).
 REFERENCE, _TOTAL, KNOWN_LOG_TOTAL, LOG_TALLIED, _TALLIED, SCORED, SAMPLED = range(7)
 SUM_FIELDS = 7
@@ -241,8 +232,9 @@ def _weigh_leaf(tree: Tree, evidence: Evidence, chunk: Chunk) -> bool:
     weight = total(weights)
     sums[_TOTAL] += weight
 
-    t, t_variance = load(work, SHRINK), load(work, SHRINK_VARIANCE)
-    slope_noise, noise = variances(evidence, load(work, COLUMNS), load(work, RHO), t, t_variance)
+    t, t_variance = load(work, sheets.SHRINK), load(work, sheets.SHRINK_VARIANCE)
+    columns, rho = load(work, COLUMNS), load(work, RHO)
+    slope_noise, noise = sheets.variances(evidence, columns, rho, t, t_variance)
     store(work, moments + SLOPE_NOISE, slope_noise)
     store(work, moments + NOISE, noise)
     store(work, moments + NOISE + 1, t - 1.0)
