@@ -162,9 +162,9 @@ def test_the_growth_datas_inclusion(seed):
 
 @pytest.mark.parametrize("has_weak_terms", [False, True])
 def test_stated_errors_are_honest(has_weak_terms, monkeypatch):
-    chosen, choose = [], weak.Weak.choose
+    chosen, choose = [], weak.WeakTerms.choose
     monkeypatch.setattr(
-        weak.Weak, "choose", lambda *given: chosen.append(choose(*given)) or chosen[-1]
+        weak.WeakTerms, "choose", lambda *given: chosen.append(choose(*given)) or chosen[-1]
     )
     if has_weak_terms:
         monkeypatch.setattr(weak, "_ALL_WORKING", 0)

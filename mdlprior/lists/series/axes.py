@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from mdlprior.data.columns import Levels
+from mdlprior.fitting.reduction import ONLY_ROUNDING
 from mdlprior.runtime.arrays import Floats
 
 _OUTER_ROWS, _WIDE = 6, 0.06
@@ -29,7 +30,7 @@ class Axis:
 
     @property
     def is_constant(self) -> bool:
-        return bool(np.ptp(self.values) <= 1e-13 * np.abs(self.values).max())
+        return bool(np.ptp(self.values) <= ONLY_ROUNDING * np.abs(self.values).max())
 
     @property
     def is_discrete(self) -> bool:

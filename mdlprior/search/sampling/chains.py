@@ -10,8 +10,8 @@ from mdlprior.fitting.gaussian.neighbourhood import Screen
 from mdlprior.runtime.arrays import PAD, Floats, Ints, indicators, stack, tidy
 from mdlprior.search.result import Request, Scored
 from mdlprior.search.sampling.batches import Batches, r_hat
-from mdlprior.search.sampling.weak import Weak, are_full
-from mdlprior.search.sampling.working_set import ChainSegment, Task, WorkingSet
+from mdlprior.search.sampling.weak import WeakTerms, are_full
+from mdlprior.search.sampling.working_set import ChainSegment, SegmentSpec, WorkingSet
 
 # The least that a run does, so that its errors can be trusted: some hundredths of a second, in
 # nanoseconds for all chains together; and in each chain, several sweeps for each of its batches.
@@ -52,7 +52,7 @@ class Chains:
         self.sweep_work = 1.0
 
     def _choose_working(self, probes: Ints) -> None:
-        self.weak = Weak.choose(self.screen, probes, self.models, self.rivals)
+        self.weak = WeakTerms.choose(self.screen, probes, self.models, self.rivals)
         self.working = WorkingSet(self.problem, self.weak, self.models.shape[1])
 
     def rounds(self) -> Iterator[None]:
@@ -129,8 +129,8 @@ class Chains:
     def _advance(self, n_batches: int, sweeps: int, n_records: int) -> list[ChainSegment]:
         seeds = self.rng.integers(2**62, size=len(self.models)).tolist()
         starts = zip(self.models, seeds, strict=True)
-        tasks = [Task(model, seed, n_batches, sweeps, n_records) for model, seed in starts]
-        segments = list(self.workers.map(self.working.run, tasks, len(tasks), ""))
+        specs = [SegmentSpec(model, seed, n_batches, sweeps, n_records) for model, seed in starts]
+        segments = list(self.workers.map(self.working.run, specs, len(specs), ""))
         self.models = tidy(stack([segment.models[-1:] for segment in segments]))
         work = float(np.mean([segment.work for segment in segments]))
         self.sweep_work = 1 + work / (n_batches * sweeps)

@@ -22,13 +22,13 @@ _PROBES, _MOST_PROBES = 16, 2400
 _GOLDEN = (math.sqrt(5) - 1) / 2  # Its multiples, modulo 1, are the most evenly spread.
 
 
-class Weak(NamedTuple):
+class WeakTerms(NamedTuple):
     terms: Ints
     hazards: Floats
     """How often to propose each, before the cost of a larger model is counted."""
 
     @classmethod
-    def choose(cls, screen: Screen, probes: Ints, models: Ints, rivals: Ints) -> Weak:
+    def choose(cls, screen: Screen, probes: Ints, models: Ints, rivals: Ints) -> WeakTerms:
         """Judge the terms at `probes`. None of the chains' `models` or of `rivals` is weak."""
         space = screen.space
         loose = space.loose

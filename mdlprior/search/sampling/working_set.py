@@ -13,7 +13,7 @@ from mdlprior.runtime.vectors import LANES, new_array, whole_vectors
 from mdlprior.search.sampling import state, sweep
 from mdlprior.search.sampling.moves import BLOCK_ODDS, MoveBuffers
 from mdlprior.search.sampling.state import Chain, WorkingArrays
-from mdlprior.search.sampling.weak import Weak
+from mdlprior.search.sampling.weak import WeakTerms
 
 MOST_COLUMNS = 12_000  # Their Gram matrix takes 1.15 GB.
 _RESOLVED_IN_SERIES = 1e-7  # Their many near dependences would compound.
@@ -21,7 +21,7 @@ _RESOLVED_IN_SERIES = 1e-7  # Their many near dependences would compound.
 _CLOSE_CORRELATION, _RELATED_CORRELATION = 0.9, 0.5
 
 
-class Task(NamedTuple):
+class SegmentSpec(NamedTuple):
     model: Ints
     seed: int
     n_batches: int
@@ -46,7 +46,7 @@ def has_room(space: Space) -> bool:
 
 
 class WorkingSet:
-    def __init__(self, problem: LeastSquaresProblem, weak: Weak, model_size: int) -> None:
+    def __init__(self, problem: LeastSquaresProblem, weak: WeakTerms, model_size: int) -> None:
         space, data = problem.space, problem.reduction
         self.evidence, self.weak = problem.evidence, weak.terms
         is_working = (space.free | space.forced) & ~np.isin(np.arange(space.n_terms), weak.terms)
@@ -111,25 +111,25 @@ class WorkingSet:
         lengths = np.where(self.term_ids != PAD, ties.lengths[self.term_ids], 0)
         return Ragged.split(self.places[ties.take(self.terms).items], lengths)
 
-    def run(self, task: Task, discount: float = 0.0) -> ChainSegment:
+    def run(self, spec: SegmentSpec, discount: float = 0.0) -> ChainSegment:
         """With every working term cheaper by `discount` nats."""
         arrays, width = self.arrays, len(self.column_ids)
-        chain = self._chain(task.model[task.model != PAD])
+        chain = self._chain(spec.model[spec.model != PAD])
         chain.term_costs[:] -= discount
         buffers = MoveBuffers(
             new_array(BLOCK_ODDS + width // LANES, LANES),
-            np.array([task.seed]),
+            np.array([spec.seed]),
             np.zeros(self.widest_move + 1, dtype=int),
             np.empty((self.widest_move, self.widest_move + 1)),
         )
         buffers.rows[:SHEET_ROWS] = 0
         out = sweep.SweepOutput(
-            np.zeros((task.n_batches, whole_vectors(len(self.term_ids)))),
-            np.empty(task.n_records * self.most_terms + 1, dtype=np.int32),
-            np.zeros(task.n_records + 1, dtype=int),
-            np.empty(task.n_records),
+            np.zeros((spec.n_batches, whole_vectors(len(self.term_ids)))),
+            np.empty(spec.n_records * self.most_terms + 1, dtype=np.int32),
+            np.zeros(spec.n_records + 1, dtype=int),
+            np.empty(spec.n_records),
         )
-        sweep.run(arrays, self.evidence, chain, buffers, out, task.sweeps)
+        sweep.run(arrays, self.evidence, chain, buffers, out, spec.sweeps)
         models = Ragged(out.starts, out.terms[: out.starts[-1]]).padded()
         credits = out.credits[:, self.places[self.terms]]
         return ChainSegment(credits, models, out.log_evidence, int(chain.counts[state.WORK]))

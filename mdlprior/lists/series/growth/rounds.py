@@ -15,8 +15,8 @@ from mdlprior.lists.series.factors import Products
 from mdlprior.lists.series.growth.screening import Screening
 from mdlprior.lists.series.growth.working import Linearisation
 from mdlprior.runtime.arrays import PAD, Ints, Ragged, stack
-from mdlprior.search.sampling.weak import Weak
-from mdlprior.search.sampling.working_set import Task, WorkingSet
+from mdlprior.search.sampling.weak import WeakTerms
+from mdlprior.search.sampling.working_set import SegmentSpec, WorkingSet
 
 MOST_TERMS = 160
 _ADDITIONS, _VARIANTS, _REMEMBERED = 48, 2, 32
@@ -69,13 +69,13 @@ class Growth:
         problem = gram.problem(space, np.zeros(1), np.array([screening.gain]), most)
         held = positions(names, [self.best, self.model])
         before, here = problem.log_weights(held)
-        sampler = WorkingSet(problem, Weak(np.zeros(0, dtype=int), np.zeros(0)), held.shape[1])
+        sampler = WorkingSet(problem, WeakTerms(np.zeros(0, dtype=int), np.zeros(0)), held.shape[1])
         start = held[1] if here > -np.inf else held[0] if before > -np.inf else held[0, :0]
         sweeps = _SWEEPS * int(np.clip(len(table.response) / 2000, 1, 16))
         discount = min(_DISCOUNT, float(np.median(space.term_costs)) / 3)
         seeds = self.rng.integers(2**62, size=2).tolist()
-        keen = sampler.run(Task(start, seeds[0], 1, sweeps, 1), discount)
-        plain = sampler.run(Task(keen.models[-1], seeds[1], 1, sweeps, _RECORDS))
+        keen = sampler.run(SegmentSpec(start, seeds[0], 1, sweeps, 1), discount)
+        plain = sampler.run(SegmentSpec(keen.models[-1], seeds[1], 1, sweeps, _RECORDS))
 
         self.model = [names[t] for t in keen.models[-1].tolist() if t != PAD]
         credits = (recency * (keen.credits[0] + plain.credits[0])).tolist()
