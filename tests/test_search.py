@@ -9,8 +9,14 @@ import pytest
 from samples import REFERENCE, correlated, load, mixed, weights_by_terms
 
 import mdlprior as mp
+from mdlprior import search as searches
+from mdlprior.fitting.problem import ModelScorer
+from mdlprior.fitting.space import Space
+from mdlprior.runtime.arrays import Ragged
+from mdlprior.runtime.workers import QUIET
 from mdlprior.search import exhaustive, listing
 from mdlprior.search.bounding import search as bounding
+from mdlprior.search.result import Request
 from mdlprior.search.sampling import normaliser, walkers, weak
 from mdlprior.search.sampling import search as sampling
 
@@ -336,3 +342,34 @@ def test_a_stand_in_that_misses_a_separating_term_is_not_used():
     frame = families.drawn("logistic", 8000, 8)
     frame["rare"] = (frame.y == 1) & (frame.index < 40)
     assert families.select("logistic", frame, search="sample").terms["inclusion"][-1] > 0.99
+
+
+class IndependentTerms(ModelScorer):
+    """No more than a scorer must have, as a density's is. Each term adds its own log odds."""
+
+    log_odds = np.linspace(-2, 2, 6)
+    column_range = range(7)
+
+    def __init__(self):
+        own, free = Ragged.runs(np.ones(6, dtype=int)), np.ones(6, dtype=bool)
+        no_parents = Ragged.runs(np.zeros(6, dtype=int))
+        self.space = Space(own, no_parents, own, ~free, free, np.zeros(7), -self.log_odds, 2**6)
+
+    def work(self, width):
+        return 1e3
+
+    def batch_size(self, width):
+        return 16
+
+    def log_weights(self, models):
+        return -self.space.costs(models)
+
+
+@pytest.mark.parametrize("name", ["exhaustive", "sample"])
+def test_a_bare_scorer_can_be_searched(name):
+    scorer = IndependentTerms()
+    request = Request(3, 0, QUIET, scorer.space.smallest)
+    found = searches.choose(name, scorer).run(scorer, request)
+    np.testing.assert_allclose(found.inclusion[:6], 1 / (1 + np.exp(-scorer.log_odds)), atol=1e-9)
+    assert found.best.models[0].tolist()[:3] == [3, 4, 5]
+    assert found.report.map_is_proven
