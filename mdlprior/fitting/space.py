@@ -10,17 +10,8 @@ from functools import cached_property
 
 import numpy as np
 
-from mdlprior.runtime.arrays import (
-    PAD,
-    Flags,
-    Floats,
-    Ints,
-    Ragged,
-    lookup,
-    slices,
-    stack,
-    tidy,
-)
+from mdlprior.runtime import arrays
+from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints, Ragged, lookup, row_sizes, tidy
 
 
 @dataclass(frozen=True)
@@ -55,18 +46,8 @@ class Space:
         count = len(costs)
         by_size = np.where(np.arange(count + 1) == 1, 0.0, np.inf)
         free, parents = np.ones(count, dtype=bool), Ragged.runs(np.zeros(count, dtype=int))
-        return cls(
-            columns,
-            parents,
-            inputs,
-            ~free,
-            free,
-            by_size,
-            costs,
-            count,
-            np.arange(count)[:, None],
-            is_whole,
-        )
+        listed = np.arange(count)[:, None]
+        return cls(columns, parents, inputs, ~free, free, by_size, costs, count, listed, is_whole)
 
     @property
     def n_terms(self) -> int:
@@ -138,7 +119,7 @@ class Space:
 
     def costs(self, models: Ints) -> Floats:
         """The code length of each model, in nats."""
-        sizes = (models != PAD).sum(axis=1)
+        sizes = row_sizes(models)
         return self.size_costs[sizes] + lookup(self.term_costs, models).sum(axis=1)
 
     def model_columns(self, models: Ints) -> Ints:
@@ -157,7 +138,7 @@ class Space:
         With `among`, just the distinct ways in which the models choose among those free terms.
         """
         if self.listed is not None:
-            yield from (self.listed[rows] for rows in slices(len(self.listed), size))
+            yield from (self.listed[rows] for rows in arrays.slices(len(self.listed), size))
             return
         terms = np.flatnonzero(self.free) if among is None else np.sort(among)
         waiting: list[Ints] = []
@@ -165,10 +146,10 @@ class Space:
             forced = np.broadcast_to(self.smallest, (len(batch), self.smallest.shape[1]))
             waiting.append(tidy(np.hstack([forced, terms[batch]])))
             if sum(map(len, waiting)) >= size:
-                yield stack(waiting)
+                yield arrays.stack(waiting)
                 waiting = []
         if waiting:
-            yield stack(waiting)
+            yield arrays.stack(waiting)
 
     def _grow(self, picks: Ints, terms: Ints, size: int) -> Iterator[Ints]:
         """These picks among `terms`, then all that extend them with later terms."""
@@ -177,7 +158,7 @@ class Space:
             return
         first = picks[:, -1] + 1 if picks.shape[1] else np.zeros(1, dtype=int)
         ends = np.cumsum(len(terms) - first)
-        for block in slices(int(ends[-1]), size):
+        for block in arrays.slices(int(ends[-1]), size):
             serial = np.arange(block.start, block.stop)
             origin = np.searchsorted(ends, serial, side="right")
             longer = np.column_stack([picks[origin], len(terms) - (ends[origin] - serial)])
@@ -199,13 +180,13 @@ class Space:
         gone = np.hstack([leaving, _unions(self.children, leaving)])
         kept = np.where((model[None, :, None] == gone[:, None, :]).any(axis=2), PAD, model)
         models = self.closed(np.hstack([kept, entering]))
-        return models[(models != PAD).sum(axis=1) <= self.max_terms]
+        return models[row_sizes(models) <= self.max_terms]
 
     def contains(self, models: Ints) -> Flags:
         if self.listed is not None:
             return np.isin(self.keys(models), self.keys(self.listed))
-        sizes = (models != PAD).sum(axis=1)
-        is_closed = (self.closed(models) != PAD).sum(axis=1) == sizes
+        sizes = row_sizes(models)
+        is_closed = row_sizes(self.closed(models)) == sizes
         is_allowed = lookup(self.free | self.forced, models, True).all(axis=1)
         return is_closed & is_allowed & (sizes <= self.max_terms)
 

@@ -2,43 +2,33 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
 from mdlprior.codes.grids import GaussianCode
 from mdlprior.distortions.gaussian import Gaussian
-from mdlprior.fitting.gaussian.evidence import (
-    LOG_WEIGHT,
-    RHO,
-    SHRINK,
-    SHRINK_VARIANCE,
-    Evidence,
-    variances,
-)
+from mdlprior.fitting import least_squares
+from mdlprior.fitting.gaussian import evidence as sheets
+from mdlprior.fitting.gaussian.evidence import LOG_WEIGHT, Evidence, variances
 from mdlprior.fitting.gaussian.grid import Grids, ModelGrid
+from mdlprior.fitting.gaussian.neighbourhood import Screen
 from mdlprior.fitting.gaussian.posterior import StudentPosteriors
 from mdlprior.fitting.gaussian.weights import SHARED_PARAMETERS, Weights
-from mdlprior.fitting.least_squares import (
-    INVERSES,
-    RHO_ONLY,
-    SLOPES,
-    Fitter,
-    LeastSquaresFits,
-    arrange,
-)
+from mdlprior.fitting.least_squares import INVERSES, RHO_ONLY, SLOPES, Fitter, LeastSquaresFits
 from mdlprior.fitting.posterior import Moments, pool, with_origin
-from mdlprior.fitting.problem import Assessment, LinearProblem, Scales
+from mdlprior.fitting.problem import Assessment, LeastSquaresProblem, Scales
 from mdlprior.fitting.reduction import Reduction
 from mdlprior.fitting.space import Space
-from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints
+from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints, row_sizes
 
-_BATCH_FLOPS = 2**27
-_BATCH_CELLS = 2**20
+_BATCH_FLOPS = 2**27  # A batch of fits ends soon enough for Ctrl-C.
+_BATCH_CELLS = 2**20  # And each of its arrays takes at most 8 MB.
 
 
 @dataclass(frozen=True)
-class GaussianProblem(LinearProblem):
+class GaussianProblem(LeastSquaresProblem):
     space: Space
     weights: Weights
     evidence: Evidence
@@ -89,11 +79,16 @@ class GaussianProblem(LinearProblem):
     def tabulated(
         self, least_rho: float, uses: int, most_columns: int | None = None
     ) -> GaussianProblem:
-        """The same problem, made ready to weigh many models whose ρ is at least `least_rho`."""
         sizes = self.column_range
         if most_columns is not None:
             sizes = range(sizes.start, min(sizes.stop, most_columns + 1))
         return replace(self, evidence=self.evidence.tabulated(sizes, least_rho, uses))
+
+    def with_term_costs(self, costs: Floats) -> GaussianProblem:
+        return replace(self, space=replace(self.space, term_costs=costs))
+
+    def screen(self) -> Screen:
+        return Screen(self)
 
     def work(self, width: float) -> float:
         return len(self.reduction.response) * (width + 1) ** 2 / 10
@@ -105,7 +100,7 @@ class GaussianProblem(LinearProblem):
 
     def _fits(self, columns: Ints, detail: int) -> Iterator[tuple[Ints, Ints, LeastSquaresFits]]:
         """Short, small batches of fits, each with its rows of `columns` and their own columns."""
-        order, columns = arrange(columns)
+        order, columns = least_squares.arrange(columns)
         width = columns.shape[1]
         fitter = Fitter.of(self.reduction, width, detail)
         effort = width * len(self.reduction.response)
@@ -119,11 +114,10 @@ class GaussianProblem(LinearProblem):
             yield order[start:stop], columns[start:stop], fitter.fit(columns[start:stop])
 
     def fit(self, models: Ints) -> tuple[Ints, Floats]:
-        """Each model's number of columns, and its floored ρ."""
         columns, rho = self.space.model_columns(models), np.empty(len(models))
         for rows, _, fits in self._fits(columns, RHO_ONLY):
             rho[rows] = fits.unexplained
-        return (columns != PAD).sum(axis=1), np.maximum(rho, self.evidence.floor)
+        return row_sizes(columns), np.maximum(rho, self.evidence.floor)
 
     def log_weights(self, models: Ints) -> Floats:
         values = self.evidence.weigh(*self.fit(models))[LOG_WEIGHT]
@@ -139,25 +133,34 @@ class GaussianProblem(LinearProblem):
 
     def assess(self, models: Ints) -> Assessment:
         n_columns, rho = self.fit(models)
-        return Assessment(
-            n_columns + SHARED_PARAMETERS,
-            self.weights.loss(n_columns, rho),
-            Gaussian.log_likelihood(self.n, np.sqrt(rho) * self.reduction.response_norm),
-        )
+        losses = self.weights.loss(n_columns, rho)
+        likelihoods = Gaussian.log_likelihood(self.n, np.sqrt(rho) * self.reduction.response_norm)
+        return Assessment(n_columns + SHARED_PARAMETERS, losses, likelihoods)
+
+    @cached_property
+    def _point_grids(self) -> Grids:
+        assert self.weights.code
+        return Grids(self.reduction, self.weights.code)
 
     def grid(self, model: Ints) -> ModelGrid:
-        assert self.weights.code
-        grids, models = Grids(self.reduction, self.weights.code), model[None]
-        return ModelGrid(grids, self.space.model_columns(models)[0], self.space.costs(models)[0])
+        columns, costs = self.space.model_columns(model[None]), self.space.costs(model[None])
+        return ModelGrid(self._point_grids, columns[0], costs[0])
+
+    def best_point_masses(self, models: Ints) -> Floats:
+        scan = self._point_grids.scan(self.space.model_columns(models), summing=False)
+        return scan.log_mass - (self.constant + self.space.costs(models))
+
+    def best_point_bounds(self) -> GaussianProblem:
+        return replace(self, evidence=self.weights.peak_evidence, grids=None)
 
     def posteriors(
         self, models: Ints, detail: int = SLOPES
     ) -> Iterator[tuple[Ints, StudentPosteriors]]:
         for rows, columns, fits in self._fits(self.space.model_columns(models), detail):
-            sizes = (columns != PAD).sum(axis=1)
+            sizes = row_sizes(columns)
             sheet = self.evidence.weigh(sizes, fits.unexplained)
-            t, t_variance = sheet[SHRINK], np.maximum(sheet[SHRINK_VARIANCE], 0)
-            noises = variances(self.evidence, sizes, sheet[RHO], t, t_variance)
+            t, t_variance = sheet[sheets.SHRINK], np.maximum(sheet[sheets.SHRINK_VARIANCE], 0)
+            noises = variances(self.evidence, sizes, sheet[sheets.RHO], t, t_variance)
             places, weights = with_origin(columns, len(self.reduction.means)), self.weights
             shape = weights.t_dof(sizes), weights.t_scale, weights.lam
             shrinkage = 1 - t, t_variance

@@ -8,29 +8,30 @@ import numpy as np
 
 from mdlprior.codes.counting import log_counts
 from mdlprior.fitting.gaussian.evidence import LOG_WEIGHT
-from mdlprior.fitting.gaussian.problem import GaussianProblem
+from mdlprior.fitting.problem import LeastSquaresProblem
 from mdlprior.fitting.space import Space
-from mdlprior.runtime.arrays import PAD, Floats, Ints, Ragged, indicators, lookup, stack
+from mdlprior.runtime import arrays
+from mdlprior.runtime.arrays import PAD, Floats, Ints, Ragged, lookup, stack
 from mdlprior.runtime.vectors import LANES
 from mdlprior.search.greedy import climb
 from mdlprior.search.result import Request, Scored
-from mdlprior.search.tally import Ledger, Tally, sample_rate
-from mdlprior.search.tree.chunk import Plan, tally_chunk
+from mdlprior.search.tally import PartialSums, RunningSums, sample_rate
+from mdlprior.search.tree.chunk import ChunkPlan, tally_chunk
 from mdlprior.search.tree.lanes import WEIGHT, factor_row, moment_row
 from mdlprior.search.tree.walk import DRAW_RANGE, GROUPS, Tree
 
 _LANE_TERMS = LANES.bit_length() - 1
-_CHUNK_TERMS = 21
-_CHUNK_COLUMNS = 64
+_CHUNK_TERMS = 21  # 2²¹ models dwarf the set-up of a chunk, yet end soon enough for Ctrl-C.
+_CHUNK_COLUMNS = 64  # The work array grows as their cube, so wide factors make smaller chunks.
 _SCOUTED_MODELS = 2**20  # Longer lists repay a greedy search that says what is negligible.
 
 
-def applies(problem: GaussianProblem) -> bool:
+def applies(problem: LeastSquaresProblem) -> bool:
     space = problem.space
-    return problem.grids is None and space.listed is None and not space.shares_columns
+    return not problem.sums_grid and space.listed is None and not space.shares_columns
 
 
-def work(problem: GaussianProblem) -> float:
+def work(problem: LeastSquaresProblem) -> float:
     """The cost if no subtree could be skipped, in the nanoseconds of a typical core."""
     space = problem.space
     if space.n_models > 2**60:
@@ -44,7 +45,9 @@ def work(problem: GaussianProblem) -> float:
     return n_chunks * setting_up + leaves * (2 + 2 * width**2.5)
 
 
-def tallies(problem: GaussianProblem, request: Request, ledger: Ledger) -> Iterator[Tally | None]:
+def tallies(
+    problem: LeastSquaresProblem, request: Request, running: RunningSums
+) -> Iterator[PartialSums | None]:
     space = problem.space
     strengths = np.zeros(space.n_terms)
     scouted = Scored(space.smallest[:0], np.empty(0))
@@ -55,40 +58,41 @@ def tallies(problem: GaussianProblem, request: Request, ledger: Ledger) -> Itera
 
     problem = problem.tabulated(problem.reduction.least_rho, space.n_models)
     n_best = min(request.top, space.n_models)
-    least_best = scouted.log_weights[n_best - 1] if len(scouted.models) >= n_best else -np.inf
+    least_best = scouted.cut(n_best)
     # The table and the rotations round differently from the scout's own arithmetic.
     least_best -= 1 + 1e-9 * abs(least_best)
     draws = np.random.default_rng(0).integers(DRAW_RANGE, size=space.n_terms)
     tree, groups = _lay_out(space, inside, draws)
-    plan = Plan(problem, tree, inside, groups, draws, n_best, least_best, scouted.log_total)
+    plan = ChunkPlan(problem, tree, inside, groups, draws, n_best, least_best, scouted.log_total)
     choices = stack([_worth_walking(plan, batch) for batch in space.batches(1024, outer)])
-    chunks = ((held[held != PAD], max(ledger.log_total, scouted.log_total)) for held in choices)
+    chunks = ((held[held != PAD], max(running.log_total, scouted.log_total)) for held in choices)
     return request.workers.map(partial(tally_chunk, plan), chunks, len(choices), "Weighing models")
 
 
-def _worth_walking(plan: Plan, choices: Ints) -> Ints:
+def _worth_walking(plan: ChunkPlan, choices: Ints) -> Ints:
     """The choices of outer terms whose chunks a bound cannot dismiss whole."""
     problem, space = plan.problem, plan.problem.space
     cut = min(plan.least_best, plan.known_log_total - plan.tree.weightless)
     if cut == -np.inf:
         return choices
     rho = problem.fit(np.hstack([choices, np.tile(plan.terms, (len(choices), 1))]))[1]
-    widths = (space.model_columns(choices) != PAD).sum(axis=1)
+    widths = arrays.row_sizes(space.model_columns(choices))
     bounds = problem.evidence.weigh(widths, np.where(rho < np.inf, rho, 0))[LOG_WEIGHT]
-    by_size = plan.tree.size_costs[2 * (choices != PAD).sum(axis=1) + 1, 0]
+    by_size = plan.tree.size_costs[2 * arrays.row_sizes(choices) + 1, 0]
     costs = by_size + lookup(space.term_costs, choices).sum(axis=1) - plan.tree.rebates[0]
     return choices[bounds - costs > cut]
 
 
-def _strengths(problem: GaussianProblem, scouted: Scored) -> Floats:
+def _strengths(problem: LeastSquaresProblem, scouted: Scored) -> Floats:
     """How much weight hangs on each term, judged by the models near the scout's best."""
     space = problem.space
     if not len(scouted.models):
         return np.zeros(space.n_terms)
     best = scouted.models[0][scouted.models[0] != PAD]
     flips = space.flips(best)
-    near = scouted.join(Scored(flips, problem.log_weights(flips)))
-    changed = indicators(near.models, space.n_terms) != np.isin(np.arange(space.n_terms), best)
+    near = scouted.join(Scored.of(problem, flips))
+    in_best = np.isin(np.arange(space.n_terms), best)
+    changed = arrays.indicators(near.models, space.n_terms) != in_best
     values = np.where(changed, near.log_weights[:, None], -np.inf)
     return scouted.log_weights[0] - values.max(axis=0, initial=-np.inf)
 
@@ -134,7 +138,7 @@ def _lay_out(space: Space, inside: Ints, draws: Ints) -> tuple[Tree, Ints]:
     lane_sizes = np.bitwise_count(np.arange(LANES) % 2**n_lane_terms).astype(int)
     sizes = np.arange(space.max_terms + 2)[:, None] + lane_sizes
     size_costs = np.append(space.size_costs, np.full(n_lane_terms + 1, np.inf))
-    least_size_costs = np.minimum.accumulate(size_costs[::-1])[::-1]
+    least_size_costs = arrays.least_onward(size_costs)
 
     # Depth 0 is the root. The lane terms work on it in place, and need no room of their own.
     has_room = np.arange(len(remaining)) > n_lane_terms
