@@ -16,9 +16,9 @@ from mdlprior.distortions.gaussian import Gaussian
 from mdlprior.distortions.logistic import Logistic
 from mdlprior.distortions.loss import Response
 from mdlprior.lists.network.code import architecture_nats
-from mdlprior.lists.network.fitting.task import TrainingSet
-from mdlprior.lists.network.fitting.training import Trained, train
 from mdlprior.lists.network.net import Net
+from mdlprior.lists.network.training import NetFit, train
+from mdlprior.lists.network.training_set import TrainingSet
 
 
 def friedman(n, seed=0):
@@ -63,23 +63,23 @@ def test_derivatives_against_finite_differences(is_polynomial, loss):
     np.testing.assert_allclose(net.jacobian(x, net.trace(x)), slopes.T, rtol=1e-4, atol=1e-5)
 
     y, weights = 1.0 * (net(x) + rng.logistic(size=640) > 0)[:600], rng.uniform(1, 2, 600)
-    task = TrainingSet.of(x, Response(y, weights, np.zeros(600)), loss)
-    start = Trained.start(task, is_polynomial)
-    fit = train(task, net, start, 2000, 1e-10)
+    data = TrainingSet.of(x, Response(y, weights, np.zeros(600)), loss)
+    start = NetFit.start(data, is_polynomial)
+    fit = train(data, net, start, 2000, 1e-10)
 
-    def height(w):
-        f = (task.guess.intercept + task.guess.unit * plain_output(net.at(w), x))[:600]
+    def objective(w):
+        f = (data.guess.intercept + data.guess.unit * plain_output(net.at(w), x))[:600]
         each = (
             np.logaddexp(0, f) - y * f
             if isinstance(loss, Logistic)
-            else ((y - f) / task.guess.unit) ** 2 / 2
+            else ((y - f) / data.guess.unit) ** 2 / 2
         )
         return weights @ each + np.square(w / start.sds[net.kinds]).sum() / 2
 
-    assert np.abs(optimize.approx_fprime(fit.net.weights, height, 1e-8)).max() < 0.02
+    assert np.abs(optimize.approx_fprime(fit.net.weights, objective, 1e-8)).max() < 0.02
     if isinstance(loss, Logistic):
-        chances = special.expit(task.predictor(fit.net))[:600]
-        jacobian = task.guess.unit * fit.net.jacobian(x, fit.net.trace(x))[:, :600]
+        chances = special.expit(data.predictor(fit.net))[:600]
+        jacobian = data.guess.unit * fit.net.jacobian(x, fit.net.trace(x))[:, :600]
         expected = (jacobian * weights * chances * (1 - chances)) @ jacobian.T
         np.testing.assert_allclose(
             fit.hessian, expected + np.diag(fit.sds[net.kinds] ** -2), rtol=1e-8, atol=1e-6
@@ -112,8 +112,8 @@ def test_krafts_inequality_for_a_networks_integers_and_laplaces_sum():
     fit = mp.select(
         x, 2 * np.tanh(2 * x) + rng.normal(size=400) / 2, models=mp.Network(max_units=1)
     )
-    findings = fit._union.parts[1].findings
-    grid = findings.problem.grid(findings.best.models[0])
+    found = fit.state.union.components[1].found
+    grid = found.problem.grid(found.best.models[0])
     centre = grid.score(grid.best)[1]
     total = math.exp(grid.cost - centre)
     for axis in np.flatnonzero(grid.net.kinds < 5):
@@ -126,17 +126,17 @@ def test_krafts_inequality_for_a_networks_integers_and_laplaces_sum():
     assert total * 2**shared == pytest.approx(1, abs=1e-6)
 
     # Importance sampling, of the weights and ln σ, against Laplace's method.
-    problem, trained = findings.problem, findings.problem.trained(int(findings.best.models[0, 0]))
+    problem, trained = found.problem, found.problem.trained(int(found.best.models[0, 0]))
     proposal = stats.multivariate_t(
         np.append(trained.net.weights, trained.log_sigma),
         np.pad(trained.root.T @ trained.root, (0, 1))
         + np.diag([0] * len(trained.net.kinds) + [1 / 800]),
         df=5,
     )
-    draws, task, is_coded = proposal.rvs(4000, rng), problem.task, trained.net.kinds < 5
+    draws, data, is_coded = proposal.rvs(4000, rng), problem.data, trained.net.kinds < 5
     logs = [
         stats.norm.logpdf(
-            task.rows[0, :400], task.predictor(trained.net.at(each[:-1]))[:400], np.exp(each[-1])
+            data.rows[0, :400], data.predictor(trained.net.at(each[:-1]))[:400], np.exp(each[-1])
         ).sum()
         for each in draws
     ]
@@ -144,7 +144,7 @@ def test_krafts_inequality_for_a_networks_integers_and_laplaces_sum():
         axis=1
     )
     estimate = (
-        special.logsumexp(logs - proposal.logpdf(draws), b=task.guess.unit / 4000)
+        special.logsumexp(logs - proposal.logpdf(draws), b=data.guess.unit / 4000)
         - trained.scale_nats
     )
     assert trained.log_evidence == pytest.approx(estimate, abs=0.3)
@@ -300,7 +300,7 @@ def test_a_network_is_on_the_scale_of_the_other_lists():
         fit = mp.select(x, y, distortion=distortion, models=[mp.Spline(), mp.Network()])
         assert set(fit.families.family.values) == {"constant", "linear", "spline", "network"}
         assert fit.models.family[0] == "linear"
-        masses = [part.log_mass for part in fit._union.parts]
+        masses = [part.log_mass for part in fit.state.union.components]
         assert 0 < masses[0] - masses[-1] < 12  # A nearly straight unit costs a few nats.
 
 

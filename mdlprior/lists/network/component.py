@@ -12,10 +12,9 @@ from mdlprior.data.encoder import NewRows
 from mdlprior.distortions.loss import FittedValues, Response
 from mdlprior.lists.component import LOG_SIGMA, RegressionComponent, as_grid_point
 from mdlprior.lists.network.diagram import NetworkDiagram
-from mdlprior.lists.network.fitting.pool import NetFunction
-from mdlprior.lists.network.fitting.problem import NetworkProblem
-from mdlprior.lists.network.net import Net
+from mdlprior.lists.network.net import Net, NetFunction
 from mdlprior.lists.network.predictor import NetworkPosterior, NetworkPredictor
+from mdlprior.lists.network.problem import NetworkProblem
 from mdlprior.lists.predictor import Estimator
 from mdlprior.messages import counted
 from mdlprior.results import points
@@ -44,23 +43,21 @@ class NetworkComponent(RegressionComponent):
     @property
     def report(self) -> SearchReport:
         """Only the pool was enumerated, and a greedy search gathered that."""
-        count = self.problem.data.pool.n_fits
-        return replace(
-            self.found.report, method="greedy", exact=False, map_is_proven=False, n_evaluated=count
-        )
+        report = replace(self.found.report, method="greedy", exact=False, map_is_proven=False)
+        return replace(report, n_evaluated=self.problem.pool.n_fits)
 
     @property
     def terms(self) -> Inclusion:
         return super().terms._replace(errors=math.nan)
 
     def sizes(self, models: Ints) -> dict[str, Ints]:
-        nets = (self.problem.data.pool.networks[i].net for i in models[:, 0])
+        nets = (self.problem.pool.fits[i].net for i in models[:, 0])
         sizes = np.array([(net.depth, net.n_units, net.n_connections) for net in nets]).T
         return dict(zip(self.size_names, sizes, strict=True), parameters=sizes[1] + sizes[2] + 1)
 
     def search_sentence(self) -> str:
-        pool = self.problem.data.pool
-        gaps = (pool.heights[0] - np.array(pool.heights)) / LN2
+        pool = self.problem.pool
+        gaps = (pool.restart_log_masses[0] - np.array(pool.restart_log_masses)) / LN2
         restarts, fits = counted(len(gaps), "restart"), counted(pool.n_fits, "fit")
         return (
             f"{restarts} grew and pruned networks in {fits}. Their spread, in bits above the best, "
@@ -86,13 +83,12 @@ class NetworkComponent(RegressionComponent):
         net, sigma = function
         names, weights = self._connection_names(net), self._weights(net)
         named, equation = coefficient_array(weights, names), _equation(net, names, weights)
-        predictor = NetworkPredictor(self.features, 1, np.ones(1), self.problem.data.inputs, [net])
-        return Estimator(
-            [predictor], sigma, Model(self.term_names(model), named, bits, equation, sigma)
-        )
+        predictor = NetworkPredictor(self.features, 1, np.ones(1), self.problem.inputs, [net])
+        described = Model(self.term_names(model), named, bits, equation, sigma)
+        return Estimator([predictor], sigma, described)
 
     def _node_names(self, net: Net) -> list[str]:
-        columns, squashed = self.features.column_names, self.problem.data.inputs.squashed
+        columns, squashed = self.features.column_names, self.problem.inputs.squashed
         firsts = np.searchsorted(net.layers, net.layers)
         hidden = [f"h{layer}.{unit - firsts[unit] + 1}" for unit, layer in enumerate(net.layers)]
         return ["bias", *columns, *(f"asinh({columns[j]})" for j in squashed), *hidden]
@@ -117,10 +113,9 @@ class NetworkComponent(RegressionComponent):
         (models, log_weights), temperature = self.found.best, self.problem.temperature
         if temperature == 1:
             return self.found.ensemble.thinned(_MOST_AVERAGED)
-        is_end = np.isin(models[:, 0], self.problem.data.pool.ends) | (
-            log_weights == log_weights[0]
-        )
-        shares = np.exp((log_weights - log_weights[0]) / temperature) * is_end
+        is_best = np.isin(models[:, 0], self.problem.pool.restart_bests)
+        is_best |= log_weights == log_weights[0]
+        shares = np.exp((log_weights - log_weights[0]) / temperature) * is_best
         is_kept = shares > _LEAST_SHARE
         return Ensemble(models[is_kept], shares[is_kept] / shares[is_kept].sum())
 
@@ -129,7 +124,7 @@ class NetworkComponent(RegressionComponent):
         return [*map(self.problem.function, self._averaged.models)]
 
     def average(self, share: float) -> NetworkPredictor:
-        inputs, nets = self.problem.data.inputs, [each.net for each in self._functions]
+        inputs, nets = self.problem.inputs, [each.net for each in self._functions]
         return NetworkPredictor(self.features, share, self._averaged.weights, inputs, nets)
 
     def mean_sigma(self) -> float:
@@ -139,12 +134,12 @@ class NetworkComponent(RegressionComponent):
         problem, (models, weights) = self.problem, self._averaged
         nets = [each.net for each in self._functions]
         sigmas = np.array([each.sigma or 0 for each in self._functions])
-        dofs = np.maximum(problem.n - np.array([len(net.kinds) for net in nets]), _FEWEST_DOF)
+        dofs = np.maximum(problem.n - np.array([net.n_weights for net in nets]), _FEWEST_DOF)
         return NetworkPosterior(
             self.features,
             share,
             weights,
-            problem.data.inputs,
+            problem.inputs,
             nets,
             models,
             stack([cast(Floats, problem.trained(i).root)[None] for i in models[:, 0].tolist()], 0),
@@ -162,7 +157,7 @@ class NetworkComponent(RegressionComponent):
 
     def grid_point(self, model: Ints) -> Estimator:
         grid = self.problem.grid(model)
-        indices, rest = np.split(grid.best, [len(grid.net.kinds)])
+        indices, rest = np.split(grid.best, [grid.net.n_weights])
         estimator = self._estimator(model, grid.decode(grid.best), math.nan)
         return as_grid_point(estimator, grid, indices, next(iter(rest.tolist()), None))
 
@@ -176,8 +171,8 @@ class NetworkComponent(RegressionComponent):
     ) -> Certificate:
         grid = self.problem.grid(model)
         net = grid.decode(grid.best).net
-        f = np.clip(self.problem.data.fitted(net, None).f - response.offset, *self.features.band)
-        constants = len(net.kinds) + 6 * len(net.used) + 4  # With those that scale x and f.
+        f = np.clip(self.problem.data.fitted(net).f - response.offset, *self.features.band)
+        constants = net.n_weights + 6 * len(net.used) + 4  # With those that scale x and f.
         bits += CONSTANT_BITS * constants
         return certify(self.loss, response, f + response.offset, bits, delta)
 

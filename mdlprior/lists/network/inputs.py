@@ -8,14 +8,14 @@ from mdlprior.data.variables import Variables
 from mdlprior.runtime.arrays import Flags, Floats, Ints, slices
 from mdlprior.runtime.vectors import new_array, whole_vectors
 
-_HEAVY_KURTOSIS = 6.0
-_GRAIN = 2.0**-22
-_SAMPLE = 2**14
+_HEAVY_KURTOSIS = 6.0  # That of Laplace's distribution, and twice the normal's.
+_RESOLUTION = 2.0**-22  # In sds: far above the rounding of a change of units, and below any signal.
+_SAMPLE = 2**14  # So many rows are enough to judge a column's tails.
 
 
-def snapped(values: Floats, grain: float) -> Floats:
+def rounded_to(values: Floats, step: float) -> Floats:
     """Training magnifies rounding, so it must see the same numbers whatever the user's units."""
-    return np.rint(values / grain) * grain
+    return np.rint(values / step) * step
 
 
 class Inputs(NamedTuple):
@@ -36,23 +36,16 @@ class Inputs(NamedTuple):
         rows = slice(0, design.n_rows, -(-design.n_rows // _SAMPLE))
         shares = weights[rows] / weights[rows].sum()
         x = plain(design, rows)[1:, : len(shares)]
-        heavy = [
-            j
-            for j in np.flatnonzero(np.square(x * x) @ shares > _HEAVY_KURTOSIS)
-            if len(np.unique(x[j])) > 8
-        ]
+        is_heavy = np.square(x * x) @ shares > _HEAVY_KURTOSIS
+        heavy = [j for j in np.flatnonzero(is_heavy) if len(np.unique(x[j])) > 8]
         squashes = np.empty((4, len(heavy), 1))
         for place, j in enumerate(heavy):
             middle = np.quantile(x[j], 0.5, weights=shares, method="inverted_cdf")
             gaps = np.abs(x[j] - middle)
             width = np.quantile(gaps, 0.4, weights=shares * (gaps > 1e-12), method="inverted_cdf")
             values = np.arcsinh((x[j] - middle) / width)
-            squashes[:, place, 0] = (
-                middle,
-                width,
-                shares @ values,
-                np.sqrt(np.cov(values, aweights=shares, bias=True)),
-            )
+            sd = np.sqrt(np.cov(values, aweights=shares, bias=True))
+            squashes[:, place, 0] = middle, width, shares @ values, sd
         return plain._replace(squashed=np.array(heavy, dtype=int), squashes=squashes)
 
     @property
@@ -63,21 +56,16 @@ class Inputs(NamedTuple):
     def __call__(self, design: Variables, rows: slice) -> Floats:
         """Over (input, row), led by a constant and padded to whole vectors."""
         numbers, size, shift = range(design.n_rows)[rows], len(self.means), np.zeros(len(self.kept))
-        x, shift[self.kept] = (
-            new_array(1 + len(self.columns), whole_vectors(len(numbers)), zeroed=True),
-            self.means,
-        )
+        shift[self.kept] = self.means
+        x = new_array(1 + len(self.columns), whole_vectors(len(numbers)), zeroed=True)
+        x[0] = 1
         for block in slices(len(numbers), max(2**17 // len(shift), 64)):
             some = numbers[block]
-            x[1 : 1 + size, block] = (
-                design.matrix(slice(some.start, some.stop, some.step), shift)[self.kept]
-                / self.sds[:, None]
-            )
+            centred = design.matrix(slice(some.start, some.stop, some.step), shift)
+            x[1 : 1 + size, block] = centred[self.kept] / self.sds[:, None]
         for row in x[1 : 1 + size]:
-            row[:] = snapped(row, _GRAIN)
+            row[:] = rounded_to(row, _RESOLUTION)
         middles, widths, means, sds = self.squashes
-        x[0], x[1 + size :] = (
-            1,
-            snapped((np.arcsinh((x[1 + self.squashed] - middles) / widths) - means) / sds, _GRAIN),
-        )
+        transformed = np.arcsinh((x[1 + self.squashed] - middles) / widths)
+        x[1 + size :] = rounded_to((transformed - means) / sds, _RESOLUTION)
         return x

@@ -12,7 +12,7 @@ from mdlprior.runtime.vectors import LANES, new_array
 
 # The kinds of connection. Each has a prior scale of its own, but for the output's intercept.
 BIAS, INWARD, BETWEEN, OUTWARD, DIRECT, INTERCEPT = range(6)
-_BLOCK = 16 * LANES
+_BLOCK = 16 * LANES  # Every node's values on so many rows stay in the cache.
 
 
 class Trace(NamedTuple):
@@ -58,6 +58,10 @@ class Net:
         """Without the biases."""
         return int(self.links[:, 1:].sum())
 
+    @property
+    def n_weights(self) -> int:
+        return len(self.kinds)
+
     @cached_property
     def edges(self) -> tuple[Ints, ...]:
         """The target and the source of each weight."""
@@ -78,9 +82,8 @@ class Net:
 
     def kinds_of(self, targets: Ints, sources: Ints) -> Ints:
         table = np.array([[BIAS, INWARD, BETWEEN], [INTERCEPT, DIRECT, OUTWARD]])
-        return table[
-            1 * (targets == self.n_units), 1 * (sources > 0) + (sources >= self.first_unit)
-        ]
+        is_output, is_unit = targets == self.n_units, sources >= self.first_unit
+        return table[1 * is_output, 1 * (sources > 0) + is_unit]
 
     @cached_property
     def allowed(self) -> Flags:
@@ -117,10 +120,8 @@ class Net:
 
     def jacobian(self, x: Floats, trace: Trace) -> Floats:
         """The output's derivatives, over (weight, row)."""
-        return (
-            np.vstack([x[self.used], trace.units])[self.wiring.sources]
-            * trace.deltas[self.edges[0]]
-        )
+        nodes = np.vstack([x[self.used], trace.units])
+        return nodes[self.wiring.sources] * trace.deltas[self.edges[0]]
 
     def __call__(self, x: Floats) -> Floats:
         output, weights = np.empty(x.shape[1]), self.weights
@@ -135,15 +136,11 @@ class Net:
         """One more unit, in the layer after its deepest source."""
         layer = self.layers[inward[self.first_unit :] != 0].max(initial=0) + 1
         row = int(np.searchsorted(self.layers, layer, "right"))
-        matrix = np.insert(np.insert(self.matrix, row, inward, 0), self.first_unit + row, 0, 1)
-        links = np.insert(
-            np.insert(self.links, row, inward != 0, 0), self.first_unit + row, False, 1
-        )
-        matrix[-1, self.first_unit + row], links[-1, self.first_unit + row], links[row, 0] = (
-            outward,
-            True,
-            True,
-        )
+        column = self.first_unit + row
+        matrix = np.insert(np.insert(self.matrix, row, inward, 0), column, 0, 1)
+        links = np.insert(np.insert(self.links, row, inward != 0, 0), column, False, 1)
+        matrix[-1, column] = outward
+        links[-1, column] = links[row, 0] = True
         return Net(matrix, links, np.insert(self.layers, row, layer), self.is_polynomial)
 
     def relinked(self, links: Flags, matrix: Floats | None = None) -> Net:
@@ -164,9 +161,8 @@ class Net:
         """With its i-th input moved to the place `inputs[i]`. Any further places stay unused."""
         gap = [self.first_unit] * (len(inputs) - self.first_unit)
         columns = np.append(np.argsort(inputs), len(inputs) + np.arange(self.n_units))
-        matrix, links = (
-            np.insert(each, gap, 0, 1)[:, columns] for each in (self.matrix, self.links)
-        )
+        matrix = np.insert(self.matrix, gap, 0, 1)[:, columns]
+        links = np.insert(self.links, gap, 0, 1)[:, columns]
         return Net(matrix, links, self.layers, self.is_polynomial)
 
     @cached_property
@@ -176,6 +172,13 @@ class Net:
         for row in self.links:
             names.append(tuple(sorted((names[i] for i in np.flatnonzero(row)), key=repr)))
         return tuple(sorted(names[self.first_unit :], key=repr))
+
+
+class NetFunction(NamedTuple):
+    """A network, with the distortion's σ if it has one."""
+
+    net: Net
+    sigma: float | None
 
 
 def activation(z: Floats, is_polynomial: bool) -> Floats:

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,25 +10,28 @@ from mdlprior.codes.grids import InterceptCode
 from mdlprior.criteria import Criterion
 from mdlprior.data.limits import check_cells
 from mdlprior.data.table import Table
+from mdlprior.data.terms import Terms
 from mdlprior.distortions.loss import Loss, Response
 from mdlprior.fitting.space import Space
 from mdlprior.lists.linear.subsets import Linear
 from mdlprior.lists.model_list import Design, ModelList, band_around
+from mdlprior.lists.network import problem as problems
 from mdlprior.lists.network.code import architecture_nats
 from mdlprior.lists.network.component import NetworkComponent
-from mdlprior.lists.network.fitting import problem as problems
-from mdlprior.lists.network.fitting.pool import Networks
-from mdlprior.lists.network.fitting.task import TrainingSet
 from mdlprior.lists.network.inputs import Inputs
-from mdlprior.lists.network.search.race import grow_networks
-from mdlprior.lists.network.terms import network_terms
+from mdlprior.lists.network.net import Net
+from mdlprior.lists.network.search.multistart import NetworkPool, grow_networks
+from mdlprior.lists.network.training_set import TrainingSet
 from mdlprior.lists.predictor import Features
-from mdlprior.messages import check_integer, check_option
+from mdlprior.lists.series.pool import generated_terms
+from mdlprior.messages import check_integer, check_option, counted
+from mdlprior.runtime.arrays import Ragged
 from mdlprior.search.options import Options
 from mdlprior.search.result import SearchResult
 
 # A search copies the inputs a few times, and holds the square matrix of their products.
 _MOST_CELLS, _MOST_COLUMNS = 3 * 10**8, 2000
+_MOST_UNITS = 64  # By default. It bounds the rounds of a restart, and so its time.
 
 
 @dataclass(frozen=True)
@@ -80,34 +82,33 @@ class Network(ModelList):
             return None
         response, sds = Response.of(table), reduction.norms / math.sqrt(reduction.n)
         inputs = Inputs.of(table.columns, linear.kept, reduction.means, sds, response.weights)
-        task = TrainingSet.of(inputs(table.columns, slice(None)), response, loss)
-        shape = self.max_units, self.max_layers, self.activation == "polynomial"
-        pool = grow_networks(task, *shape, options.request, options.is_greedy)
-        if not pool.networks:
+        data = TrainingSet.of(inputs(table.columns, slice(None)), response, loss)
+        shape = self.max_units or _MOST_UNITS, self.max_layers, self.activation == "polynomial"
+        pool = grow_networks(data, *shape, options.request, options.is_greedy)
+        if not pool.fits:
             return None
-        networks = Networks(loss, inputs, pool).piloted()
-        terms = network_terms([each.net for each in pool.networks], linear.terms, inputs)
-        if pool.task.is_scale:
+        best = data.fitted(pool.fits[0].net)
+        terms = _terms([fit.net for fit in pool.fits], linear.terms, inputs)
+        if data.is_scale:
             band = band_around(response.values - response.offset, 0)
         else:
-            band = band_around(networks.values, 2 * pool.task.guess.unit)
-        return NetworkDesign(terms, linear.kept, table.encoder, networks.loss, networks, band)
+            band = band_around(best.f - response.offset, 2 * data.guess.unit)
+        loss = loss.piloted(best)
+        return NetworkDesign(terms, linear.kept, table.encoder, loss, inputs, pool, band)
 
 
 @dataclass(frozen=True)
 class NetworkDesign(Design):
-    networks: Networks
+    inputs: Inputs
+    pool: NetworkPool
     band: tuple[float, float]
 
     @property
     def input_names(self) -> list[str]:
         return []  # They are among those of the linear models.
 
-    def under(self, loss: Loss) -> Self:
-        return replace(self, loss=loss, networks=replace(self.networks, loss=loss))
-
     def space(self, criterion: Criterion) -> Space:
-        fits = self.networks.pool.networks
+        fits = self.pool.fits
         costs = np.array([architecture_nats(each.net) - each.log_copies for each in fits])
         costs = costs if criterion.codes_models else np.full(len(fits), math.log(len(fits)))
         return Space.of_singles(self.terms.columns, self.terms.inputs, costs, is_whole=False)
@@ -120,9 +121,25 @@ class NetworkDesign(Design):
             best_point=problems.RootNetworkProblem,
             penalised=problems.PenalisedNetworkProblem,
         )
-        return kind(space, self.networks, criterion, code)
+        return kind(space, self.loss, self.inputs, self.pool, criterion, code)
 
     def component(self, found: SearchResult) -> NetworkComponent:
         terms, units = self.terms, (self.kept, found.problem.scales, self.band)
         features = Features(self.encoder, terms.names, terms.column_names, *units)
         return NetworkComponent(found, terms, features, self.loss, Network.family)
+
+
+def _terms(nets: list[Net], linear: Terms, inputs: Inputs) -> Terms:
+    """Each network is a term, whose columns are those of its direct path."""
+    count, owners = len(inputs.means), np.zeros(len(inputs.means), dtype=int)
+    owners[linear.columns.items] = linear.columns.owners
+    used = (linear.inputs.take(owners[inputs.columns[net.used[1:] - 1]]).items for net in nets)
+    columns = Ragged.of(np.flatnonzero(net.links[-1, 1 : 1 + count]) for net in nets)
+    return generated_terms(linear, [*map(_name, nets)], columns, Ragged.of(map(np.unique, used)))
+
+
+def _name(net: Net) -> str:
+    """Such as 'network 5-6-1, 19 connections': its inputs, each layer's units, and its output."""
+    widths = "-".join(map(str, [len(net.used) - 1, *np.bincount(net.layers)[1:], 1]))
+    kind = "polynomial network" if net.is_polynomial else "network"
+    return f"{kind} {widths}, {counted(net.n_connections, 'connection')}"

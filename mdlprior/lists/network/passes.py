@@ -47,10 +47,8 @@ def forward(
             elif unit < n_units:
                 odds = exp(0.0 - abs(z))
                 inverse = 1.0 / (odds + 1.0)
-                value, slope = (
-                    where(z > 0.0, 1.0 - odds, odds - 1.0) * inverse,
-                    odds * inverse * inverse * 2.0,
-                )
+                value = where(z > 0.0, 1.0 - odds, odds - 1.0) * inverse
+                slope = odds * inverse * inverse * 2.0
             store(values, (n_inputs + unit) * stride + b, value)
             store(slopes, unit * stride + b, slope)
 

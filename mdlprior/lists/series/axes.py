@@ -8,6 +8,8 @@ import numpy as np
 from mdlprior.data.columns import Levels
 from mdlprior.runtime.arrays import Floats
 
+# So few rows at an end cannot pin a curve across a gap of this share of the range. Bridging more
+# gaps would straighten curves that the rows do support.
 _OUTER_ROWS, _WIDE = 6, 0.06
 _FAR_OUT = 3.0  # A row is far out beyond a gap of so many times the range of the others.
 
@@ -43,22 +45,18 @@ class Axis:
     def fences(self) -> tuple[float, float]:
         """The range without its few far-out rows, if it has any."""
         values, few = self.values, min(max(len(self.values) // 50, 2), len(self.values) // 5)
-        inner = values[few : len(values) - few]
-        is_far = np.diff(values[-few - 1 :]) > _FAR_OUT * (
-            values[len(values) - few - 1 : -1] - inner[0]
-        )
-        high = values[len(values) - few - 1 + is_far.argmax()] if is_far.any() else values[-1]
-        is_far = np.diff(values[: few + 1]) > _FAR_OUT * (inner[-1] - values[1 : few + 1])
+        last, steps = len(values) - few - 1, np.diff(values)
+        is_far = steps[last:] > _FAR_OUT * (values[last:-1] - values[few])
+        high = values[last + is_far.argmax()] if is_far.any() else values[-1]
+        is_far = steps[:few] > _FAR_OUT * (values[last] - values[1 : few + 1])
         low = values[few - is_far[::-1].argmax()] if is_far.any() else values[0]
         return float(low), float(high)
 
     @cached_property
     def gaps(self) -> Floats:
         """The ends of the wide gaps among the few outermost rows, where nothing pins a curve."""
-        within = np.cumsum(self.counts)[:-1]
-        is_outer = np.minimum(within, self.counts.sum() - within) <= max(
-            _OUTER_ROWS, self.counts.sum() / 50
-        )
+        below, total = np.cumsum(self.counts)[:-1], self.counts.sum()
+        is_outer = np.minimum(below, total - below) <= max(_OUTER_ROWS, total / 50)
         is_outer &= np.minimum(self.counts[:-1], self.counts[1:]) < _OUTER_ROWS / 2
         places = np.flatnonzero(is_outer & (np.diff(self.values) > _WIDE * np.ptp(self.fences)))
         return np.column_stack([self.values[places], self.values[places + 1]])

@@ -1,7 +1,7 @@
 """All the terms that a list may use, and the code for sets of them. It is never built whole."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 
@@ -38,7 +38,7 @@ class Dictionary:
         return -np.log(self.factors["mass"])
 
     @cached_property
-    def rarities(self) -> Floats:
+    def inverse_masses(self) -> Floats:
         return (1 / self.factors["mass"]).astype(np.float32)
 
     @cached_property
@@ -75,9 +75,8 @@ class Dictionary:
     @cached_property
     def linear(self) -> Ints:
         """The terms that a linear model would have."""
-        terms = np.flatnonzero(np.isin(self.factors["kind"], [factors.LINEAR, factors.LEVEL]))[
-            :, None
-        ]
+        is_linear = np.isin(self.factors["kind"], [factors.LINEAR, factors.LEVEL])
+        terms = np.flatnonzero(is_linear)[:, None]
         return terms[self.admits(terms)]
 
     @cached_property
@@ -104,9 +103,8 @@ class Dictionary:
         """The distinct terms with their ancestors, simplest first."""
         given = {*as_tuples(terms)}
         terms = as_terms(sorted(given.union(*map(self.ancestors, given))))
-        return terms[
-            np.lexsort([self.field("degree", terms).sum(axis=1), (terms != PAD).sum(axis=1)])
-        ]
+        degrees = self.field("degree", terms).sum(axis=1)
+        return terms[np.lexsort([degrees, (terms != PAD).sum(axis=1)])]
 
     def space(self, terms: Ints, inputs: Ragged | None = None) -> Space:
         """The models within a pool of arranged terms, under the code for the whole list."""
@@ -116,23 +114,14 @@ class Dictionary:
             for term in places
         )
         count, is_whole = len(terms), self.whole is not None
-        n_models = (
-            count_models(parents, log_counts(parents, np.zeros(count), count))
-            if is_whole
-            else 2**count
-        )
-        return Space(
-            Ragged.runs(np.ones(count, dtype=int)),
-            parents,
-            inputs or Ragged.runs(np.zeros(count, dtype=int)),
-            np.zeros(count, dtype=bool),
-            np.ones(count, dtype=bool),
-            self.size_costs(count),
-            self.costs(terms),
-            n_models,
-            is_whole=is_whole,
-            is_redundant=True,
-        )
+        n_models = 2**count
+        if is_whole:
+            n_models = count_models(parents, log_counts(parents, np.zeros(count), count))
+        columns, free = Ragged.runs(np.ones(count, dtype=int)), np.ones(count, dtype=bool)
+        inputs = inputs or Ragged.runs(np.zeros(count, dtype=int))
+        costs = self.size_costs(count), self.costs(terms)
+        space = Space(columns, parents, inputs, ~free, free, *costs, n_models)
+        return replace(space, is_whole=is_whole, is_redundant=True)
 
 
 class Hierarchy(Dictionary):
@@ -157,12 +146,10 @@ class Hierarchy(Dictionary):
     def costs(self, terms: Ints) -> Floats:
         orders, count = np.maximum((terms != PAD).sum(axis=1), 1), max(len(self.linear), 1)
         is_multilinear = self.field("degree", terms).max(axis=1, initial=0) <= 1
-        widening = (
-            (count - orders) / (orders + 1) * math.log1p(1 / count) * (orders < self.most_order)
-        )
-        return orders * np.log1p(1 / orders) + np.where(
-            is_multilinear, math.log(count) + widening, np.log(orders)
-        )
+        widening = (count - orders) / (orders + 1) * math.log1p(1 / count)
+        widening *= orders < self.most_order
+        entering = np.where(is_multilinear, math.log(count) + widening, np.log(orders))
+        return orders * np.log1p(1 / orders) + entering
 
     def size_costs(self, most: int) -> Floats:
         count = max(len(self.linear), 1)

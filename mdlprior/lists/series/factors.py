@@ -4,9 +4,10 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mdlprior.lists.series.axes import Axis
-from mdlprior.runtime.arrays import PAD, Floats, Ints, renumbered
+from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints, renumbered
 from mdlprior.runtime.jit import inlined, kernel
 
 LINEAR, LEGENDRE, HINGE, RAMP, COSINE, SINE, LEVEL, OTHER_LEVELS = range(8)
@@ -17,12 +18,13 @@ FACTOR = np.dtype(
     [(name, np.int64) for name in ("axis", "kind", "degree")]
     + [(name, float) for name in ("centre", "scale", "low", "high", "size", "mass")]
 )
-Factors = Any
-_BLOCK = 256
+Factors = NDArray[Any]
+_BLOCK = 256  # Every factor's values on so many rows stay in the cache.
+# Taylor's series, to the power that is exact in double precision within a quarter turn of 0.
 _SINE_SERIES = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(10, -1, -1))
 
 
-def table(kind: Any, ends: tuple[float, float], **fields: Any) -> Factors:
+def table(kind: Any, ends: tuple[Any, Any], **fields: Any) -> Factors:
     """Rows from fields that broadcast."""
     fields = {"degree": 1, "scale": 1, "size": 1, "low": ends[0], "high": ends[1]} | fields
     columns = np.broadcast_arrays(np.atleast_1d(kind), *fields.values())
@@ -33,14 +35,13 @@ def table(kind: Any, ends: tuple[float, float], **fields: Any) -> Factors:
 
 
 def powers(axis: Axis, masses: Floats, ends: tuple[float, float]) -> Factors:
-    """x less its centre, within these ends, then Legendre polynomials within the fences."""
+    """x less its centre, within these ends, then Legendre polynomials over the inliers' range."""
     (low, high), masses = axis.fences, masses[: len(axis.values) - 1]
     half = (high - low) / 2
     first = table(LINEAR, ends, centre=axis.centre, scale=1 / half, size=half, mass=masses[0])
-    degrees = np.arange(2, len(masses) + 1)
-    rest = table(
-        LEGENDRE, (low, high), degree=degrees, centre=low + half, scale=1 / half, mass=masses[1:]
-    )
+    degrees, middle = np.arange(2, len(masses) + 1), low + half
+    rest = table(LEGENDRE, (low, high), degree=degrees, centre=middle, scale=1 / half)
+    rest["mass"] = masses[1:]
     return np.append(first, rest)
 
 
@@ -56,7 +57,7 @@ def indicators(axis: Axis, with_complements: bool) -> Factors:
     return table(kinds, axis.ends, centre=axis.values, mass=1)
 
 
-def is_complement(factors: Factors) -> Any:
+def is_complement(factors: Factors) -> Flags:
     """Alone, such a factor would only repeat another."""
     return (factors["kind"] == OTHER_LEVELS) | (factors["kind"] == LINEAR) & (factors["scale"] < 0)
 
@@ -97,10 +98,8 @@ def _multiply(factors: Factors, terms: Ints, x: Floats, work: Floats, out: Float
 
 @inlined
 def _evaluate(factor: Factors, x: Floats, rows: Any, out: Floats, t: Floats, last: Floats) -> None:
-    kind = factor["kind"]
-    degree = factor["degree"]
-    centre = factor["centre"]
-    scale = factor["scale"]
+    kind, degree = factor["kind"], factor["degree"]
+    centre, scale = factor["centre"], factor["scale"]
     low, high = factor["low"], factor["high"]
     for i in rows:
         out[i] = t[i] = (min(max(x[i], low), high) - centre) * scale

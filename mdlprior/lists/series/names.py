@@ -20,9 +20,8 @@ def _number(value: float, axis: Axis) -> str:
 
 
 def _less(name: str, value: str) -> str:
-    return (
-        name if float(value) == 0 else f"{name}{'+' if value[0] == '-' else '-'}{value.lstrip('-')}"
-    )
+    sign = "+" if value[0] == "-" else "-"
+    return name if float(value) == 0 else f"{name}{sign}{value.lstrip('-')}"
 
 
 def _raised(text: str, degree: int) -> str:
@@ -30,7 +29,7 @@ def _raised(text: str, degree: int) -> str:
 
 
 def is_clipped(factor: Factors, axis: Axis) -> bool:
-    """Whether it holds some of the training rows at a fence."""
+    """Whether it holds far-out training rows at an end of the others' range."""
     ends = factor["low"], factor["high"]
     return factor["kind"] != kinds.RAMP and axis.ends != ends == axis.fences
 
@@ -48,18 +47,12 @@ def factor_name(factor: Factors, axis: Axis, is_alone: bool) -> str:
         return f"{name}[T.{axis.levels[0]}]" if len(axis.levels) == 2 else f"{name}[not {level}]"
     if kind == kinds.LEGENDRE:
         return f"P{degree}({name})"
-    centre = _number(factor["centre"], axis)
+    centre = _number(float(factor["centre"]), axis)
     if kind == kinds.RAMP:
-        return f"ramp({name}, {centre}, {_number(factor['high'], axis)})"
+        return f"ramp({name}, {centre}, {_number(float(factor['high']), axis)})"
     gap = _less(name, centre) if factor["scale"] > 0 else f"{centre}-{name}"
     if kind == kinds.HINGE:
-        return (
-            _raised(f"h({gap})", degree)
-            if degree
-            else f"({name}>{centre})"
-            if factor["scale"] > 0
-            else f"({name}<{centre})"
-        )
+        return _raised(f"h({gap})", degree) if degree else f"({name}>{centre})"
     gap = name if gap == name or (is_alone and kind == kinds.LINEAR) else f"({gap})"
     if kind == kinds.LINEAR:
         return gap

@@ -1,6 +1,6 @@
 """The terms of a dictionary that a selection keeps in play, as the columns of a design."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,13 +11,21 @@ from mdlprior.lists.series import factors as kinds
 from mdlprior.lists.series.basis import SeriesBasis
 from mdlprior.lists.series.dictionary import Dictionary, as_tuples
 from mdlprior.lists.series.names import factor_name, is_clipped, monomials
-from mdlprior.runtime.arrays import PAD, Ints, Ragged, renumbered
+from mdlprior.runtime.arrays import PAD, Flags, Ints, Ragged, lookup, renumbered, tidy
 
 
 @dataclass(frozen=True)
 class Pool:
     dictionary: Dictionary
     terms: Ints
+    models: Ints = field(default_factory=lambda: np.empty((0, 0), dtype=int))
+    """The best and the last model of each growth, if there was any, as rows of these terms."""
+
+    def keeping(self, kept: Flags) -> Pool:
+        if kept.all():
+            return self
+        places = np.where(kept, np.cumsum(kept) - 1, PAD)
+        return Pool(self.dictionary, self.terms[kept], tidy(lookup(places, self.models, PAD)))
 
     @cached_property
     def basis(self) -> SeriesBasis:
@@ -38,19 +46,10 @@ class Pool:
             is_whole_factor = len(term) == 1 and len(own[0][1].levels or "") == 2
             names.append(own[0][1].name if is_whole_factor else column_names[-1])
             used.append({each for f in term for each in table.variable_inputs[factors["axis"][f]]})
-        inputs = Ragged.of(map(sorted, used))
-        is_used = np.bincount(inputs.items, minlength=len(table.terms.input_names)) > 0
-        nothing = Ragged.runs(np.zeros(len(names), dtype=int))
-        terms = Terms(
-            distinct(names),
-            distinct(column_names),
-            [name for name, stays in zip(table.terms.input_names, is_used, strict=True) if stays],
-            Ragged.runs(np.ones(len(names), dtype=int)),
-            nothing,
-            nothing,
-            inputs.among(is_used),
-            tuple(axis.name for axis in axes if axis.is_constant),
-        )
+        columns = Ragged.runs(np.ones(len(names), dtype=int))
+        terms = generated_terms(table.terms, names, columns, Ragged.of(map(sorted, used)))
+        constants = tuple(axis.name for axis in axes if axis.is_constant)
+        terms = replace(terms, column_names=_distinct(column_names), left_out=constants)
         return replace(table, columns=self.basis(table.columns), terms=terms)
 
     def n_constants(self, terms: Ints) -> int:
@@ -75,7 +74,16 @@ class Pool:
         return monomials(self.dictionary.factors[term[term != PAD]], self.dictionary.axes)
 
 
-def distinct(names: list[str]) -> list[str]:
+def generated_terms(given: Terms, names: list[str], columns: Ragged, inputs: Ragged) -> Terms:
+    """A list's own terms in place of the given ones, with only the inputs that they use."""
+    is_used = np.bincount(inputs.items, minlength=len(given.input_names)) > 0
+    used = [given.input_names[j] for j in np.flatnonzero(is_used)]
+    nothing = Ragged.runs(np.zeros(len(names), dtype=int))
+    terms = replace(given, input_names=used, inputs=inputs.among(is_used), columns=columns)
+    return replace(terms, names=_distinct(names), borrowed=nothing, parents=nothing)
+
+
+def _distinct(names: list[str]) -> list[str]:
     """Two knots, or two networks, may print alike."""
     seen: dict[str, None] = {}
     for name in names:

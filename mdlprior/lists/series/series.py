@@ -23,7 +23,7 @@ from mdlprior.lists.series.axes import Axis
 from mdlprior.lists.series.basis import SeriesBasis
 from mdlprior.lists.series.dictionary import Dictionary, Hierarchy
 from mdlprior.lists.series.factors import FACTOR, Factors
-from mdlprior.lists.series.growth import MOST_TERMS, Grown, grow
+from mdlprior.lists.series.growth import MOST_TERMS, grow
 from mdlprior.lists.series.pool import Pool
 from mdlprior.messages import check_integer
 from mdlprior.risk.certificate import CONSTANT_BITS
@@ -64,11 +64,10 @@ class Series(ModelList):
                     f"{axis.name!r} has a range of {np.ptp(axis.values):.3g}, whose powers a "
                     f"series cannot hold. The limits are {1 / _MOST_SCALE:g} and {_MOST_SCALE:g}."
                 )
-            rows = (
-                factors.indicators(axis, not self.hierarchical)
-                if axis.is_discrete
-                else self.factors(axis, n, len(axes))
-            )
+            if axis.is_discrete:
+                rows = factors.indicators(axis, not self.hierarchical)
+            else:
+                rows = self.factors(axis, n, len(axes))
             rows["axis"], rows["mass"] = j, rows["mass"] / rows["mass"].sum()
             tables.append(rows)
         order = min(self.max_interaction or max(round(math.log(n) / 2), 2), len(tables) - 1)
@@ -83,35 +82,35 @@ class Series(ModelList):
         axes = [Axis.of(name, x, table.weights, variables.levels.get(name)) for name, x in columns]
         dictionary = self.dictionary(axes, table.n)
         if dictionary.whole is None:
-            drifts = options.criterion(table.n, has_root=loss.uses_root).uses_root
-            check_endless(options.search_name, options.sums_grid, drifts)
-        grown = grow(dictionary, table, loss, options.request, options.is_greedy)
-        basis = grown.pool.basis.held_to(np.reshape(variables.values, (-1, variables.n_rows)))
-        table = replace(grown.pool.table(table), columns=basis(variables))
+            uses_root = options.criterion(table.n, has_root=loss.uses_root).uses_root
+            check_endless(options.search_name, options.sums_grid, uses_root)
+        pool = grow(dictionary, table, loss, options.request, options.is_greedy)
+        basis = pool.basis.held_to(np.reshape(variables.values, (-1, variables.n_rows)))
+        table = replace(pool.table(table), columns=basis(variables))
         reduction = reduced(table, loss, options.request.workers)
         kept = reduction.norms > 0
         terms = replace(table.terms.keeping(kept), left_out=table.terms.left_out)
-        grown, reduction, regression = grown.keeping(kept), reduction.keeping(kept), None
+        pool, reduction, regression = pool.keeping(kept), reduction.keeping(kept), None
         if loss.is_least_squares:
             band = band_around(table.response - (0 if table.offset is None else table.offset), 0)
         else:
-            if len(grown.models):
-                pilot = grown.models[0][grown.models[0] != PAD]
+            if len(pool.models):
+                pilot = pool.models[0][pool.models[0] != PAD]
                 pilot = pilot[independent(reduction.columns[pilot])]
             else:
-                pilot = pilot_columns(dictionary.space(grown.pool.terms), reduction)
+                pilot = pilot_columns(dictionary.space(pool.terms), reduction)
             regression = Regression.of(table, kept, reduction, loss, pilot, is_narrow=True)
             f, loss = regression.rows.predictor(pilot, regression.reference[1]), regression.loss
             band = band_around(f - regression.rows.response.offset, 2 * regression.flat.unit)
         shared = terms, kept, table.encoder, loss, reduction, regression
-        return SeriesDesign(*shared, self.family, inputs, grown, basis, band)
+        return SeriesDesign(*shared, self.family, inputs, pool, basis, band)
 
 
 @dataclass(frozen=True)
 class SeriesDesign(LinearDesign):
     family: str
     all_inputs: list[str]
-    grown: Grown
+    pool: Pool
     basis: SeriesBasis
     band: tuple[float, float]
 
@@ -121,11 +120,10 @@ class SeriesDesign(LinearDesign):
 
     @property
     def starts(self) -> Ints | None:
-        return self.grown.models if len(self.grown.models) else None
+        return self.pool.models if len(self.pool.models) else None
 
     def space(self, criterion: Criterion) -> Space:
-        pool = self.grown.pool
-        space = pool.dictionary.space(pool.terms, self.terms.inputs)
+        space = self.pool.dictionary.space(self.pool.terms, self.terms.inputs)
         if criterion.codes_models:
             return space
         by_size = np.full(space.n_terms + 1, math.log(space.n_models))
@@ -139,7 +137,7 @@ class SeriesDesign(LinearDesign):
         terms = self.terms
         units = self.kept, found.problem.scales, self.band, self.basis
         features = Features(self.encoder, terms.names, terms.column_names, *units)
-        own = self.loss, self.family, self.reduction, self.rows, self.grown.pool
+        own = self.loss, self.family, self.reduction, self.rows, self.pool
         return SeriesComponent(found, terms, features, *own)
 
 

@@ -10,14 +10,17 @@ from mdlprior.lists.series.axes import Axis
 from mdlprior.lists.series.factors import Factors
 from mdlprior.lists.series.series import Series
 from mdlprior.messages import check_integer
+from mdlprior.runtime.arrays import Floats
 
-MOST_DEGREE = 5
+MOST_DEGREE = 5  # Higher truncated powers are too alike to tell apart.
+# The masses are a prior, so any would give a valid code. These favour lines and low degrees, and
+# leave about a quarter for the powers that have no knot.
 _DEGREE_MASSES = {0: 0.1, 1: 0.45, 2: 0.3, 3: 0.15}
-_KNOT_FREE_MASSES = np.array([0.16, 0.05, 0.02, 0.01, 0.01])
+_KNOT_FREE_MASSES = 1.6 * np.array([0.16, 0.05, 0.02, 0.01, 0.01])
 _RAMP_SHARE = 0.3
-_DEPTH_RATIO = 0.6
-_ROWS_PER_KNOT = 4
-_MOST_KNOTS = 2**15  # In all the variables together.
+_DEPTH_RATIO = 0.6  # The mass of each halving's knots together, over that of the halving before.
+_ROWS_PER_KNOT = 4  # A term must rest on so many rows, so closer knots would add little.
+_MOST_KNOTS = 2**15  # In all the variables together, since each round draws among all the factors.
 
 
 @dataclass(frozen=True)
@@ -45,33 +48,22 @@ class Spline(Series):
 
     def factors(self, axis: Axis, n: float, n_axes: int) -> Factors:
         by_degree = _DEGREE_MASSES if self.degree is None else {self.degree: 1.0}
-        depth = int(
-            np.clip(math.log2(min(n / _ROWS_PER_KNOT, max(_MOST_KNOTS / n_axes, 8))), 1, 10)
-        )
+        n_knots = min(n / _ROWS_PER_KNOT, max(_MOST_KNOTS / n_axes, 8))
+        depth = int(np.clip(math.log2(n_knots), 1, 10))
         ranks = np.arange(1, 2**depth)
         halves = ranks & -ranks  # A knot halves an interval of ranks that reaches so far each way.
         masses = (_DEPTH_RATIO / 2) ** np.log2(2**depth / halves)
         places = axis.at_ranks(np.arange(2**depth + 1) / 2**depth)
         parts = [_hinges(axis, places[ranks], masses / masses.sum(), by_degree)]
         if 1 in by_degree:
-            parts.append(
-                _ramps(
-                    axis,
-                    places[ranks - halves],
-                    places[ranks + halves],
-                    _RAMP_SHARE * masses / masses.sum(),
-                )
-            )
+            lows, highs = places[ranks - halves], places[ranks + halves]
+            parts.append(_ramps(axis, lows, highs, _RAMP_SHARE * masses / masses.sum()))
         if max(by_degree):
-            parts.insert(
-                0, factors.powers(axis, _KNOT_FREE_MASSES[: max(by_degree)] * 1.6, axis.ends)
-            )
+            parts.insert(0, factors.powers(axis, _KNOT_FREE_MASSES[: max(by_degree)], axis.ends))
         return np.concatenate(parts)
 
 
-def _hinges(
-    axis: Axis, knots: np.ndarray, masses: np.ndarray, by_degree: dict[int, float]
-) -> Factors:
+def _hinges(axis: Axis, knots: Floats, masses: Floats, by_degree: dict[int, float]) -> Factors:
     """Each side of each knot, to each degree. Tied knots pool their masses."""
     (low, high), (knots, places) = axis.ends, np.unique(knots, return_inverse=True)
     knots, masses = knots[:, None, None], np.bincount(places, masses)[:, None, None]
@@ -90,16 +82,9 @@ def _hinges(
     return rows[np.where(rows["degree"] > 0, is_inside, rows["scale"] > 0)]
 
 
-def _ramps(axis: Axis, lows: np.ndarray, highs: np.ndarray, masses: np.ndarray) -> Factors:
+def _ramps(axis: Axis, lows: Floats, highs: Floats, masses: Floats) -> Factors:
     """Lines between two knots, which are flat on both sides."""
     is_inner = (axis.ends[0] < lows) & (lows < highs) & (highs < axis.ends[1])
     lows, highs, masses = lows[is_inner], highs[is_inner], masses[is_inner]
-    return factors.table(
-        factors.RAMP,
-        axis.ends,
-        centre=lows,
-        low=lows,
-        high=highs,
-        scale=1 / (highs - lows),
-        mass=masses,
-    )
+    scales = 1 / (highs - lows)
+    return factors.table(factors.RAMP, (lows, highs), centre=lows, scale=scales, mass=masses)

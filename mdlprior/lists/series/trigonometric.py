@@ -14,10 +14,11 @@ from mdlprior.lists.series.series import Series
 from mdlprior.messages import check_between, suggestion
 
 _WAVES = np.array([factors.SINE, factors.COSINE])
+# The masses are a prior, so any would give a valid code. These favour round frequencies.
 _FRACTION_MASSES = np.array([0.6, 0.15, 0.1, 0.08, 0.07])  # Of wholes, halves, quarters, …
-_TREND_MASSES = np.array([0.2, 0.05])
-_MOST_CYCLES = 2048
-_MOST_FREQUENCIES = 2**17  # In all the variables together.
+_TREND_MASSES = np.array([0.2, 0.05])  # Of a line and a parabola.
+# In one variable, and in all together. More would slow each round, which draws among them all.
+_MOST_CYCLES, _MOST_FREQUENCIES = 2048, 2**17
 
 
 @dataclass(frozen=True)
@@ -57,35 +58,22 @@ class Trigonometric(Series):
         return super().dictionary(axes, n)
 
     def factors(self, axis: Axis, n: float, n_axes: int) -> Factors:
-        most = min(
-            self.max_frequency or min(math.ceil(n / 4), _MOST_CYCLES), max(len(axis.values) // 2, 1)
-        )
+        most = self.max_frequency or min(math.ceil(n / 4), _MOST_CYCLES)
+        most = min(most, max(len(axis.values) // 2, 1))
         period = self.period.get(axis.name) if isinstance(self.period, Mapping) else self.period
         if period is not None:
             cycles = np.arange(1, most + 1)[:, None]
             scales, masses = 2 * math.pi * cycles / period, 1 / (cycles * (cycles + 1))
             return factors.table(_WAVES, (-math.inf, math.inf), centre=0, scale=scales, mass=masses)
         # Whole numbers of half cycles over the range form a basis that need not be periodic.
-        depth = int(
-            np.clip(
-                math.log2(_MOST_FREQUENCIES / (2 * most * n_axes)), 0, len(_FRACTION_MASSES) - 1
-            )
-        )
+        room = _MOST_FREQUENCIES / (2 * most * n_axes)
+        depth = int(np.clip(math.log2(room), 0, len(_FRACTION_MASSES) - 1))
         steps = np.arange(2**depth, 2 * most * 2**depth + 1)[:, None]
         halves = steps / 2**depth
-        levels = depth - np.log2(np.minimum(steps & -steps, 2**depth)).astype(int)
-        masses = (
-            _FRACTION_MASSES[levels]
-            / 2.0 ** np.maximum(levels - 1, 0)
-            / (halves * (halves + 1))
-            / 2
-        )
+        halvings = depth - np.log2(np.minimum(steps & -steps, 2**depth)).astype(int)
+        shares = _FRACTION_MASSES[halvings] / 2.0 ** np.maximum(halvings - 1, 0)
+        masses = shares / (halves * (halves + 1)) / 2
         low, high = axis.fences
-        waves = factors.table(
-            _WAVES,
-            (low, high),
-            centre=(low + high) / 2,
-            scale=math.pi * halves / (high - low),
-            mass=masses,
-        )
+        middle, scales = (low + high) / 2, math.pi * halves / (high - low)
+        waves = factors.table(_WAVES, (low, high), centre=middle, scale=scales, mass=masses)
         return np.append(factors.powers(axis, _TREND_MASSES, axis.ends), waves)

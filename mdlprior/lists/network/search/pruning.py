@@ -5,18 +5,18 @@ import math
 import numpy as np
 
 from mdlprior.lists.network.code import choices, set_nats
-from mdlprior.lists.network.fitting.training import Trained
 from mdlprior.lists.network.net import BIAS, INTERCEPT, Net
+from mdlprior.lists.network.training import NetFit
 
 
-def pruned(trained: Trained, most: int) -> tuple[Net, int]:
+def pruned(fit: NetFit, most: int) -> tuple[Net, int]:
     """Less up to so many connections whose code outweighs their gain, and how many went.
 
     As each goes, the other weights move to make up for it, as the loss's quadratic says.
     """
-    assert trained.root is not None
-    net, covariance = trained.net, trained.root.T @ trained.root
-    (targets, sources), weights, sds = net.edges, net.weights, trained.sds[net.kinds]
+    assert fit.root is not None
+    net, covariance = fit.net, fit.root.T @ fit.root
+    (targets, sources), weights, sds = net.edges, net.weights, fit.sds[net.kinds]
     sizes, counts = (each.tolist() for each in choices(net))
     uses = np.bincount(sources, minlength=net.links.shape[1])
     is_input, is_open = sources < net.first_unit, (net.kinds != BIAS) & (net.kinds != INTERCEPT)
@@ -29,11 +29,8 @@ def pruned(trained: Trained, most: int) -> tuple[Net, int]:
         gains = np.log(sds) - (np.log(variances) + weights**2 / variances) / 2 + savings[targets]
         gains += (uses[sources] == 1) * is_input * last_use
         # A unit's last connection on either side goes only with the unit.
-        is_spare = (
-            is_open
-            & (is_input | (uses[sources] > 1))
-            & ((np.array(counts) > 1)[targets] | (targets == net.n_units))
-        )
+        has_other_source = (np.array(counts) > 1)[targets] | (targets == net.n_units)
+        is_spare = is_open & (is_input | (uses[sources] > 1)) & has_other_source
         e = int(np.where(is_spare, gains, -np.inf).argmax())
         if not (is_spare[e] and gains[e] > 0):
             break
@@ -53,14 +50,14 @@ def _saving(size: int, count: int) -> float:
     return max(nats[count] - nats[count - 1], -0.5) if count > 0 else -math.inf
 
 
-def without_unit(trained: Trained, unit: int) -> Net:
+def without_unit(fit: NetFit, unit: int) -> Net:
     """The other connections into each of its targets take over what they can."""
-    assert trained.hessian is not None
-    net, links = trained.net, trained.net.links.copy()
+    assert fit.hessian is not None
+    net, links = fit.net, fit.net.links.copy()
     weights, starts = net.weights, net.wiring.starts
     for e in np.flatnonzero(net.edges[1] == net.first_unit + unit):
         own = slice(starts[net.edges[0][e]], starts[net.edges[0][e] + 1])
-        along = np.linalg.inv(trained.hessian[own, own])[e - own.start]
+        along = np.linalg.inv(fit.hessian[own, own])[e - own.start]
         weights[own] -= along * weights[e] / along[e - own.start]
     links[:, net.first_unit + unit] = False
     return net.relinked(links, net.at(weights).matrix)

@@ -5,17 +5,17 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from mdlprior.lists.network.fitting.task import TrainingSet
-from mdlprior.lists.network.fitting.training import Trained, train
 from mdlprior.lists.network.net import Net
 from mdlprior.lists.network.search.proposals import Proposals
 from mdlprior.lists.network.search.pruning import pruned, without_unit
+from mdlprior.lists.network.training import NetFit, train
+from mdlprior.lists.network.training_set import TrainingSet
 
-_STEPS, _TOLERANCE = 30, 0.1
-_PATIENCE = 3
-_GAIN, _CLEAR = 1.0, 20.0
-_MOST_WEIGHTS = 600
-_SETTLINGS = 8
+_STEPS, _TOLERANCE = 30, 0.1  # Fits here only rank networks, and the next fit carries on from them.
+_PATIENCE, _GAIN = 3, 1.0  # New units are random, so a few rounds may gain less than so many nats.
+_CLEAR_LEAD = 20.0  # In nats. A dense start is slow to prune, so a narrow lead is not worth it.
+_MOST_WEIGHTS = 600  # A step takes time in proportion to their square, for each row.
+_MOST_REFITS = 8  # A dense start begins far from its mode, so one fit's steps are too few.
 
 
 @dataclass
@@ -23,122 +23,111 @@ class Restart:
     rng: np.random.Generator
     most_units: int
     most_layers: int
-    current: Trained
-    best: Trained | None = None
+    current: NetFit
+    loss_to_beat: float = math.inf
+    """A whole start goes on only if its corrected loss comes to be clearly below this."""
+    best: NetFit | None = None
     """It has a hidden unit."""
-    met: dict[tuple, Trained] = field(default_factory=dict)
-    """The best of each number of units and of connections."""
-    rival: float = math.inf
-    """A whole start goes on only if its fair loss comes to be clearly below this."""
+    best_by_size: dict[tuple[int, int], NetFit] = field(default_factory=dict)
+    """For each number of units and of connections."""
     patience: int = _PATIENCE
     n_idle: int = 0
     n_fits: int = 0
     n_rounds: int = 0
-
     has_given_up: bool = False
 
     @property
     def is_done(self) -> bool:
-        return (
-            self.has_given_up or self.n_idle >= self.patience or self.n_rounds > self.most_units + 8
-        )
+        is_spent = self.n_idle >= self.patience or self.n_rounds > self.most_units + 8
+        return self.has_given_up or is_spent
 
     @property
-    def height(self) -> float:
+    def log_mass(self) -> float:
         return self.best.log_mass if self.best else -math.inf
 
     @property
     def size(self) -> int:
-        return len(self.current.net.kinds)
+        return self.current.net.n_weights
 
     def afresh(self) -> Restart:
         """From its best network, for other rows."""
-        start = Trained(self.current.net, self.current.log_sigma, self.current.sds)
+        start = NetFit(self.current.net, self.current.log_sigma, self.current.sds)
         return Restart(self.rng, self.most_units, self.most_layers, start, patience=2)
 
     @np.errstate(all="ignore")  # A trial unit may overflow, and is then passed over.
-    def advance(self, task: TrainingSet) -> Restart:
-        if self.current.hessian is None and self.current.net.n_units:
-            return self._settled(task)
-        before = self.height
-        here = (
-            self.current
-            if self.current.hessian is not None
-            else self._train(task, self.current.net, self.current)
-        )
+    def advance(self, data: TrainingSet) -> Restart:
+        here, before = self.current, self.log_mass
+        if here.hessian is None and here.net.n_units:
+            return self._converged(data)
+        if here.hessian is None:
+            here = self._train(data, here.net, here)
         if here.hessian is None:
             self.has_given_up = True
             return self
-        is_full = len(here.net.kinds) > min(_MOST_WEIGHTS, task.n / 2, task.n_rows / 3)
+        is_full = here.net.n_weights > min(_MOST_WEIGHTS, data.n / 2, data.n_rows / 3)
         if here.net.n_units and (is_full or here.net.n_units >= self.most_units):
-            here = self._train(
-                task, without_unit(here, int(self.rng.integers(here.net.n_units))), here
-            )
+            unit = int(self.rng.integers(here.net.n_units))
+            here = self._train(data, without_unit(here, unit), here)
         # Units may pay only in pairs or threes, so each failure adds more at once.
-        count = min(
-            1 if is_full else 1 + here.net.n_units // 4 + self.n_idle,
-            self.most_units - here.net.n_units,
-        )
+        count = 1 if is_full else 1 + here.net.n_units // 4 + self.n_idle
+        count = min(count, self.most_units - here.net.n_units)
         if here.hessian is not None:
-            wider = self._train(
-                task, Proposals(task, here, self.rng).widened(count, self.most_layers), here
-            )
-            self._tidy(task, wider)
+            wider = Proposals(data, here, self.rng).widened(count, self.most_layers)
+            self._refine(data, self._train(data, wider, here))
         self.current = self.best or here
-        self.n_idle, self.n_rounds = (
-            0 if self.height > before + _GAIN else self.n_idle + 1,
-            self.n_rounds + 1,
-        )
+        self.n_idle = 0 if self.log_mass > before + _GAIN else self.n_idle + 1
+        self.n_rounds += 1
         return self
 
-    def _settled(self, task: TrainingSet) -> Restart:
-        """A network that was given is trained until it stops gaining."""
+    def _converged(self, data: TrainingSet) -> Restart:
+        """A network that was given is fit until it stops gaining."""
         here = self.current
-        for _ in range(_SETTLINGS):
-            before, here = here, self._train(task, here.net, here)
+        for _ in range(_MOST_REFITS):
+            before, here = here, self._train(data, here.net, here)
             if here.hessian is None or here.log_mass < before.log_mass + 5 * _GAIN:
                 break
-        if here.fair_loss > self.rival - _CLEAR:
-            self.best, self.met = None, {}
+        if here.corrected_loss > self.loss_to_beat - _CLEAR_LEAD:
+            self.best, self.best_by_size = None, {}
         else:
-            self._tidy(task, here)
+            self._refine(data, here)
         self.current, self.has_given_up = self.best or self.current, self.best is None
         return self
 
-    def _tidy(self, task: TrainingSet, here: Trained) -> None:
+    def _refine(self, data: TrainingSet, here: NetFit) -> None:
         if here.hessian is None:
             return
-        net = Proposals(task, here, self.rng).connected(4 + len(here.net.kinds) // 3)
-        linked = self._train(task, net or here.net, here)
-        here = self._pruned(task, linked if linked.hessian is not None else here)
+        net = Proposals(data, here, self.rng).connected(4 + here.net.n_weights // 3)
+        linked = self._train(data, net or here.net, here)
+        here = self._pruned(data, linked if linked.hessian is not None else here)
         while here.net.n_units > 1:
-            fewer = self._train(task, without_unit(here, int(here.scores.argmin())), here)
+            fewer = self._train(data, without_unit(here, int(here.scores.argmin())), here)
             if not fewer.log_mass > here.log_mass - 3:
                 break
-            fewer = self._pruned(task, fewer)
+            fewer = self._pruned(data, fewer)
             if not fewer.log_mass > here.log_mass:
                 break
             here = fewer
 
-    def _pruned(self, task: TrainingSet, here: Trained) -> Trained:
-        most = len(here.net.kinds)
+    def _pruned(self, data: TrainingSet, here: NetFit) -> NetFit:
+        most = here.net.n_weights
         for _ in range(6):
             net, n_gone = pruned(here, most)
             if not n_gone:
                 break
-            trial = self._train(task, net, here)
+            trial = self._train(data, net, here)
             if trial.log_mass > here.log_mass:
                 here = trial
             elif not (most := n_gone // 3):
                 break
         return here
 
-    def _train(self, task: TrainingSet, net: Net, last: Trained) -> Trained:
-        trained, self.n_fits = train(task, net, last, _STEPS, _TOLERANCE), self.n_fits + 1
-        if net.n_units and trained.log_mass > -math.inf:
-            if self.best is None or trained.log_mass > self.best.log_mass:
-                self.best = trained
+    def _train(self, data: TrainingSet, net: Net, last: NetFit) -> NetFit:
+        fit = train(data, net, last, _STEPS, _TOLERANCE)
+        self.n_fits += 1
+        if net.n_units and fit.log_mass > -math.inf:
+            if fit.log_mass > self.log_mass:
+                self.best = fit
             size = net.n_units, net.n_connections
-            if size not in self.met or trained.log_mass > self.met[size].log_mass:
-                self.met[size] = trained
-        return trained
+            if size not in self.best_by_size or fit.log_mass > self.best_by_size[size].log_mass:
+                self.best_by_size[size] = fit
+        return fit

@@ -2,22 +2,21 @@
 
 import numpy as np
 
-from mdlprior.lists.network.fitting.task import TrainingSet
 from mdlprior.lists.network.net import Net, activation
+from mdlprior.lists.network.training_set import TrainingSet
 
-MOST_INPUTS = 12
-_DEEP_UNITS = 4
-_SLOPE, _CURVATURE = 0.4, 1.3  # A logistic unit curves most where its sum is 1.3.
-
-
-def fits(net: Net, most_units: int) -> bool:
-    return 2 <= net.first_unit - 1 <= min(MOST_INPUTS, most_units - _DEEP_UNITS)
+_MOST_INPUTS, _DEEP_UNITS = 12, 4  # These starts are dense, so larger ones are slow to train.
+_SLOPE, _BIAS = 0.4, 1.3  # A logistic unit curves most where its sum is 1.3.
 
 
-def scattered(net: Net, most_units: int, rng: np.random.Generator) -> Net:
+def has_room(net: Net, most_units: int) -> bool:
+    return 2 <= net.first_unit - 1 <= min(_MOST_INPUTS, most_units - _DEEP_UNITS)
+
+
+def dense(net: Net, most_units: int, rng: np.random.Generator) -> Net:
     """Two dense layers of random weights."""
     count = net.first_unit - 1
-    width = min(2 * count, MOST_INPUTS, most_units - _DEEP_UNITS)
+    width = min(2 * count, _MOST_INPUTS, most_units - _DEEP_UNITS)
     for unit in range(width + _DEEP_UNITS):
         inward = rng.standard_normal(net.links.shape[1:]) * (0.4 if net.is_polynomial else 1)
         inward[slice(count + 1, None) if unit < width else slice(1, count + 1)] = 0
@@ -26,13 +25,13 @@ def scattered(net: Net, most_units: int, rng: np.random.Generator) -> Net:
     return net
 
 
-def bowl(net: Net, task: TrainingSet) -> Net:
-    """A unit for each input, less its slope, is near a square. Deeper units curvature their sum."""
-    x, first = task.x[1:, : min(task.n_rows, 2048)], net.first_unit
-    curvature = 1e-3 if net.is_polynomial else _CURVATURE
+def radial(net: Net, data: TrainingSet) -> Net:
+    """A unit for each input, less its slope, is near a square. Deeper units take their sum."""
+    x, first = data.x[1:, : min(data.n_rows, 2048)], net.first_unit
+    bias = 1e-3 if net.is_polynomial else _BIAS
     for j in range(1, first):
-        net = net.with_unit(np.bincount([0, j], [curvature, _SLOPE], net.links.shape[1]), 0.01)
-    curves = activation(_SLOPE * x + curvature, net.is_polynomial)
+        net = net.with_unit(np.bincount([0, j], [bias, _SLOPE], net.links.shape[1]), 0.01)
+    curves = activation(_SLOPE * x + bias, net.is_polynomial)
     slopes = (curves * x).mean(axis=1)
     radii = curves.sum(axis=0) - slopes @ x
     steepness = (0.5 if net.is_polynomial else 3) / radii.std()

@@ -5,25 +5,30 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import numpy as np
 
 from mdlprior.codes.grids import InterceptCode
 from mdlprior.criteria import Criterion
+from mdlprior.distortions.loss import Loss
 from mdlprior.distortions.residual import ResidualLoss
 from mdlprior.fitting.least_squares import SLOPES
 from mdlprior.fitting.newton.posterior import NormalPosteriors
 from mdlprior.fitting.problem import Assessment, Problem, Scales
 from mdlprior.fitting.space import Space
-from mdlprior.lists.network.fitting.grid import NetGrid, log_density
-from mdlprior.lists.network.fitting.pool import NetFunction, Networks
-from mdlprior.lists.network.fitting.task import TrainingSet
-from mdlprior.lists.network.fitting.training import Trained, best_sigma, train
+from mdlprior.lists.network.grid import NetGrid, log_density
+from mdlprior.lists.network.inputs import Inputs
+from mdlprior.lists.network.net import NetFunction
+from mdlprior.lists.network.search.multistart import NetworkPool
+from mdlprior.lists.network.training import NetFit, best_sigma, train
+from mdlprior.lists.network.training_set import TrainingSet
 from mdlprior.runtime.arrays import Floats, Ints
 
+# A pooled network starts near its mode, and its weight is reported, so it gets fewer steps than in
+# the search, but a finer tolerance.
 _STEPS, _TOLERANCE = 15, 0.01
-_TEMPERATURE = 6.0
+_TEMPERATURE = 6.0  # Lower trusts the best network more, and higher averages in worse ones.
 _LOOSENING = 10.0  # A likelihood's nearest peak is sought under a prior so many times as wide.
 
 
@@ -32,9 +37,11 @@ class NetworkProblem(Problem):
     """What the three ways to weigh networks share."""
 
     space: Space
-    data: Networks
+    loss: Loss
+    inputs: Inputs
+    pool: NetworkPool
     criterion: Criterion
-    code: InterceptCode | None = None
+    code: InterceptCode | None
     """The linear models' own, so as to be on their scale."""
     known: dict = field(default_factory=dict, repr=False)
     """The fits and grids so far, which do not depend on the criterion's τ."""
@@ -45,12 +52,12 @@ class NetworkProblem(Problem):
 
     @property
     def n(self) -> float:
-        return self.data.pool.task.n
+        return self.pool.data.n
 
     @property
     def scales(self) -> Scales:
-        inputs, guess = self.data.inputs, self.task.guess
-        return Scales(inputs.means, inputs.sds, guess.intercept, guess.unit)
+        guess = self.data.guess
+        return Scales(self.inputs.means, self.inputs.sds, guess.intercept, guess.unit)
 
     @property
     def max_columns(self) -> int:
@@ -63,43 +70,42 @@ class NetworkProblem(Problem):
         return self.space.n_models
 
     @cached_property
-    def task(self) -> TrainingSet:
-        return self.data.pool.task
+    def data(self) -> TrainingSet:
+        return self.pool.data
 
-    def trained(self, i: int) -> Trained:
+    def trained(self, i: int) -> NetFit:
         """A network of the pool, trained on to its mode under this criterion."""
         if ("fit", i) not in self.known:
             assert self.code
-            fit = self.data.pool.networks[i]
-            is_settled = self.data.loss.is_likelihood and self.criterion.lam == 1
+            fit = self.pool.fits[i]
+            is_settled = self.loss.is_likelihood and self.criterion.lam == 1
             for n_steps in [1] if is_settled else [_STEPS] * 2:
-                refit = train(self.task, fit.net, fit, n_steps, _TOLERANCE, self.code.noise_unit)
+                refit = train(self.data, fit.net, fit, n_steps, _TOLERANCE, self.code.noise_unit)
                 fit = refit if refit.hessian is not None else replace(fit, log_evidence=-math.inf)
             self.known["fit", i] = fit
         return self.known["fit", i]
 
-    def _likeliest(self, i: int) -> tuple[Trained, float]:
+    def _likeliest(self, i: int) -> tuple[NetFit, float]:
         if ("peak", i) not in self.known:
-            task, loss, fit = self.data.pool.task, self.data.loss, self.data.pool.networks[i]
-            peak = train(task, fit.net, replace(fit, sds=fit.sds * _LOOSENING), _STEPS, _TOLERANCE)
+            data, loss, fit = self.pool.data, self.loss, self.pool.fits[i]
+            peak = train(data, fit.net, replace(fit, sds=fit.sds * _LOOSENING), _STEPS, _TOLERANCE)
             peak = fit if peak.hessian is None else peak
-            f = task.predictor(peak.net)
-            if isinstance(loss, ResidualLoss):
-                value = float(
-                    loss.likelihood(np.array(task.loss(f, 0, loss.summed_formula)), task.n)
-                )
+            f = data.predictor(peak.net)
+            if loss.needs_pilot:
+                total = data.loss(f, 0, loss.summed_formula)
+                value = float(cast(ResidualLoss, loss).likelihood(np.array(total), data.n))
             else:
-                total = best_sigma(task, f, peak.log_sigma, 0)[1] if task.has_sigma else peak.loss
-                value = -total - self._constant
+                total = best_sigma(data, f, peak.log_sigma, 0)[1] if data.has_sigma else peak.loss
+                value = -total - self._loss_constant
             self.known["peak", i] = peak, value
         return self.known["peak", i]
 
     @cached_property
-    def _constant(self) -> float:
-        return self.data.loss.constant(self.task.response)
+    def _loss_constant(self) -> float:
+        return self.loss.constant(self.data.response)
 
     def _n_params(self, i: int) -> int:
-        return len(self.data.pool.networks[i].net.kinds) + self.data.loss.has_scale
+        return self.pool.fits[i].net.n_weights + self.loss.has_scale
 
     def log_weights(self, models: Ints) -> Floats:
         return np.array([self._log_weight(i) for i in models[:, 0].tolist()])
@@ -115,36 +121,32 @@ class NetworkProblem(Problem):
         """In the nats of its log weight."""
 
     def assess(self, models: Ints) -> Assessment:
-        rows = [
-            (self._n_params(i), self._loss(i), self._likeliest(i)[1]) for i in models[:, 0].tolist()
-        ]
+        ids = models[:, 0].tolist()
+        rows = [(self._n_params(i), self._loss(i), self._likeliest(i)[1]) for i in ids]
         return Assessment(*map(np.array, zip(*rows, strict=True)))
 
     def _point(self, i: int) -> tuple[int, tuple[float, float]]:
         """The best coarseness, and its point's loss and code length."""
         if ("point", i) not in self.known:
             grids = {each: self._grid(i, each) for each in self.coarsenesses}
-            best = min(
-                grids,
-                key=lambda each: np.nan_to_num(grids[each].bits(grids[each].best)[0], nan=np.inf),
-            )
+            bits = {each: grid.bits(grid.best)[0] for each, grid in grids.items()}
+            best = min(bits, key=lambda each: np.nan_to_num(bits[each], nan=np.inf))
             self.known["point", i] = best, grids[best].score(grids[best].best)
         return self.known["point", i]
 
     def _grid(self, i: int, coarseness: int) -> NetGrid:
         assert self.code
         # A single point is one ordering of its units, so it earns nothing for their copies.
-        cost = self._cost(i) + self.data.pool.networks[i].log_copies
-        return NetGrid(
-            self.task, self.data.loss, self.trained(i), self.code, cost, self.criterion, coarseness
-        )
+        cost = self._cost(i) + self.pool.fits[i].log_copies
+        fit = self.trained(i)
+        return NetGrid(self.data, self.loss, fit, self.code, self.criterion, cost, coarseness)
 
     def grid(self, model: Ints) -> NetGrid:
         return self._grid(int(model[0]), self._point(int(model[0]))[0])
 
     def function(self, model: Ints) -> NetFunction:
         fit = self.trained(int(model[0]))
-        return NetFunction(fit.net, math.exp(fit.log_sigma) if self.data.loss.has_sigma else None)
+        return NetFunction(fit.net, math.exp(fit.log_sigma) if self.loss.has_sigma else None)
 
     def posteriors(
         self, models: Ints, detail: int = SLOPES
@@ -155,38 +157,34 @@ class NetworkProblem(Problem):
             root = self.trained(int(model[0])).root
             assert root is not None
             own = net.direct(self.max_columns)
-            roots = np.pad(root[:, own], [(0, 0), (1, 0)])
+            roots = np.pad(root[:, own], [(0, 0), (1, 0)])[None]
             params, columns = np.append(0, net.weights[own]), net.edges[1][own[1:]] - 1
-            yield (
-                np.array([row]),
-                NormalPosteriors.of(columns[None], params[None], roots[None], self.scales, False),
-            )
+            normal = NormalPosteriors.of(columns[None], params[None], roots, self.scales, False)
+            yield np.array([row]), normal
 
 
 class SummedNetworkProblem(NetworkProblem):
     """By Laplace's sum over the weights."""
 
     @cached_property
-    def task(self) -> TrainingSet:
-        return self.data.pool.task.under(self.data.loss, self.criterion.lam)
+    def data(self) -> TrainingSet:
+        return self.pool.data.under(self.loss, self.criterion.lam)
 
     @property
     def temperature(self) -> float:
         """Laplace's sum errs along each weight, and the pool lacks most of the modes."""
-        return _TEMPERATURE * math.sqrt(len(self.data.pool.networks[0].net.kinds))
+        return _TEMPERATURE * math.sqrt(self.pool.fits[0].net.n_weights)
 
     def _log_weight(self, i: int) -> float:
         assert self.code
-        fit, shift = (
-            self.trained(i),
-            (self.data.loss.rounding - self._constant) / self.criterion.lam,
-        )
+        fit = self.trained(i)
+        shift = (self.loss.rounding - self._loss_constant) / self.criterion.lam
         return fit.log_evidence + log_density(self.code, fit.log_sigma) + shift - self._cost(i)
 
     def _loss(self, i: int) -> float:
-        fit, formula = self.trained(i), self.data.loss.summed_formula
-        total = self.task.loss(self.task.predictor(fit.net), fit.log_sigma, formula)
-        return total + self._constant / self.criterion.lam
+        fit, formula = self.trained(i), self.loss.summed_formula
+        total = self.data.loss(self.data.predictor(fit.net), fit.log_sigma, formula)
+        return total + self._loss_constant / self.criterion.lam
 
 
 class RootNetworkProblem(NetworkProblem):
@@ -196,9 +194,9 @@ class RootNetworkProblem(NetworkProblem):
     coarsenesses = 5, 4, 3, 2, 1, 0, -1  # A bit costs far more here, so coarser grids pay.
 
     @cached_property
-    def task(self) -> TrainingSet:
-        task, loss = self.data.pool.task, self.data.loss
-        return task.under(loss, loss.practical_lam) if loss.needs_pilot else task
+    def data(self) -> TrainingSet:
+        data, loss = self.pool.data, self.loss
+        return data.under(loss, loss.practical_lam) if loss.needs_pilot else data
 
     def root_cost(self, model: Ints) -> float:
         return self._point(int(model[0]))[1][1]
@@ -220,7 +218,7 @@ class RootNetworkProblem(NetworkProblem):
 class PenalisedNetworkProblem(NetworkProblem):
     """By the nearest peak of the likelihood."""
 
-    def trained(self, i: int) -> Trained:
+    def trained(self, i: int) -> NetFit:
         return self._likeliest(i)[0]
 
     def _log_weight(self, i: int) -> float:

@@ -5,23 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mdlprior.distortions.loss import terms
+from mdlprior.distortions.loss import Formula, terms
 from mdlprior.fitting.marquardt import Curve
 from mdlprior.lists.network.net import Net
 from mdlprior.lists.network.passes import Wiring, backward, forward
 from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.jit import inlined, routine
-from mdlprior.runtime.vectors import (
-    LANES,
-    Vector,
-    load,
-    load_eight,
-    new_array,
-    sqrt,
-    store,
-    total,
-    where,
-)
+from mdlprior.runtime.vectors import LANES, load, load_eight, new_array, sqrt, store, total, where
 
 _TILE = 4  # In vectors. The Jacobian of so many rows stays in the fastest caches.
 
@@ -29,10 +19,10 @@ _TILE = 4  # In vectors. The Jacobian of so many rows stays in the fastest cache
 class NetLoss(NamedTuple):
     """f is `offset` plus `unit` times the output. The rows' weights include 1/λ."""
 
-    formula: Any
+    formula: Formula
     log_sigma: float
     unit: float
-    least_bend: float
+    least_curvature: float
     """A floor on each row's d_ff, by whose root the gradient is divided."""
     x: Floats
     y: Floats
@@ -43,23 +33,6 @@ class NetLoss(NamedTuple):
     """The nodes' values, the units' slopes, their deltas, and the Jacobian."""
     products: Floats
 
-    @classmethod
-    def of(
-        cls,
-        net: Net,
-        formula: Any,
-        log_sigma: float,
-        unit: float,
-        least_bend: float,
-        x: Floats,
-        rows: tuple[Floats, Floats, Floats],
-    ) -> NetLoss:
-        size = (len(net.kinds) + 4) // 4 * 4
-        work = new_array(4, max(size, len(net.used) + net.n_units + 1), _TILE * LANES)
-        work[3, len(net.kinds) : size] = 0
-        products = np.empty((size, size))
-        return cls(formula, log_sigma, unit, least_bend, x, *rows, net.wiring, work, products)
-
     def loss_at(self, params: Floats) -> float:
         n_vectors, values = len(self.y) // LANES, self.work[0]
         output, loss = values[len(self.wiring.inputs) + len(self.wiring.starts) - 2], 0.0
@@ -68,10 +41,8 @@ class NetLoss(NamedTuple):
             forward(self.wiring, params, self.x, first, length, values, self.work[1])
             for b in range(first, first + length):
                 f = load(output, b - first) * self.unit + load(self.offset, b)
-                loss += total(
-                    load(self.weights, b)
-                    * terms(self.formula, load(self.y, b), f, self.log_sigma, b)[0]
-                )
+                d = terms(self.formula, load(self.y, b), f, self.log_sigma, b)
+                loss += total(load(self.weights, b) * d[0])
         return loss if math.isfinite(loss) else np.inf
 
     def add_curvature(self, params: Floats, curve: Curve) -> None:
@@ -85,25 +56,19 @@ class NetLoss(NamedTuple):
             length = min(_TILE, n_vectors - first)
             forward(wiring, params, self.x, first, length, values, slopes)
             for b in range(length):  # The row after the Jacobian's makes its products the gradient.
-                f = load(values[len(wiring.inputs) + n_units], b) * self.unit + load(
-                    self.offset, first + b
-                )
+                output = load(values[len(wiring.inputs) + n_units], b)
+                f = output * self.unit + load(self.offset, first + b)
                 d = terms(self.formula, load(self.y, first + b), f, self.log_sigma, first + b)
-                root, share = (
-                    sqrt(where(d[2] > self.least_bend, d[2], self.least_bend)),
-                    sqrt(load(self.weights, first + b)),
-                )
+                root = sqrt(where(d[2] > self.least_curvature, d[2], self.least_curvature))
+                share = sqrt(load(self.weights, first + b))
                 store(deltas[n_units], b, root * share * self.unit)
                 store(jacobian[size], b, d[1] * share / root)
             backward(wiring, params, length, slopes, deltas)
             for unit in range(n_units + 1):
                 for e in range(wiring.starts[unit], wiring.starts[unit + 1]):
                     for b in range(length):
-                        store(
-                            jacobian[e],
-                            b,
-                            load(deltas[unit], b) * load(values[wiring.sources[e]], b),
-                        )
+                        source = load(values[wiring.sources[e]], b)
+                        store(jacobian[e], b, load(deltas[unit], b) * source)
             _add_products(jacobian, length * LANES // 8, self.products)
         for i in range(size):
             curve.gradient[i] = self.products[size, i]
@@ -112,8 +77,17 @@ class NetLoss(NamedTuple):
             curve.scales[i] = 1e-3 * self.products[i, i]
 
 
+def workspace(net: Net) -> tuple[Wiring, Floats, Floats]:
+    """The last three fields of its `NetLoss`."""
+    size = (net.n_weights + 4) // 4 * 4
+    work = new_array(4, max(size, len(net.used) + net.n_units + 1), _TILE * LANES)
+    work[3, net.n_weights : size] = 0
+    return net.wiring, work, np.empty((size, size))
+
+
 @inlined
-def _plus(sums: Any, left: Vector, right: Any) -> Any:
+def _plus(sums: Any, rows: Floats, at: int, right: Any) -> Any:
+    left = load_eight(rows, at)
     return (
         sums[0] + left * right[0],
         sums[1] + left * right[1],
@@ -145,10 +119,10 @@ def _add_products(rows: Floats, count: int, products: Floats) -> None:
                     load_eight(rows, at + 2 * stride),
                     load_eight(rows, at + 3 * stride),
                 )
-                first = _plus(first, load_eight(rows, here), right)
-                second = _plus(second, load_eight(rows, here + stride), right)
-                third = _plus(third, load_eight(rows, here + 2 * stride), right)
-                fourth = _plus(fourth, load_eight(rows, here + 3 * stride), right)
+                first = _plus(first, rows, here, right)
+                second = _plus(second, rows, here + stride, right)
+                third = _plus(third, rows, here + 2 * stride, right)
+                fourth = _plus(fourth, rows, here + 3 * stride, right)
             _add_row(products, i, j, first)
             _add_row(products, i + 1, j, second)
             _add_row(products, i + 2, j, third)
