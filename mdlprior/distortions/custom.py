@@ -44,6 +44,10 @@ class Callback(NamedTuple):
     has_sigma: bool
     guess: Guess
 
+    @property
+    def is_compiled(self) -> bool:
+        return False
+
     def values(self, y: Floats, f: Floats, log_sigma: Floats) -> Floats:
         with np.errstate(all="ignore"):
             values = np.asarray(self.loss(y, f, *[np.exp(log_sigma)][: self.has_sigma]), float)

@@ -30,6 +30,11 @@ def terms(formula: Formula, y: Vector, f: Vector, log_sigma: float, place: int) 
     return formula.terms(y, f, log_sigma, place)
 
 
+def is_compiled(formula: Formula) -> bool:
+    """Whether kernels can evaluate it. If not, it is a `Callback`, which calls Python."""
+    return getattr(formula, "is_compiled", True)
+
+
 class Response(NamedTuple):
     values: Floats
     weights: Floats
