@@ -120,9 +120,7 @@ def test_krafts_inequality_for_a_networks_integers_and_laplaces_sum():
         points = np.tile(grid.best, (1201, 1))
         points[:, axis] = np.arange(-600, 601)
         total *= np.exp(centre - np.array([grid.score(point)[1] for point in points])).sum()
-    shared = float(
-        grid.code.code.shared_bits(grid.best[:-1][grid.net.kinds == 5][0], grid.best[-1])
-    )
+    shared = float(grid.code.shared_bits(grid.best[:-1][grid.net.kinds == 5][0], grid.best[-1]))
     assert total * 2**shared == pytest.approx(1, abs=1e-6)
 
     # Importance sampling, of the weights and ln σ, against Laplace's method.

@@ -29,7 +29,7 @@ from mdlprior.runtime.arrays import Floats, Ints
 # the search, but a finer tolerance.
 _STEPS, _TOLERANCE = 15, 0.01
 _TEMPERATURE = 6.0  # Lower trusts the best network more, and higher averages in worse ones.
-_LOOSENING = 10.0  # A likelihood's nearest peak is sought under a prior so many times as wide.
+_LOOSENING = 10.0  # A prior so many times as wide hardly moves a peak, but still keeps it finite.
 
 
 @dataclass(frozen=True)

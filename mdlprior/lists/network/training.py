@@ -8,8 +8,8 @@ import numpy as np
 from scipy.linalg import lapack
 
 from mdlprior.codes.normal import stepped
-from mdlprior.distortions.custom import Callback
 from mdlprior.distortions.gaussian import Gaussian
+from mdlprior.distortions.loss import is_compiled
 from mdlprior.fitting.marquardt import Mode, minimise
 from mdlprior.lists.network.code import architecture_nats
 from mdlprior.lists.network.descent import NetLoss, workspace
@@ -22,7 +22,7 @@ from mdlprior.runtime.workers import checkpoint
 # The prior's, by kind, and the last two in units of noise. A fit pays to move them by powers of 2.
 _TYPICAL_SDS = np.array([2.0, 2.0, 4.0, 2.0, 1.0])
 _INTERCEPT_SD = 1e3  # Nearly flat. The evidence divides it out, for the linear models' own code.
-_LIVE = 4.0  # A unit is live if its best connection's squared score, beside its siblings', is this.
+_LIVE = 4.0  # A unit is live if its best connection, beside its siblings, is 2 sds from 0.
 _CALL_WORK = 4e9  # In multiplications. Ctrl-C waits for no more.
 _SHARPEST = 12.0  # σ is at least e^−12 of its guess, so that an exact fit stays well conditioned.
 _WORKING_STEPS = 12  # On one quadratic. More save calls of a user's loss, but trust it further.
@@ -96,7 +96,7 @@ def train(
     `noise` is the scale of the output's priors, by default σ or else the guess's unit.
     """
     precisions = last.sds[net.kinds] ** -2
-    descend = _descend_by_squares if isinstance(data.formula, Callback) else _descend
+    descend = _descend if is_compiled(data.formula) else _descend_by_squares
     mode = descend(data, net, last, steps, tolerance)
     net, information = net.at(mode.params), mode.hessian + np.tril(mode.hessian, -1).T
     root = _inverse_root(information + np.diag(precisions))

@@ -6,8 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mdlprior.distortions.custom import Callback
-from mdlprior.distortions.loss import FittedValues, Formula, Guess, Loss, Response
+from mdlprior.distortions.loss import FittedValues, Formula, Guess, Loss, Response, is_compiled
 from mdlprior.fitting.newton.regression import NO_COLUMNS
 from mdlprior.fitting.newton.rows import LOG_SIGMA, Rows
 from mdlprior.fitting.newton.sums import Objective, Sums
@@ -86,7 +85,7 @@ class TrainingSet:
     @property
     def _takes_any_units(self) -> bool:
         """Whether the loss is ln σ plus a function of (y − f)/σ."""
-        return self.is_scale and not isinstance(self.formula, Callback)
+        return self.is_scale and is_compiled(self.formula)
 
     @property
     def scale(self) -> float:

@@ -11,7 +11,7 @@ from mdlprior.runtime.arrays import Floats
 # So few rows at an end cannot pin a curve across a gap of this share of the range. Bridging more
 # gaps would straighten curves that the rows do support.
 _OUTER_ROWS, _WIDE = 6, 0.06
-_FAR_OUT = 3.0  # A row is far out beyond a gap of so many times the range of the others.
+_FAR_OUT = 3.0  # A gap of so many times the others' range would squeeze them into a corner.
 
 
 @dataclass(frozen=True)

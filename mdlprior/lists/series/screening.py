@@ -12,7 +12,7 @@ from mdlprior.runtime.arrays import PAD, Floats, Ints, slices, stack, tidy
 _PARENTS, _NEW_PARENTS, _FACTORS, _LONE_FACTORS, _VARIANTS = 32, 4, 160, 384, 12
 _WAVE_CELLS = 10**6  # Waves × rows: a wave shows only near its own frequency, so many are tried.
 _SAMPLE_ROWS = 1000  # Distances from the model's span only rank the terms, so they may be rough.
-_LEAST_SUPPORT = 4.0  # A term must rest on so many rows, counted by the spread of its squares.
+_LEAST_SUPPORT = 4.0  # In rows, counted by the spread of a term's squares. Fewer fit outliers.
 _RESOLVED = 2e-5  # In single precision, of a term's squared length outside the model.
 _NO_PARENT = np.full((1, 1), PAD)
 

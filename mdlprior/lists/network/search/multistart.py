@@ -17,8 +17,8 @@ from mdlprior.lists.network.training_set import TrainingSet
 from mdlprior.runtime.workers import Workers
 from mdlprior.search.result import Request
 
-_AGREEMENT = 25.0  # Unless two restarts end within so many nats of the best, more are started,
-_MORE_BATCHES = 2  # in up to so many batches, each of which costs about as much as the first.
+# Unless two restarts end within so many nats, a better mode is likely, and more batches are run.
+_AGREEMENT, _MORE_BATCHES = 25.0, 2
 _FEW_ROWS = 500  # On so few, restarts are cheap and differ most, so there are twice as many.
 _ROWS_FOR_DEPTH = 150  # Fewer cannot pin the weights of a whole two-layer start.
 _HOPELESS = 60.0  # A restart so many nats behind is not worth the time that it needs to catch up.
