@@ -125,7 +125,7 @@ class UnitAxis(Axis):
     """[0, 1], whose values are the places that knots may take."""
 
     @cached_property
-    def fences(self) -> tuple[float, float]:
+    def inlier_ends(self) -> tuple[float, float]:
         return 0.0, 1.0
 
     @property

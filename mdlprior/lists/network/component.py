@@ -88,10 +88,10 @@ class NetworkComponent(RegressionComponent):
         return Estimator([predictor], sigma, described)
 
     def _node_names(self, net: Net) -> list[str]:
-        columns, squashed = self.features.column_names, self.problem.inputs.squashed
+        columns, heavy = self.features.column_names, self.problem.inputs.heavy_tailed
         firsts = np.searchsorted(net.layers, net.layers)
         hidden = [f"h{layer}.{unit - firsts[unit] + 1}" for unit, layer in enumerate(net.layers)]
-        return ["bias", *columns, *(f"asinh({columns[j]})" for j in squashed), *hidden]
+        return ["bias", *columns, *(f"asinh({columns[j]})" for j in heavy), *hidden]
 
     def _connection_names(self, net: Net) -> list[str]:
         sources = self._node_names(net)

@@ -24,8 +24,8 @@ class Inputs(NamedTuple):
     kept: Flags
     means: Floats
     sds: Floats
-    squashed: Ints
-    squashes: Floats
+    heavy_tailed: Ints
+    asinh_constants: Floats
     """The middles and widths, in standard units, then the means and sds of the results."""
 
     @classmethod
@@ -37,21 +37,21 @@ class Inputs(NamedTuple):
         shares = weights[rows] / weights[rows].sum()
         x = plain(design, rows)[1:, : len(shares)]
         is_heavy = np.square(x * x) @ shares > _HEAVY_KURTOSIS
-        heavy = [j for j in np.flatnonzero(is_heavy) if len(np.unique(x[j])) > 8]
-        squashes = np.empty((4, len(heavy), 1))
+        heavy = np.array([j for j in np.flatnonzero(is_heavy) if len(np.unique(x[j])) > 8], int)
+        constants = np.empty((4, len(heavy), 1))
         for place, j in enumerate(heavy):
             middle = np.quantile(x[j], 0.5, weights=shares, method="inverted_cdf")
             gaps = np.abs(x[j] - middle)
             width = np.quantile(gaps, 0.4, weights=shares * (gaps > 1e-12), method="inverted_cdf")
             values = np.arcsinh((x[j] - middle) / width)
             sd = np.sqrt(np.cov(values, aweights=shares, bias=True))
-            squashes[:, place, 0] = middle, width, shares @ values, sd
-        return plain._replace(squashed=np.array(heavy, dtype=int), squashes=squashes)
+            constants[:, place, 0] = middle, width, shares @ values, sd
+        return plain._replace(heavy_tailed=heavy, asinh_constants=constants)
 
     @property
     def columns(self) -> Ints:
         """The kept column that each input comes from."""
-        return np.append(np.arange(len(self.means)), self.squashed)
+        return np.append(np.arange(len(self.means)), self.heavy_tailed)
 
     def __call__(self, design: Variables, rows: slice) -> Floats:
         """Over (input, row), led by a constant and padded to whole vectors."""
@@ -65,7 +65,7 @@ class Inputs(NamedTuple):
             x[1 : 1 + size, block] = centred[self.kept] / self.sds[:, None]
         for row in x[1 : 1 + size]:
             row[:] = rounded_to(row, _RESOLUTION)
-        middles, widths, means, sds = self.squashes
-        transformed = np.arcsinh((x[1 + self.squashed] - middles) / widths)
+        middles, widths, means, sds = self.asinh_constants
+        transformed = np.arcsinh((x[1 + self.heavy_tailed] - middles) / widths)
         x[1 + size :] = rounded_to((transformed - means) / sds, _RESOLUTION)
         return x

@@ -157,8 +157,8 @@ def loaded_nets(group: Group, n_inputs: int) -> list[Net]:
 
 
 def _with_inputs(group: Group, inputs: Inputs) -> Group:
-    constants = "constant squashed", inputs.squashes[..., 0]
-    return group.add(squashed_column=("squashed", inputs.squashed), squash=constants)
+    constants = "constant squashed", inputs.asinh_constants[..., 0]
+    return group.add(squashed_column=("squashed", inputs.heavy_tailed), squash=constants)
 
 
 def _loaded_inputs(group: Group, features: Features) -> Inputs:

@@ -42,7 +42,7 @@ class Axis:
         return float(self.values[0]), float(self.values[-1])
 
     @cached_property
-    def fences(self) -> tuple[float, float]:
+    def inlier_ends(self) -> tuple[float, float]:
         """The range without its few far-out rows, if it has any."""
         values, few = self.values, min(max(len(self.values) // 50, 2), len(self.values) // 5)
         last, steps = len(values) - few - 1, np.diff(values)
@@ -58,12 +58,13 @@ class Axis:
         below, total = np.cumsum(self.counts)[:-1], self.counts.sum()
         is_outer = np.minimum(below, total - below) <= max(_OUTER_ROWS, total / 50)
         is_outer &= np.minimum(self.counts[:-1], self.counts[1:]) < _OUTER_ROWS / 2
-        places = np.flatnonzero(is_outer & (np.diff(self.values) > _WIDE * np.ptp(self.fences)))
+        is_wide = np.diff(self.values) > _WIDE * np.ptp(self.inlier_ends)
+        places = np.flatnonzero(is_outer & is_wide)
         return np.column_stack([self.values[places], self.values[places + 1]])
 
     @property
     def centre(self) -> float:
-        return float(np.average(np.clip(self.values, *self.fences), weights=self.counts))
+        return float(np.average(np.clip(self.values, *self.inlier_ends), weights=self.counts))
 
     def at_ranks(self, shares: Floats) -> Floats:
         """Quantiles in which a tie counts by its square root, leaving knots for the rest."""

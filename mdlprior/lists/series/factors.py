@@ -36,7 +36,7 @@ def table(kind: Any, ends: tuple[Any, Any], **fields: Any) -> Factors:
 
 def powers(axis: Axis, masses: Floats, ends: tuple[float, float]) -> Factors:
     """x less its centre, within these ends, then Legendre polynomials over the inliers' range."""
-    (low, high), masses = axis.fences, masses[: len(axis.values) - 1]
+    (low, high), masses = axis.inlier_ends, masses[: len(axis.values) - 1]
     half = (high - low) / 2
     first = table(LINEAR, ends, centre=axis.centre, scale=1 / half, size=half, mass=masses[0])
     degrees, middle = np.arange(2, len(masses) + 1), low + half

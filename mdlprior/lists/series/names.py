@@ -15,7 +15,7 @@ def _number(value: float, axis: Axis) -> str:
     """To the digits that tell it from the variable's nearest other values, and at least four."""
     place = np.searchsorted(axis.values, value)
     near = axis.values[max(place - 2, 0) : place + 3]
-    gap = max(np.ptp(near) / len(near), 1e-5 * np.ptp(axis.fences), 1e-300)
+    gap = max(np.ptp(near) / len(near), 1e-5 * np.ptp(axis.inlier_ends), 1e-300)
     return f"{value:.{int(np.clip(math.log10(max(abs(value), gap) / gap) + 2, 4, 16))}g}"
 
 
@@ -31,7 +31,7 @@ def _raised(text: str, degree: int) -> str:
 def is_clipped(factor: Factors, axis: Axis) -> bool:
     """Whether it holds far-out training rows at an end of the others' range."""
     ends = factor["low"], factor["high"]
-    return factor["kind"] != kinds.RAMP and axis.ends != ends == axis.fences
+    return factor["kind"] != kinds.RAMP and axis.ends != ends == axis.inlier_ends
 
 
 def _variable(factor: Factors, axis: Axis) -> str:
@@ -73,7 +73,7 @@ def _powers(factor: Factors, axis: Axis, is_alone: bool) -> list[tuple[str, floa
     if kind not in (kinds.LINEAR, kinds.LEGENDRE) or axis.is_discrete:
         return [(factor_name(factor, axis, is_alone), 1.0)]
     # Powers of x itself would cancel badly where x stays far from 0.
-    low, high = axis.fences
+    low, high = axis.inlier_ends
     digits = -math.floor(math.log10(high - low))
     origin = 0.0 if min(abs(low), abs(high)) < high - low else round((low + high) / 2, digits)
     name = _variable(factor, axis)

@@ -41,4 +41,4 @@ class Polynomial(Series):
 
     def factors(self, axis: Axis, n: float, n_axes: int) -> Factors:
         degrees = np.arange(1, min(self.most_degree(n), len(axis.values)) + 1)
-        return factors.powers(axis, 1 / (degrees * (degrees + 1)), axis.fences)
+        return factors.powers(axis, 1 / (degrees * (degrees + 1)), axis.inlier_ends)

@@ -73,7 +73,7 @@ class Trigonometric(Series):
         halvings = depth - np.log2(np.minimum(steps & -steps, 2**depth)).astype(int)
         shares = _FRACTION_MASSES[halvings] / 2.0 ** np.maximum(halvings - 1, 0)
         masses = shares / (halves * (halves + 1)) / 2
-        low, high = axis.fences
+        low, high = axis.inlier_ends
         middle, scales = (low + high) / 2, math.pi * halves / (high - low)
         waves = factors.table(_WAVES, (low, high), centre=middle, scale=scales, mass=masses)
         return np.append(factors.powers(axis, _TREND_MASSES, axis.ends), waves)
