@@ -1,15 +1,13 @@
 """Choose and average statistical models by description length, after Barron (1991)."""
 
 from mdlprior import codes
+from mdlprior.api.density_selection import DensitySelection
 
-# from mdlprior.api.density_selection import DensitySelection
 # from mdlprior.api.saved.load import load
 from mdlprior.api.select import select
-
-# from mdlprior.api.select_density import select_density
+from mdlprior.api.select_density import select_density
 from mdlprior.api.selection import Selection
-
-# from mdlprior.api.study import resolvability, risk_study
+from mdlprior.api.study import resolvability, risk_study
 from mdlprior.codes.prior import Prior
 from mdlprior.distortions import Absolute, Binomial, Distortion, Squared
 from mdlprior.lists.candidates.functions import Candidates
@@ -61,4 +59,3 @@ __all__ = [
     "select",
     "select_density",
 ]
-DensitySelection = type("Missing", (), {})  # TEMPORARY

@@ -8,7 +8,7 @@ import mdlprior as mp
 from mdlprior.codes.grids import ExpansionCode
 from mdlprior.codes.normal import NormalCode, stepped
 from mdlprior.density.data.observations import Observations
-from mdlprior.density.fitting.ellipses import Cloud, fit_normals
+from mdlprior.density.fitting.ellipses import PaddedRows, fit_normals
 from mdlprior.density.fitting.mixture import MixtureFitter
 from mdlprior.density.models.catalogue import catalogue
 from mdlprior.density.models.cores import Ellipses, Elliptical
@@ -88,7 +88,7 @@ def test_lambda_divides_the_loss():
 
 @pytest.mark.parametrize("log_sds", [[-0.5], [-0.2, -1.0, -0.6]])
 def test_a_mixtures_derivatives_with_points_intervals_and_a_cut(log_sds):
-    variable = mp.select_density(X, support=(0, 1), models=[])._training.summary.variables[0]
+    variable = mp.select_density(X, support=(0, 1), models=[]).state.places.variables[0]
     ends = np.array([[0.0, 0.2, 0.5], [0.1, 0.3, 1.0]])
     observations = Observations(np.sort(X), np.ones(len(X)), *ends, np.array([3.0, 20, 9]))
     start = Mixture.of(
@@ -112,10 +112,10 @@ def test_a_mixtures_derivatives_with_points_intervals_and_a_cut(log_sds):
     np.testing.assert_allclose(
         slopes, (start.code.centres - mode.params) / start.code.sds**2, atol=2e-3
     )
-    bends = optimize.approx_fprime(
+    curvatures = optimize.approx_fprime(
         mode.params, lambda p: optimize.approx_fprime(p, loss, 1e-5), 1e-5
     )
-    np.testing.assert_allclose(np.tril(mode.hessian), np.tril(bends), atol=0.05, rtol=1e-3)
+    np.testing.assert_allclose(np.tril(mode.hessian), np.tril(curvatures), atol=0.05, rtol=1e-3)
 
 
 def test_a_step_of_em_and_a_mixtures_scores():
@@ -128,7 +128,7 @@ def test_a_step_of_em_and_a_mixtures_scores():
         stats.multivariate_normal(m, covariance).pdf(z.T) for m in start.means
     ]
     shares = weights * joint / joint.sum(axis=0)
-    stepped_once, value = fit_normals(Cloud.of(z, weights), start, 1, 0.0)
+    stepped_once, value = fit_normals(PaddedRows.of(z, weights), start, 1, 0.0)
     assert value == pytest.approx(weights @ np.log(joint.sum(axis=0)))
     np.testing.assert_allclose(
         stepped_once.means, shares @ z.T / shares.sum(axis=1)[:, None], atol=1e-9

@@ -7,6 +7,7 @@ from typing import Any
 from mdlprior.api.density_selection import DensitySelection
 from mdlprior.codes.prior import Prior
 from mdlprior.density.data.sample import read_sample
+from mdlprior.density.fit import DensityFit
 from mdlprior.density.options import DensityOptions, base_names, series_lists
 from mdlprior.density.training import DensityTraining
 from mdlprior.lists.series.series import Series
@@ -64,4 +65,5 @@ def select_density(
     options.check()
     with request.workers.watched():
         sample = read_sample(x, support, resolution, upper, sample_weight)
-        return DensitySelection(DensityTraining.of(sample, seed), options)
+        fit = DensityFit(DensityTraining.of(sample, seed), options)
+        return DensitySelection(fit.searched(options))

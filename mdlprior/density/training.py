@@ -1,50 +1,56 @@
 """What the result of `select_density` keeps of the sample."""
 
 from copy import deepcopy
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from mdlprior.density.data import several, single
+from mdlprior.density.data.places import Places
 from mdlprior.density.data.sample import Sample
-from mdlprior.density.data.single import Summary
+from mdlprior.density.data.single import CondensedSample
 
-_KEPT_CELLS = 2**19
+_KEPT_CELLS = 2**19  # A copy of so many values takes 4 MB.
 
 
-class DensityTraining(NamedTuple):
-    summary: Summary
-    names: list[str]
-    """In the user's order."""
+@dataclass(frozen=True)
+class DensityTraining:
+    places: Places
+    n: float
     n_obs: int
     n_dropped: int
-    found_steps: list[str]
-    times: frozenset[str]
-    origins: dict[str, float]
-    """A value of each variable, which places its lattice."""
-    sample: Sample | None
+    condensed: CondensedSample | None = None
+    """None, and the rest empty, in a result that was loaded without its rows."""
+    sample: Sample | None = None
     """The rows as they came, unless they are many."""
-    durations: frozenset[str] | None = None
+    origins: list[float] = field(default_factory=list)
+    """A value of each variable, in the user's order, which places its lattice."""
+    found_steps: list[str] = field(default_factory=list)
+    """The variables whose resolution was read from their ties."""
 
     @classmethod
     def of(cls, sample: Sample, seed: int) -> DensityTraining:
         columns, count = sample.columns, len(sample.columns[0].values)
-        firsts = np.nan_to_num([each.values[0] for each in columns], posinf=0, neginf=0)
-        names = [each.name for each in columns]
+        if len(columns) > 1:
+            data = several.condense(sample, seed)
+        else:
+            data = single.condense(columns[0], sample.upper, sample.weights)
         return cls(
-            summarise(sample, seed),
-            names,
+            Places(data.variables, [each.name for each in columns], sample.times, sample.durations),
+            data.fine.n,
             count,
             sample.n_dropped,
-            [each.name for each in columns if each.resolution is None],
-            sample.times,
-            dict(zip(names, firsts.tolist(), strict=True)),
+            data,
             deepcopy(sample) if count * len(columns) <= _KEPT_CELLS else None,
-            sample.durations,
+            np.nan_to_num([each.values[0] for each in columns], posinf=0, neginf=0).tolist(),
+            [each.name for each in columns if each.resolution is None],
         )
 
-
-def summarise(sample: Sample, seed: int) -> Summary:
-    if len(sample.columns) > 1:
-        return several.summarise(sample, seed)
-    return single.summarise(sample.columns[0], sample.upper, sample.weights)
+    @property
+    def data(self) -> CondensedSample:
+        if self.condensed is None:
+            raise ValueError(
+                "That needs the training rows, which this result does not hold. Save it with "
+                "save(path, rows=True), or supply them with mp.load(path, data=x)."
+            )
+        return self.condensed

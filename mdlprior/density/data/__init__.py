@@ -1,1 +1,1 @@
-"""A sample whose density is sought: its checks, its rounding, and its summary in few points."""
+"""A sample whose density is sought: its checks, its rounding, and its data in few points."""

@@ -7,21 +7,35 @@ import pandas as pd
 
 from mdlprior.data.frames import as_frame, has_names, pick_columns
 from mdlprior.data.variables import Variables
+from mdlprior.density.data.single import Variable
 from mdlprior.messages import quoted
 from mdlprior.runtime.arrays import Floats
 
 
 class Places(NamedTuple):
-    given: list[str]
-    """The variables in the user's order."""
-    used: list[str]
+    variables: list[Variable]
+    """In the order that the bases take them."""
+    names: list[str]
+    """In the user's order."""
     times: frozenset[str]
     durations: frozenset[str] | None
 
+    @property
+    def used(self) -> list[str]:
+        return [each.name for each in self.variables]
+
+    @property
+    def as_given(self) -> list[Variable]:
+        return sorted(self.variables, key=lambda each: self.names.index(each.name))
+
+    @property
+    def is_joint(self) -> bool:
+        return len(self.names) > 1
+
     def read(self, x: Any) -> tuple[Floats, tuple[int, ...]]:
         """A vector, or an array over (variable, row); and the shape that the answer must have."""
-        size = len(self.given)
-        if size > 1 and isinstance(x, pd.Series) and set(self.given) <= set(map(str, x.index)):
+        size = len(self.names)
+        if size > 1 and isinstance(x, pd.Series) and set(self.names) <= set(map(str, x.index)):
             return self.read(x.to_frame().T)[0], ()
         if has_names(x) and (np.ndim(x) != 1 or isinstance(x, list)):
             frame = as_frame(x, "x")
@@ -33,14 +47,14 @@ class Places(NamedTuple):
         if size > 1 and array.shape[-1:] != (size,):
             raise ValueError(
                 f"x has shape {array.shape}, but its last axis must hold the {size} variables: "
-                f"{quoted(self.given)}."
+                f"{quoted(self.names)}."
             )
         table = array.reshape(-1, size)
         if array.dtype.kind in "fiu" and not self.times:
             values = np.asarray(table.T, dtype=float)
-            values = values[[*map(self.given.index, self.used)]] if size > 1 else values
+            values = values[[*map(self.names.index, self.used)]] if size > 1 else values
         else:
-            values = self._numbers(pd.DataFrame(table, columns=self.given)[self.used])
+            values = self._numbers(pd.DataFrame(table, columns=self.names)[self.used])
         return (values, array.shape[:-1]) if size > 1 else (values[0], array.shape)
 
     def _numbers(self, frame: pd.DataFrame) -> Floats:
@@ -51,6 +65,6 @@ class Places(NamedTuple):
 
     def arranged(self, values: Floats, shape: tuple[int, ...]) -> Any:
         """The other way: from the variables as they are used, to the user's array."""
-        if len(self.given) == 1:
+        if len(self.names) == 1:
             return values.reshape(shape)[()]
-        return values[[*map(self.used.index, self.given)]].T.reshape(*shape, len(self.given))
+        return values[[*map(self.used.index, self.names)]].T.reshape(*shape, len(self.names))

@@ -5,7 +5,7 @@ import numpy as np
 from mdlprior.density.data import single
 from mdlprior.density.data.observations import Observations
 from mdlprior.density.data.sample import Sample
-from mdlprior.density.data.single import Summary, Variable
+from mdlprior.density.data.single import CondensedSample, Variable
 from mdlprior.messages import quoted
 from mdlprior.runtime.arrays import Floats
 
@@ -14,12 +14,12 @@ _COARSE_ROWS = 4096
 _DEPENDENT = 1e-6
 
 
-def summarise(sample: Sample, seed: int) -> Summary:
+def condense(sample: Sample, seed: int) -> CondensedSample:
     """The variables come in an order of their own, so that the columns' order cannot matter."""
     columns, rng = sample.columns, np.random.default_rng(seed)
     weights = np.ones(len(columns[0].values)) if sample.weights is None else sample.weights
     variables = [
-        single.summarise(column, None, sample.weights, is_margin=True).variables[0]
+        single.condense(column, None, sample.weights, is_margin=True).variables[0]
         for column in columns
     ]
     x = np.array([column.values for column in columns])
@@ -37,7 +37,7 @@ def summarise(sample: Sample, seed: int) -> Summary:
     if len(weights) > 2 * count:
         rows = rng.choice(len(weights), count, replace=False)
         coarse = Observations(x[:, rows].copy(), weights[rows] * (fine.n / weights[rows].sum()))
-    return Summary(variables, fine, coarse, can_be_joined=can_be_joined)
+    return CondensedSample(variables, fine, coarse, can_be_joined=can_be_joined)
 
 
 def _tail_weight(variable: Variable, values: Floats, weights: Floats) -> float:

@@ -54,7 +54,7 @@ class Variable(NamedTuple):
         return float(self.quartiles[2] - self.quartiles[0]) / 1.349
 
 
-class Summary(NamedTuple):
+class CondensedSample(NamedTuple):
     variables: list[Variable]
     fine: Observations
     """The sample itself, unless it is large."""
@@ -65,23 +65,33 @@ class Summary(NamedTuple):
     """Whether there are enough rows to say how several variables depend on each other."""
 
     @classmethod
-    def of(cls, variable: Variable, whole: Observations, n_censored: float = 0.0) -> Summary:
+    def of(
+        cls, variable: Variable, whole: Observations, n_censored: float = 0.0
+    ) -> CondensedSample:
         fine = whole.condensed(_FINE_CELLS, variable.centre, variable.scale)
         n_cells = round(_COARSE_CELLS * min(max(whole.n, 500), 1e6) ** 0.25)
-        return cls(
-            [variable],
-            fine,
-            _without_narrow(fine, variable).condensed(n_cells, variable.centre, variable.scale),
-            n_censored,
-        )
+        coarse = _without_narrow(fine, variable).condensed(n_cells, variable.centre, variable.scale)
+        return cls([variable], fine, coarse, n_censored)
 
-    def tempered(self, lam: float) -> Summary:
+    def tempered(self, lam: float) -> CondensedSample:
+        """Dividing the loss by λ is the same as dividing the weights by it."""
+        if lam == 1:
+            return self
         return self._replace(fine=self.fine.tempered(lam), coarse=self.coarse.tempered(lam))
 
+    def moments(self) -> Floats:
+        """Means that the order of the rows cannot move, and that far values cannot swamp."""
+        x, weights = self.fine.as_points()
+        centres, scales = np.array([(each.centre, each.scale) for each in self.variables]).T
+        z = np.arcsinh((np.atleast_2d(x) - centres[:, None]) / scales[:, None])
+        shares, n_censored = weights / self.fine.n, [self.n_censored / self.fine.n]
+        products = ((z * shares) @ z.T)[np.tril_indices(len(z))]
+        return np.concatenate([n_censored, z @ shares, products, z**3 @ shares])
 
-def summarise(
+
+def condense(
     column: Column, upper: Floats | None, weights: Floats | None, is_margin: bool = False
-) -> Summary:
+) -> CondensedSample:
     """A margin's rounded values will be spread over their cells, so they may be as tied as any."""
     values, censored = column.values, Observations(NOTHING, NOTHING)
     if upper is not None:
@@ -97,7 +107,9 @@ def summarise(
     lows, highs, counts = (
         np.append(*pair) for pair in zip(rounded[2:5], censored[2:5], strict=True)
     )
-    return Summary.of(variable, rounded._replace(lows=lows, highs=highs, counts=counts), censored.n)
+    return CondensedSample.of(
+        variable, rounded._replace(lows=lows, highs=highs, counts=counts), censored.n
+    )
 
 
 def _part_censored(

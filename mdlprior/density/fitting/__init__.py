@@ -1,1 +1,1 @@
-"""Fits of base densities, and of the expansions that tilt them."""
+"""Fits of base densities, and of the expansions that relative them."""

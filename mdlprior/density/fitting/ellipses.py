@@ -18,7 +18,7 @@ _RIDGE = 1e-12
 _CHUNK_WORK = 2e8
 
 
-class Cloud(NamedTuple):
+class PaddedRows(NamedTuple):
     """Points over (variable, row) and their weights, padded to whole vectors."""
 
     points: Floats
@@ -26,7 +26,7 @@ class Cloud(NamedTuple):
     n_rows: int
 
     @classmethod
-    def of(cls, z: Floats, weights: Floats) -> Cloud:
+    def of(cls, z: Floats, weights: Floats) -> PaddedRows:
         padded = new_array(len(z) + 1, whole_vectors(len(weights)), zeroed=True)
         padded[:-1, : len(weights)], padded[-1, : len(weights)] = z, weights
         return cls(padded[:-1], padded[-1], len(weights))
@@ -37,17 +37,17 @@ class Cloud(NamedTuple):
 
 
 def fit_normals(
-    cloud: Cloud, start: Ellipses, most_steps: int, tolerance: float
+    rows: PaddedRows, start: Ellipses, most_steps: int, tolerance: float
 ) -> tuple[Ellipses, float]:
     """A mixture like the start, and about its log-likelihood."""
     (count, size), value = start.means.shape, -math.inf
     state = Ellipses(start.log_weights.copy(), start.means.copy(), start.factors.copy())
     sums = np.empty((count + 1, size + 1, size + 1))
     work = new_array(count + 2 * size + 2, _TILE * LANES)
-    stride = max(int(_CHUNK_WORK / (cloud.points.size * (size + 8) * count)), 2)
+    stride = max(int(_CHUNK_WORK / (rows.points.size * (size + 8) * count)), 2)
     for done in range(0, most_steps, stride):  # Ctrl-C waits for no more than one stride.
         checkpoint()
-        value, gain = _iterate(cloud, state, min(stride, most_steps - done), tolerance, sums, work)
+        value, gain = _iterate(rows, state, min(stride, most_steps - done), tolerance, sums, work)
         if not gain >= tolerance:
             break
     return state, value if value < math.inf else -math.inf
@@ -55,11 +55,11 @@ def fit_normals(
 
 @kernel
 def _iterate(
-    cloud: Cloud, state: Ellipses, n_steps: int, tolerance: float, sums: Floats, work: Floats
+    rows: PaddedRows, state: Ellipses, n_steps: int, tolerance: float, sums: Floats, work: Floats
 ) -> tuple[float, float]:
     value, gain = -np.inf, np.inf
     for _ in range(n_steps):
-        new_value = _expect(cloud, state, sums, work)
+        new_value = _expect(rows, state, sums, work)
         value, gain = new_value, abs(new_value - value)
         if not _maximise(state, sums):
             return -np.inf, 0.0
@@ -69,9 +69,9 @@ def _iterate(
 
 
 @inlined
-def _expect(cloud: Cloud, state: Ellipses, sums: Floats, work: Floats) -> float:
+def _expect(rows: PaddedRows, state: Ellipses, sums: Floats, work: Floats) -> float:
     """`sums[k]` gets the weighted products of (1, x − mean). Returns the log-likelihood."""
-    (count, size), n_vectors, value = state.means.shape, len(cloud.weights) // LANES, 0.0
+    (count, size), n_vectors, value = state.means.shape, len(rows.weights) // LANES, 0.0
     shares, gaps, white, weighted = work, work[count:], work[count + size + 1 :], work[-1]
     for k in range(count):
         for i in range(size + 1):
@@ -85,9 +85,9 @@ def _expect(cloud: Cloud, state: Ellipses, sums: Floats, work: Floats) -> float:
             for i in range(size):
                 height -= math.log(factor[i, i])
             for b in range(length):
-                squares = load(cloud.weights, 0) * 0.0
+                squares = load(rows.weights, 0) * 0.0
                 for i in range(size):
-                    z = load(cloud.points[i], first + b) - state.means[k, i]
+                    z = load(rows.points[i], first + b) - state.means[k, i]
                     for j in range(i):
                         z = z - load(white[j], 0) * factor[i, j]
                     z = z * (1 / factor[i, i])
@@ -95,7 +95,7 @@ def _expect(cloud: Cloud, state: Ellipses, sums: Floats, work: Floats) -> float:
                     squares = squares + z * z
                 store(shares[k], b, squares * -0.5 + height)
         for b in range(length):
-            peak, weight = load(shares[0], b), load(cloud.weights, first + b)
+            peak, weight = load(shares[0], b), load(rows.weights, first + b)
             for k in range(1, count):
                 peak = where(load(shares[k], b) > peak, load(shares[k], b), peak)
             density = weight * 0.0
@@ -110,7 +110,7 @@ def _expect(cloud: Cloud, state: Ellipses, sums: Floats, work: Floats) -> float:
             for i in range(size + 1):
                 for b in range(length):
                     gap = (
-                        load(cloud.points[max(i - 1, 0)], first + b) - state.means[k, max(i - 1, 0)]
+                        load(rows.points[max(i - 1, 0)], first + b) - state.means[k, max(i - 1, 0)]
                     )
                     store(gaps[i], b, gap if i else gap * 0.0 + 1.0)
                     store(weighted, b, load(gaps[i], b) * load(shares[k], b))

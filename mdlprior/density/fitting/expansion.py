@@ -3,15 +3,16 @@
 import math
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
 from mdlprior.codes.grids import ExpansionCode, SlopeCode
+from mdlprior.criteria import Criterion
 from mdlprior.density.data.observations import Observations
-from mdlprior.density.fitting.bench import Bench, Uniforms
-from mdlprior.density.fitting.tilts import Tally, fit_each
+from mdlprior.density.fitting.poisson import Statistics, fit_each
+from mdlprior.density.fitting.quadrature import Quadrature, Uniforms
 from mdlprior.density.models.base import Base
+from mdlprior.density.models.catalogue import Catalogue
 from mdlprior.distortions.poisson import PoissonFormula
 from mdlprior.fitting.grid_sum import grid_sum_size, sum_grid
 from mdlprior.fitting.newton import step
@@ -43,15 +44,6 @@ def uniforms_of(base: Base, observations: Observations) -> Uniforms:
     return Uniforms(points, np.append(weights, counts[~is_wide]), ends[:, is_wide], counts[is_wide])
 
 
-class Criterion(NamedTuple):
-    g: str | float = "mixture"
-    price: float | None = None
-    """What BIC or AIC charges for a parameter, in nats."""
-    is_coded: bool = True
-    """Whether the models' own codes count."""
-    integration: str = "auto"
-
-
 @lru_cache(maxsize=4)
 def _code(n: float, g: str | float) -> tuple[SlopeCode, Floats]:
     code = ExpansionCode(n, g)
@@ -59,12 +51,12 @@ def _code(n: float, g: str | float) -> tuple[SlopeCode, Floats]:
 
 
 @dataclass(frozen=True)
-class Expansion(ModelScorer):
+class ExpansionScorer(ModelScorer):
     """A log weight here is over that of the base alone."""
 
     space: Space
-    bench: Bench
-    tally: Tally
+    quadrature: Quadrature
+    statistics: Statistics
     n: float
     criterion: Criterion
     guide: Floats = field(repr=False)
@@ -73,27 +65,50 @@ class Expansion(ModelScorer):
     """The parameters and the log weight of the best model of each batch so far."""
 
     @classmethod
-    def of(cls, bench: Bench, uniforms: Uniforms, criterion: Criterion) -> Expansion:
-        tally, n = bench.tally(uniforms), float(uniforms.weights.sum() + uniforms.counts.sum())
-        return cls(bench.catalogue.space, bench, tally, n, criterion, np.zeros(len(tally.sums)))
+    def of(
+        cls, quadrature: Quadrature, uniforms: Uniforms, criterion: Criterion
+    ) -> ExpansionScorer:
+        statistics, n = (
+            quadrature.statistics(uniforms),
+            float(uniforms.weights.sum() + uniforms.counts.sum()),
+        )
+        return cls(
+            quadrature.catalogue.space,
+            quadrature,
+            statistics,
+            n,
+            criterion,
+            np.zeros(len(statistics.sums)),
+        )
 
     @cached_property
     def rules(self) -> tuple[Rows, Rows]:
-        first, second = (rows._replace(weights=rows.weights * self.n) for rows in self.bench.rules)
+        first, second = (
+            rows._replace(weights=rows.weights * self.n) for rows in self.quadrature.rules
+        )
         return first, second
 
     @property
+    def catalogue(self) -> Catalogue:
+        return self.quadrature.catalogue
+
+    @property
     def code(self) -> SlopeCode:
-        return _code(self.n, self.criterion.g)[0]
+        return self._code_and_prior[0]
+
+    @property
+    def _code_and_prior(self) -> tuple[SlopeCode, Floats]:
+        g = self.criterion.prior.g  # The weights are over λ, so a fixed g must be too.
+        return _code(self.n, g if isinstance(g, str) else g / self.criterion.lam)
 
     @property
     def sums_grid(self) -> bool:
-        return self.criterion.integration == "grid"
+        return self.criterion.sums_grid
 
     @cached_property
     def penalty(self) -> Penalty:
-        prior = NO_PRIOR if self.criterion.price else _code(self.n, self.criterion.g)[1]
-        return Penalty(self.n, 1.0, math.sqrt(self.bench.size / self.n), 0.0, prior)
+        prior = self._code_and_prior[1] if self.criterion.codes_parameters else NO_PRIOR
+        return Penalty(self.n, 1.0, math.sqrt(self.quadrature.size / self.n), 0.0, prior)
 
     @property
     def column_range(self) -> range:
@@ -110,20 +125,20 @@ class Expansion(ModelScorer):
 
     def fit(self, models: Ints) -> tuple[NewtonFits, Floats]:
         """The modes, and what a finer quadrature would add to their losses."""
-        models, catalogue = np.ascontiguousarray(models), self.bench.catalogue
-        fits = new_fits(self.bench.reduction, models, step.STARTING)
+        models, catalogue = np.ascontiguousarray(models), self.catalogue
+        fits = new_fits(self.quadrature.reduction, models, step.STARTING)
         fits.states[np.abs(fits.bases).max(axis=(1, 2), initial=0) > _MOST_GAIN] = step.DEPENDENT
         if catalogue.is_nested:
             fits.bases[:] *= lookup(catalogue.scales, models)[..., None]
         fits.values[:, step.BAR] = self.n + 1
         shortfalls, indices = np.zeros((len(models), 1)), np.arange(len(models))
         works = sums_work(), step_work(fits), self.interval_work(models.shape[1])
-        arguments = self.rules, self.tally, self.penalty, models, fits, works
+        arguments = self.rules, self.statistics, self.penalty, models, fits, works
         fit_each(_FORMULA, *arguments, indices, self.guide, shortfalls)
         return fits, shortfalls[:, 0]
 
     def interval_work(self, width: int) -> Floats:
-        length = max(self.rules[0].n_rows, width + 1) if len(self.tally.counts) else 0
+        length = max(self.rules[0].n_rows, width + 1) if len(self.statistics.counts) else 0
         return np.empty((width + 4, length))
 
     def log_weights(self, models: Ints) -> Floats:
@@ -132,8 +147,8 @@ class Expansion(ModelScorer):
             parts = (tidy(models[rows]) for rows in slices(len(models), size))
             return np.concatenate([*map(self.log_weights, parts)])
         fits, shortfalls = self.fit(models)
-        if self.criterion.price:
-            values = self.n - fits.values[:, step.LEAST_LOSS] - self.criterion.price * fits.sizes
+        if price := self.criterion.parameter_nats:
+            values = self.n - fits.values[:, step.LEAST_LOSS] - price * fits.sizes
         else:
             values = fits.values[:, step.LOG_MASS] + self.n + math.log(self.penalty.unit)
         for i in np.flatnonzero(fits.states == step.CONVERGED) if self.sums_grid else ():
@@ -159,23 +174,24 @@ class Expansion(ModelScorer):
         """What a step on each axis of its grid adds to the coefficients, and where its mode is."""
         fits = self.fit(model[None])[0]
         steps = fits.bases[0] * (self.code.spacing * self.penalty.unit)
-        return steps / self.bench.reduction.norms[model], np.linalg.solve(
+        return steps / self.quadrature.reduction.norms[model], np.linalg.solve(
             steps.T, fits.params[0, SLOPES:]
         )
 
     def _summed(self, model: Ints) -> float:
-        (steps, mode), rows, tally = self.frame(model), self.rules[0], self.tally
-        steps = steps * self.bench.reduction.norms[model]
+        (steps, mode), rows, statistics = self.frame(model), self.rules[0], self.statistics
+        steps = steps * self.quadrature.reduction.norms[model]
 
         def log_masses(points: Ints) -> Floats:
             slopes = points @ steps
             masses = np.exp(slopes @ rows.columns[model]) * rows.weights
             below = np.cumsum(masses, axis=1) - masses
             lows, highs = (
-                below[:, tally.nodes] + tally.fractions * masses[:, tally.nodes]
+                below[:, statistics.nodes] + statistics.fractions * masses[:, statistics.nodes]
             ).swapaxes(0, 1)
             gains = (
-                slopes @ tally.sums[model] + np.log((highs - lows) / tally.widths) @ tally.counts
+                slopes @ statistics.sums[model]
+                + np.log((highs - lows) / statistics.widths) @ statistics.counts
             )
             bits = self.code.slope_bits(len(model), np.square(points).sum(axis=1))
             return gains - self.n * np.log(masses.sum(axis=1) / self.n) + log_sum(-bits.T * LN2)
@@ -184,7 +200,7 @@ class Expansion(ModelScorer):
 
     def costs(self, models: Ints) -> Floats:
         costs = self.space.costs(models)
-        return costs if self.criterion.is_coded else np.where(costs < np.inf, 0, np.inf)
+        return costs if self.criterion.codes_models else np.where(costs < np.inf, 0, np.inf)
 
     def follow(self, model: Ints) -> tuple[Floats, float]:
         """Start later fits from this model's. Returns its parameters, and any known log weight."""
@@ -201,4 +217,4 @@ class Expansion(ModelScorer):
         slopes = np.zeros(models.shape)
         for rows in slices(len(models), self.batch_size(models.shape[1])):
             slopes[rows] = self.fit(models[rows])[0].params[:, SLOPES:]
-        return np.where(models == PAD, 0, slopes / self.bench.reduction.norms[models])
+        return np.where(models == PAD, 0, slopes / self.quadrature.reduction.norms[models])

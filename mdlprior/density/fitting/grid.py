@@ -7,12 +7,11 @@ import numpy as np
 
 from mdlprior.codes.grids import grid_spacing
 from mdlprior.density.data.observations import NOTHING
-from mdlprior.density.data.single import Summary
-from mdlprior.density.fitting.expansion import Expansion
-from mdlprior.density.fitting.fitted import Fitted
+from mdlprior.density.data.single import CondensedSample
+from mdlprior.density.fitting.base_fit import BaseFit
+from mdlprior.density.fitting.expansion import ExpansionScorer
 from mdlprior.density.models.base import Base
-from mdlprior.density.models.law import Law
-from mdlprior.density.models.tilt import Exponents, Tilt
+from mdlprior.density.models.distribution import Distribution
 from mdlprior.fitting.grid_sum import sum_grid
 from mdlprior.runtime.arithmetic import LN2
 from mdlprior.runtime.arrays import Floats, Ints
@@ -28,39 +27,29 @@ class DensityGrid:
 
     def __init__(
         self,
-        fitted: Fitted,
-        expansion: Expansion | None,
+        fitted: BaseFit,
+        expansion: ExpansionScorer | None,
         model: Ints,
-        summary: Summary,
+        data: CondensedSample,
         cost: float,
     ) -> None:
         """`cost` is the code length of the model, with the header's."""
         self.fitted, self.expansion, self.model = fitted, expansion, model
-        self.summary, self.cost = summary, cost
-        self.spacings, self.spacing_nats = fitted.code.spacings(fitted.information, summary.fine.n)
+        self.data, self.cost = data, cost
+        self.spacings, self.spacing_nats = fitted.code.spacings(fitted.information, data.fine.n)
+        self.products = expansion.catalogue.some(model) if expansion else None
         self.steps: Floats
-        self.steps, slopes = (
-            expansion.frame(model) if expansion else (NOTHING.reshape(0, 0), NOTHING)
-        )
+        self.steps, slopes = expansion.frame(model) if expansion else (np.empty((0, 0)), NOTHING)
         self.mode = np.append(slopes, (fitted.base.params - fitted.code.centres) / self.spacings)
 
     def decode(self, point: Floats) -> tuple[Base, Floats]:
         """The base, and the coefficients of the catalogue's terms."""
         slopes, rest = np.split(point, [len(self.model)])
-        return self.fitted.base.at(
-            self.fitted.code.centres + rest * self.spacings
-        ), slopes @ self.steps
+        base = self.fitted.base.at(self.fitted.code.centres + rest * self.spacings)
+        return base, slopes @ self.steps
 
-    def law(self, point: Floats) -> Law:
-        (base, coefficients), tilt = self.decode(point), Tilt([], 1.0, 1.0)
-        if self.expansion:
-            catalogue = self.expansion.bench.catalogue
-            tilt = Tilt(
-                [Exponents.of(catalogue, self.model[None], coefficients[None], np.ones(1))],
-                0.0,
-                1.0,
-            )
-        return Law.of([(base, tilt)], self.summary.variables)
+    def distribution(self, point: Floats) -> Distribution:
+        return Distribution.of_model(*self.decode(point), self.products)
 
     def bits(self, points: Ints) -> tuple[Floats, Floats]:
         """The points' criterion, and their code length with the model's."""
@@ -93,25 +82,25 @@ class DensityGrid:
                 break
         return point
 
-    @cached_property
     def deviations(self) -> Floats:
-        """Rows whose outer products add up to the posterior covariance, in grid steps.
+        """Rows whose outer products add up to the posterior covariance of what `decode` gives."""
+        rows = self._deviations_in_steps()
+        size = len(self.model)
+        return np.hstack([rows[:, :size] @ self.steps, rows[:, size:] * self.spacings])
 
-        The base and the terms can stand in for each other, so their information is taken together.
-        """
-        fitted, observations, size = self.fitted, self.summary.coarse, len(self.model)
+    def _deviations_in_steps(self) -> Floats:
+        """The base and the terms can stand in for each other, so they are taken together."""
+        fitted, observations, size = self.fitted, self.data.coarse, len(self.model)
         own = fitted.information * self.spacings**2
         if len(self.mode) > _DIFFERENCED_AXES:
             return np.diag(np.append(np.full(size, 0.5), own**-0.5))
-        here = self.law(self.mode).contributions(observations)
+        here = self.distribution(self.mode).contributions(observations)
         moved = [
-            self.law(self.mode + step).contributions(observations)
+            self.distribution(self.mode + step).contributions(observations)
             for step in _STEP * np.eye(len(self.mode))
         ]
-        scores = np.nan_to_num(
-            (np.reshape(moved, (-1, len(here))) - here) / _STEP, posinf=0, neginf=0
-        )
-        scores = scores.clip(-_MOST_SCORE, _MOST_SCORE)
+        scores = (np.reshape(moved, (-1, len(here))) - here) / _STEP
+        scores = np.nan_to_num(scores, posinf=0, neginf=0).clip(-_MOST_SCORE, _MOST_SCORE)
         information = (scores * np.append(observations.weights, observations.counts)) @ scores.T
         slopes = np.full(size, self.spacing**2 / self.g)
         prior = np.append(slopes, (self.spacings / fitted.code.sds) ** 2 + own / observations.n)
@@ -127,8 +116,8 @@ class DensityGrid:
 
     def _loss(self, point: Floats) -> float:
         with np.errstate(all="ignore"):
-            density = self.law(point) if self.expansion else self.decode(point)[0]
-            value = -density.log_likelihood(self.summary.fine)
+            density = self.distribution(point) if self.expansion else self.decode(point)[0]
+            value = -density.log_likelihood(self.data.fine)
         return value if value > -np.inf else np.inf
 
     def _base_nats(self, indices: Ints) -> Floats:

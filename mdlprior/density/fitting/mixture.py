@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mdlprior.density.data.observations import Observations
-from mdlprior.density.data.single import Summary, Variable
-from mdlprior.density.fitting.fitted import FLOOR, Fitted, laplace, log_copies
+from mdlprior.density.data.single import CondensedSample, Variable
+from mdlprior.density.fitting.base_fit import FLOOR, BaseFit, laplace, log_copies
 from mdlprior.density.models.mixture import Mixture, mixture_nats
 from mdlprior.fitting.marquardt import Curve, Mode, minimise
 from mdlprior.runtime.arithmetic import exp, log
@@ -27,7 +27,7 @@ _ROOT_TAU = math.sqrt(2 * math.pi)
 _WEIGHT, _MEAN, _LOG_SD = range(3)
 
 
-class _Loss(NamedTuple):
+class _MixtureLoss(NamedTuple):
     """In standard units. The columns of the work arrays are the points, then the intervals."""
 
     points: Floats
@@ -166,14 +166,14 @@ class MixtureFitter:
         if start.size > self._work[0].shape[1]:
             self._work = self._room(2 * start.size)
         loss, code = (
-            _Loss(self.points, self.weights, self.ends, start.places, *self._work),
+            _MixtureLoss(self.points, self.weights, self.ends, start.places, *self._work),
             start.code,
         )
         precisions = prior_share / code.sds**2
         tolerance *= max(self.n / _MANY, 1)
         return minimise(loss, start.params, code.centres, precisions, tolerance, _MOST_STEPS)
 
-    def fit(self, starts: list[Mixture]) -> Fitted[Mixture]:
+    def fit(self, starts: list[Mixture]) -> BaseFit[Mixture]:
         """The best of their modes. Its log-likelihood is that of the fitter's own observations."""
         params, loss, _, hessian = min(map(self.descend, starts), key=lambda mode: mode.height)
         base = starts[0].at(params)
@@ -184,15 +184,14 @@ class MixtureFitter:
         information, log_volume, root = laplace(hessian, code)
         is_live = log_weights.min() > math.log(_LEAST_COUNT / self.n)
         log_volume += log_copies(base.params, base.places[1:], root) if is_live else -math.inf
-        return Fitted(
-            base, code, self.constant - loss, information, log_volume, mixture_nats(base.size)
-        )
+        fields = base, code, self.constant - loss, information, log_volume
+        return BaseFit(*fields, mixture_nats(base.size), likeliest_mixture)
 
     def _room(self, size: int) -> tuple[Floats, Floats]:
         width = whole_vectors(len(self.weights))
         return new_array(5, size, width), new_array(3 * size + 1, width)
 
 
-def likeliest_mixture(base: Mixture, summary: Summary) -> Mixture:
+def likeliest_mixture(base: Mixture, data: CondensedSample) -> Mixture:
     """The nearest peak. A trace of the prior stays, since the likelihood itself has no bound."""
-    return base.at(MixtureFitter(base.variable, summary.fine).descend(base, 1e-3, 1e-5).params)
+    return base.at(MixtureFitter(base.variable, data.fine).descend(base, 1e-3, 1e-5).params)

@@ -6,8 +6,8 @@ from itertools import combinations
 import numpy as np
 
 from mdlprior.density.data.observations import Observations
-from mdlprior.density.data.single import Summary
-from mdlprior.density.fitting.fitted import Fitted, laplace
+from mdlprior.density.data.single import CondensedSample
+from mdlprior.density.fitting.base_fit import BaseFit, laplace
 from mdlprior.density.models.named import Named
 from mdlprior.runtime.arrays import Floats
 
@@ -19,15 +19,17 @@ _SETTLED, _PRECISE = 0.2, 1e-7  # The gain that the last step may promise.
 _FAINT = 1e-7  # What is left of the prior in a fit by maximum likelihood.
 
 
-def fit_named(base: Named, summary: Summary) -> Fitted[Named]:
+def fit_named(base: Named, data: CondensedSample) -> BaseFit[Named]:
     """The mode under the parameters' code."""
-    base, code = base.started(*summary.coarse.as_points()), base.code
-    base, hessian = _newton(base, summary.coarse, code.sds**-2, _SETTLED)
-    return Fitted(base, code, base.log_likelihood(summary.fine), *laplace(hessian, code)[:2])
+    base, code = base.started(*data.coarse.as_points()), base.code
+    base, hessian = _newton(base, data.coarse, code.sds**-2, _SETTLED)
+    information, log_volume, _ = laplace(hessian, code)
+    log_likelihood = base.log_likelihood(data.fine)
+    return BaseFit(base, code, log_likelihood, information, log_volume, 0.0, likeliest_named)
 
 
-def likeliest_named(base: Named, summary: Summary) -> Named:
-    return _newton(base, summary.fine, np.full(base.n_params, _FAINT), _PRECISE)[0]
+def likeliest_named(base: Named, data: CondensedSample) -> Named:
+    return _newton(base, data.fine, np.full(base.n_params, _FAINT), _PRECISE)[0]
 
 
 def _newton(

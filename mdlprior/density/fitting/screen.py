@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from mdlprior.density.fitting.expansion import Expansion
-from mdlprior.density.fitting.tilts import add_intervals
+from mdlprior.density.fitting.expansion import ExpansionScorer
+from mdlprior.density.fitting.poisson import add_intervals
 from mdlprior.fitting.newton.rows import INTERCEPT, SLOPES
 from mdlprior.runtime.arrays import PAD, Floats, Ints, tidy
 from mdlprior.runtime.jit import inlined, kernel, routine
@@ -20,11 +20,12 @@ _SQUARES, _SPREADS, _SCORES, _GAINS, _AXES = range(5)  # The rows of the work ar
 
 
 class ExpansionScreen:
-    def __init__(self, problem: Expansion, bar: float, budget: float) -> None:
+    def __init__(self, problem: ExpansionScorer, bar: float, budget: float) -> None:
         """It stops once no model is likely to reach a log weight of `bar`, or the work is spent."""
         self.budget = budget
         self.problem, self.bar, space = problem, bar, problem.space
-        price, is_coded = problem.criterion.price or _LEAST_PRICE, problem.criterion.is_coded
+        price = problem.criterion.parameter_nats or _LEAST_PRICE
+        is_coded = problem.criterion.codes_models
         self.prices = price + space.term_costs * is_coded
         self.size_costs = np.append(0, space.size_costs[1:] * is_coded)
 
@@ -35,21 +36,21 @@ class ExpansionScreen:
         return self._proposals(model, *self.problem.follow(model))
 
     def _proposals(self, model: Ints, params: Floats, height: float) -> Ints:
-        rows, tally, size = self.problem.rules[0], self.problem.tally, len(model)
+        rows, statistics, size = self.problem.rules[0], self.problem.statistics, len(model)
         masses = rows.weights * np.exp(params[INTERCEPT] + params[SLOPES:] @ rows.columns[model])
         pulls = -masses
-        if len(tally.counts):
+        if len(statistics.counts):
             work, sums = (
                 self.problem.interval_work(size),
                 np.zeros((SLOPES + size + 1, SLOPES + size)),
             )
-            add_intervals(rows, tally, model, params, sums[0], sums[1:], work)
+            add_intervals(rows, statistics, model, params, sums[0], sums[1:], work)
             pulls[: rows.n_rows] += work[0, : rows.n_rows]
         n_terms, count = len(self.prices), _ADDITIONS + _PATH + (_SWAPS + 1) * size
         models, gains = np.full((count, size + _PATH), PAD), np.full(count, -np.inf)
         models[:, :size] = model
         work = np.empty((_AXES + size + 1 + _PATH, max(n_terms + 1, size + 1)))
-        work[_SCORES, : n_terms + 1] = tally.sums + rows.columns @ pulls
+        work[_SCORES, : n_terms + 1] = statistics.sums + rows.columns @ pulls
         spare = np.empty((2, max(len(masses), size + 1)))
         _propose(rows.columns, masses, self.prices, model, params, models, gains, work, spare)
         sizes = np.minimum((models != PAD).sum(axis=1), n_terms)

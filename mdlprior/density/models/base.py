@@ -26,6 +26,20 @@ class Base(ABC):
         """As the argument `bases` has it."""
 
     @property
+    @abstractmethod
+    def variables(self) -> list[Variable]: ...
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether it would reach past a bound."""
+        return False
+
+    @property
+    def side_nats(self) -> float:
+        """The code for which way it faces."""
+        return 0.0
+
+    @property
     def label(self) -> str:
         return self.name
 
@@ -78,6 +92,10 @@ class Univariate(Base):
 
     @abstractmethod
     def whole_sf(self, x: Floats, params: Floats) -> Floats: ...
+
+    @property
+    def variables(self) -> list[Variable]:
+        return [self.variable]
 
     @property
     def is_cut(self) -> bool:

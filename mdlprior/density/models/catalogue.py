@@ -49,8 +49,12 @@ class Catalogue:
     def is_nested(self) -> bool:
         return self.space.listed is not None
 
+    @property
+    def n_variables(self) -> int:
+        return len(self.dictionary.axes)
+
     def rule(self, refinement: float = 1) -> Rule:
-        return Rule.of(len(self.dictionary.axes), self.n_cells, int(self.order * refinement))
+        return Rule.of(self.n_variables, self.n_cells, int(self.order * refinement))
 
     @cached_property
     def products(self) -> Products:

@@ -12,26 +12,26 @@ from scipy import special
 
 from mdlprior.density.data.single import Variable
 from mdlprior.density.models.base import Base
-from mdlprior.density.models.bend import Bend
 from mdlprior.density.models.cores import Copula, Core, Ellipses, Elliptical
 from mdlprior.density.models.mixture import MIXTURE, mixture_label
 from mdlprior.density.models.named import Named
+from mdlprior.density.models.shear import Shear
 from mdlprior.runtime.arrays import Floats
 
 _LEAST_TAIL, _MOST_SCORE = 1e-300, 37.0
 
 
 class Standardiser(NamedTuple):
-    """To normal scores under the margins, or else to standard units, less any bend."""
+    """To normal scores under the margins, or else to standard units, less any shear."""
 
     variables: list[Variable]
     margins: tuple[Named, ...] = ()
-    bend: Bend | None = None
+    shear: Shear | None = None
 
     @property
     def params(self) -> Floats:
         return np.concatenate(
-            [[], *(each.params for each in filter(None, [*self.margins, self.bend]))]
+            [[], *(each.params for each in filter(None, [*self.margins, self.shear]))]
         )
 
     @property
@@ -44,14 +44,14 @@ class Standardiser(NamedTuple):
             params, np.cumsum([each.n_params for each in self.margins], dtype=int)
         )
         margins = tuple(map(Named.at, self.margins, own, strict=True))
-        return Standardiser(self.variables, margins, self.bend and self.bend.at(rest))
+        return Standardiser(self.variables, margins, self.shear and self.shear.at(rest))
 
     def __call__(self, x: Floats) -> tuple[Floats, Floats]:
         """Also ln of the Jacobian."""
         if not self.margins:
             centres, scales = self.units
             z = (x - centres) / scales
-            return z - self.bend.shifts(z) if self.bend else z, np.full(
+            return z - self.shear.shifts(z) if self.shear else z, np.full(
                 x.shape[1], -np.log(scales).sum()
             )
         z, slopes = np.empty(x.shape), np.full(x.shape[1], len(x) * math.log(2 * math.pi) / 2)
@@ -70,7 +70,7 @@ class Standardiser(NamedTuple):
         """`quantiles` gives a margin's at log-odds."""
         if not self.margins:
             centres, scales = self.units
-            return centres + scales * (z + self.bend.shifts(z) if self.bend else z)
+            return centres + scales * (z + self.shear.shifts(z) if self.shear else z)
         log_odds = special.log_ndtr(z) - special.log_ndtr(-z)
         return np.array([*map(quantiles, self.margins, log_odds, strict=True)])
 
@@ -109,7 +109,7 @@ class Joint(Base):
 
     @property
     def n_params(self) -> int:
-        return len(self.params) - self.is_mixture - bool(self.standardiser.bend)
+        return len(self.params) - self.is_mixture - bool(self.standardiser.shear)
 
     @property
     def name(self) -> str:
@@ -123,14 +123,14 @@ class Joint(Base):
         if isinstance(self.core, Elliptical) and self.is_mixture:
             core = mixture_label(self.core.size, self.core.is_pooled)
         if not self.standardiser.margins:
-            return f"bent {core}" if self.standardiser.bend else core
+            return f"bent {core}" if self.standardiser.shear else core
         by_name = sorted(self.standardiser.margins, key=lambda margin: margin.variable.name)
         labels = [f"{margin.label} {margin.variable.name}" for margin in by_name]
         margins = ", ".join(labels) if len(labels) <= 3 else "named margins"
         return f"{core} ({margins})" if self.name == "independent" else f"{core} on ({margins})"
 
     def estimates(self) -> dict[str, float]:
-        """The core's are those of any normal scores, or of the cloud without its bend."""
+        """The core's are those of any normal scores, or of the cloud without its shear."""
         log_weights, means, factors, df = self.ellipses
         covariances = factors @ factors.transpose(0, 2, 1)
         sds = np.sqrt(np.diagonal(covariances, axis1=1, axis2=2))

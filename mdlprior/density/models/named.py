@@ -10,7 +10,7 @@ from mdlprior.density.data.observations import Observations
 from mdlprior.density.data.single import Variable
 from mdlprior.density.models.base import Univariate
 from mdlprior.density.models.shapes import SHAPES, Shape
-from mdlprior.density.models.warps import HalfLine, Interval, Line, Warp
+from mdlprior.density.models.warps import Warp
 from mdlprior.runtime.arrays import Floats
 
 ESCAPE = 1e-9
@@ -31,10 +31,11 @@ class Named(Univariate):
     @classmethod
     def of(cls, family: str, variable: Variable) -> Named | None:
         """At the centre of its prior; or None, if it does not suit the support."""
-        if (warp := _warp(SHAPES[family], variable)) is None:
+        shape = SHAPES[family]
+        if (warp := shape.warp.of(variable, shape.is_lopsided)) is None:
             return None
         low, middle, high = warp(variable.quartiles).tolist()
-        params = np.zeros(SHAPES[family].n_params)
+        params = np.zeros(shape.n_params)
         return cls(params, variable, family, warp, middle, abs(high - low) / 1.349)
 
     @property
@@ -43,11 +44,8 @@ class Named(Univariate):
 
     @property
     def label(self) -> str:
-        return (
-            self.family
-            if (self.warp.sign > 0) != self.shape.is_lopsided
-            else f"reflected {self.family}"
-        )
+        is_upright = (self.warp.sign > 0) != self.shape.is_lopsided
+        return self.family if is_upright else f"reflected {self.family}"
 
     @property
     def axis_names(self) -> list[str]:
@@ -67,8 +65,15 @@ class Named(Univariate):
         return self.warp.range != self.variable.support and not self._escapes
 
     @property
+    def side_nats(self) -> float:
+        """A bit says which way it faces, where the data chose that."""
+        low, high = self.variable.support
+        chose_end = math.isfinite(high - low) and self.is_cut and not self.warp.is_linear
+        return math.log(2) * (self.shape.is_lopsided or chose_end)
+
+    @property
     def _escapes(self) -> bool:
-        return isinstance(self.warp, HalfLine) and self.variable.support == (-math.inf, math.inf)
+        return not self.warp.is_linear and self.variable.support == (-math.inf, math.inf)
 
     @property
     def tail_indices(self) -> tuple[float, float]:
@@ -89,7 +94,7 @@ class Named(Univariate):
 
     def estimates(self) -> dict[str, float]:
         values = self.shape.estimates(*self._scalars)
-        if isinstance(self.warp, Line):
+        if self.warp.is_linear:
             place = next(iter(values))
             values[place] = self.warp.origin + self.warp.sign * values[place]
         return values
@@ -114,7 +119,7 @@ class Named(Univariate):
 
     def log_likelihood(self, observations: Observations) -> float:
         """A peak narrower than rounding would feed on values that only subtraction has tied."""
-        if isinstance(self.warp, Line):
+        if self.warp.is_linear:
             mu, *rest = self._natural(self.params)
             if np.exp(self.shape.logpdf(mu, mu, *rest)) * abs(mu) > _SHARPEST:
                 return -math.inf
@@ -124,11 +129,10 @@ class Named(Univariate):
         """The chance of a lower v if `side` is 1, and else of a higher one."""
         tail = self.shape.cdf if side > 0 else self.shape.sf
         v = self.warp(x)
-        if not isinstance(self.warp, Line):  # At its ends, a warp is only nearly infinite.
+        if not self.warp.is_linear:  # At its ends, a warp is only nearly infinite.
             low, high = self.warp.range
-            v = np.where(
-                x <= low, -np.inf * self.warp.sign, np.where(x >= high, np.inf * self.warp.sign, v)
-            )
+            far = np.inf * self.warp.sign
+            v = np.where(x <= low, -far, np.where(x >= high, far, v))
         values = tail(v, *self._natural(params))
         if not self._escapes:
             return values
@@ -145,16 +149,3 @@ class Named(Univariate):
     def _scalars(self) -> tuple[float, float, float]:
         mu, sigma, third = map(float, self._natural(self.params))
         return mu, sigma, third
-
-
-def _warp(shape: Shape, variable: Variable) -> Warp | None:
-    low, high = variable.support
-    if shape.warp is Line:
-        return Line(variable.centre, -variable.lean if shape.is_lopsided else 1)
-    if shape.warp is Interval:
-        return Interval(low, high) if math.isfinite(high - low) else None
-    if math.isfinite(low) and (variable.lean > 0 or math.isinf(high)):
-        return HalfLine(low)
-    if math.isfinite(high):
-        return HalfLine(high, -1)
-    return HalfLine(0.0, variable.sign) if variable.sign else None

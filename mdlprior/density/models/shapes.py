@@ -11,7 +11,7 @@ from typing import ClassVar
 import numpy as np
 from scipy import special
 
-from mdlprior.density.models.warps import HalfLine, Interval, Line, Warp, softplus
+from mdlprior.density.models.warps import HalfLine, Interval, Warp, WholeLine, softplus
 from mdlprior.runtime.arithmetic import LN2
 from mdlprior.runtime.arrays import Floats
 
@@ -22,7 +22,7 @@ _GUMBEL_SD = math.pi / math.sqrt(6)
 class Shape(ABC):
     """Methods take v, then μ, σ and any third parameter, which all broadcast."""
 
-    warp: ClassVar[type[Warp]] = Line
+    warp: ClassVar[type[Warp]] = WholeLine
     n_params: ClassVar[int] = 2
     typical: ClassVar[float] = 1.0
     latitude: ClassVar[float] = 1.5

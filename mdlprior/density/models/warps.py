@@ -1,19 +1,50 @@
 """Maps from a line, a half-line or an interval onto the whole line."""
 
 import math
-from typing import NamedTuple
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
 from mdlprior.density.data.sample import Support
+from mdlprior.density.data.single import Variable
 from mdlprior.runtime.arrays import Floats
 
-_TINY = 1e-300
+_TINY = 1e-300  # It keeps the log finite at an end.
 
 
-class Line(NamedTuple):
+@dataclass(frozen=True)
+class Warp(ABC):
     origin: float
     sign: int = 1
+    """−1 if it reverses the order."""
+
+    is_linear: ClassVar[bool] = False
+
+    @classmethod
+    @abstractmethod
+    def of(cls, variable: Variable, is_lopsided: bool) -> Warp | None:
+        """The one of this kind that suits the variable, if any does."""
+
+    @property
+    @abstractmethod
+    def range(self) -> Support: ...
+
+    @abstractmethod
+    def __call__(self, x: Floats) -> Floats: ...
+
+    @abstractmethod
+    def log_slope(self, v: Floats) -> Floats | float:
+        """ln |dv/dx|, from v."""
+
+
+class WholeLine(Warp):
+    is_linear = True
+
+    @classmethod
+    def of(cls, variable: Variable, is_lopsided: bool) -> Warp:
+        return cls(variable.centre, -variable.lean if is_lopsided else 1)
 
     @property
     def range(self) -> Support:
@@ -22,54 +53,57 @@ class Line(NamedTuple):
     def __call__(self, x: Floats) -> Floats:
         return x - self.origin if self.sign > 0 else self.origin - x
 
-    def log_slope(self, v: Floats) -> Floats | float:
-        """ln |dv/dx|, from v."""
+    def log_slope(self, v: Floats) -> float:
         return 0.0
 
 
-class HalfLine(NamedTuple):
+class HalfLine(Warp):
     """The log of the distance from the origin."""
 
-    origin: float
-    sign: int = 1
+    @classmethod
+    def of(cls, variable: Variable, is_lopsided: bool) -> Warp | None:
+        low, high = variable.support
+        if math.isfinite(low) and (variable.lean > 0 or math.isinf(high)):
+            return cls(low)
+        if math.isfinite(high):
+            return cls(high, -1)
+        return cls(0.0, variable.sign) if variable.sign else None
 
     @property
     def range(self) -> Support:
         return (self.origin, math.inf) if self.sign > 0 else (-math.inf, self.origin)
 
     def __call__(self, x: Floats) -> Floats:
-        return np.log(np.maximum(Line(*self)(x), _TINY))
+        return _log(x - self.origin if self.sign > 0 else self.origin - x)
 
     def log_slope(self, v: Floats) -> Floats:
         return -v
 
-    def inverse(self, v: Floats) -> Floats:
-        return self.origin + self.sign * np.exp(v)
 
+@dataclass(frozen=True)
+class Interval(Warp):
+    """The log-odds of the place between the origin and `high`."""
 
-class Interval(NamedTuple):
-    """The log-odds of the place between the ends."""
+    high: float = math.inf
 
-    low: float
-    high: float
-    sign: int = 1
+    @classmethod
+    def of(cls, variable: Variable, is_lopsided: bool) -> Warp | None:
+        low, high = variable.support
+        return cls(low, 1, high) if math.isfinite(high - low) else None
 
     @property
     def range(self) -> Support:
-        return self.low, self.high
+        return self.origin, self.high
 
     def __call__(self, x: Floats) -> Floats:
-        return HalfLine(self.low)(x) - HalfLine(self.high, -1)(x)
+        return _log(x - self.origin) - _log(self.high - x)
 
     def log_slope(self, v: Floats) -> Floats:
-        return softplus(v) + softplus(-v) - math.log(self.high - self.low)
-
-    def inverse(self, v: Floats) -> Floats:
-        gaps = (self.high - self.low) * np.exp(-softplus(np.abs(v)))
-        return np.where(v < 0, self.low + gaps, self.high - gaps)
+        return softplus(v) + softplus(-v) - math.log(self.high - self.origin)
 
 
-Warp = Line | HalfLine | Interval
+def _log(gaps: Floats) -> Floats:
+    return np.log(np.maximum(gaps, _TINY))
 
 
 def softplus(v: Floats) -> Floats:

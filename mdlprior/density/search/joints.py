@@ -7,14 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from mdlprior.codes.normal import NormalCode
-from mdlprior.density.data.single import Summary
-from mdlprior.density.fitting.ellipses import Cloud, fit_normals, fit_student, moments_of
-from mdlprior.density.fitting.fitted import FLOOR, Fitted, laplace, log_copies
+from mdlprior.density.data.single import CondensedSample
+from mdlprior.density.fitting.base_fit import FLOOR, BaseFit, laplace, log_copies
+from mdlprior.density.fitting.ellipses import PaddedRows, fit_normals, fit_student, moments_of
 from mdlprior.density.fitting.mixture import MOST_COMPONENTS
 from mdlprior.density.models.cores import Copula, Core, Ellipses, Elliptical
 from mdlprior.density.models.joint import Joint, Standardiser
 from mdlprior.density.models.mixture import mixture_nats
-from mdlprior.density.search.ladder import climb_sizes
+from mdlprior.density.search.sizes import try_sizes
 
 _SPLITS, _RESTARTS = 3, 2
 _SCORED_PARAMS = 160  # Up to so many, the rows' scores give the information.
@@ -22,22 +22,24 @@ _TRIAL_STEPS, _MOST_STEPS, _FINAL_STEPS = 15, 200, 12
 
 
 class Joiner:
-    """The cores that may join the variables, once some fitted margins or a bend are taken out."""
+    """The cores that may join the variables, once fitted margins or a shear are taken out."""
 
-    def __init__(self, summary: Summary, standardiser: Standardiser, parts: list[Fitted]) -> None:
-        self.standardiser, self.parts, self.n = standardiser, parts, summary.fine.n
-        self.size = len(summary.variables)
-        z, slopes = standardiser(summary.fine.points)
-        self.constant = float(slopes @ summary.fine.weights)
-        self.fine = self.coarse = Cloud.of(z, summary.fine.weights)
-        if summary.coarse.weights.shape != summary.fine.weights.shape:
-            self.coarse = Cloud.of(standardiser(summary.coarse.points)[0], summary.coarse.weights)
+    def __init__(
+        self, data: CondensedSample, standardiser: Standardiser, parts: list[BaseFit]
+    ) -> None:
+        self.standardiser, self.parts, self.n = standardiser, parts, data.fine.n
+        self.size = len(data.variables)
+        z, slopes = standardiser(data.fine.points)
+        self.constant = float(slopes @ data.fine.weights)
+        self.fine = self.coarse = PaddedRows.of(z, data.fine.weights)
+        if data.coarse.weights.shape != data.fine.weights.shape:
+            self.coarse = PaddedRows.of(standardiser(data.coarse.points)[0], data.coarse.weights)
 
     @cached_property
     def normal(self) -> Ellipses:
         return moments_of(*self.fine.rows, self.n)
 
-    def plain(self, name: str) -> Fitted[Joint]:
+    def plain(self, name: str) -> BaseFit[Joint]:
         size = self.size
         if name == "t":
             fit = fit_student(*self.coarse.rows)
@@ -48,14 +50,14 @@ class Joiner:
         return self._fitted(Elliptical(size) if name == "normal" else Copula(size), self.normal)
 
     def mixtures(
-        self, is_pooled: bool, score: Callable[[Fitted], float], bar: float, seed: int
-    ) -> list[Fitted]:
+        self, is_pooled: bool, score: Callable[[BaseFit], float], bar: float, seed: int
+    ) -> list[BaseFit]:
         rows = min(self.n, self.coarse.n_rows)
         most = min(MOST_COMPONENTS, rows / (4 if is_pooled else 2 * self.size + 2))
-        rungs = self._rungs(is_pooled, np.random.default_rng(seed))
-        return climb_sizes(rungs, score, bar, int(most) - 1)
+        fits_by_size = self._fits_by_size(is_pooled, np.random.default_rng(seed))
+        return try_sizes(fits_by_size, score, bar, int(most) - 1)
 
-    def _rungs(self, is_pooled: bool, rng: np.random.Generator) -> Iterator[Fitted]:
+    def _fits_by_size(self, is_pooled: bool, rng: np.random.Generator) -> Iterator[BaseFit]:
         last, tolerance = self.normal, 0.01 * self.n / min(self.n, self.coarse.n_rows)
         while True:
             size = len(last.means) + 1
@@ -88,7 +90,7 @@ class Joiner:
         factors = np.tile(sd * np.eye(len(z)), (1 if is_pooled else size, 1, 1))
         return Ellipses(np.full(size, -math.log(size)), np.array(means), factors)
 
-    def _fitted(self, core: Core, fit: Ellipses) -> Fitted[Joint]:
+    def _fitted(self, core: Core, fit: Ellipses) -> BaseFit[Joint]:
         own, size = core.params(fit), len(fit.means)
         code, fit = core.code(own), core.ellipses(own)
         diagonal, pivots = (each + code.sds**-2 for each in core.information(fit, self.n))
@@ -105,7 +107,7 @@ class Joiner:
         if fit.log_weights.min() < math.log(0.5 / self.n):
             log_volume = -math.inf
         (z, weights), parts = self.fine.rows, self.parts
-        return Fitted(
+        return BaseFit(
             Joint(np.append(own, self.standardiser.params), self.standardiser, core),
             NormalCode.joined([code, *(each.code for each in parts)]),
             float(fit.logpdf(z) @ weights) + self.constant,

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from mdlprior.density.data.observations import NOTHING, Observations
-from mdlprior.density.data.single import Summary
-from mdlprior.density.fitting.fitted import Fitted
+from mdlprior.density.data.single import CondensedSample
+from mdlprior.density.fitting.base_fit import BaseFit
 from mdlprior.density.fitting.mixture import MOST_COMPONENTS, MixtureFitter
 from mdlprior.density.models.mixture import Mixture
-from mdlprior.density.search.ladder import climb_sizes
+from mdlprior.density.search.sizes import try_sizes
 from mdlprior.runtime.arrays import Floats
 
 _PLACES = 32
@@ -19,34 +19,36 @@ _WEIGHTLESS = 25.0
 _CURVING = 0.02  # In nats: what a smooth density may lose at the middle of a cell.
 
 
-def find_mixtures(summary: Summary, score: Callable[[Fitted], float], bar: float) -> list[Fitted]:
+def find_mixtures(
+    data: CondensedSample, score: Callable[[BaseFit], float], bar: float
+) -> list[BaseFit]:
     """The best fit of each size and form. `bar` is the `score` of the best model so far."""
-    grower, found = _Grower(summary), []
-    most = min(MOST_COMPONENTS, summary.fine.n / 4, len(grower.x) - 1)
+    grower, found = _Grower(data), []
+    most = min(MOST_COMPONENTS, data.fine.n / 4, len(grower.x) - 1)
     for is_pooled in (True, False):
-        found += climb_sizes(grower.rungs(is_pooled), score, bar, int(most) - 1)
+        found += try_sizes(grower.fits_by_size(is_pooled), score, bar, int(most) - 1)
         bar = max([bar, *map(score, found)])
     return [
-        _rescored(each, summary)
+        _rescored(each, data)
         for each in found
         if score(each) > bar - _WEIGHTLESS or each is found[0]
     ]
 
 
-def _rescored(fitted: Fitted, summary: Summary) -> Fitted:
-    return fitted._replace(log_likelihood=fitted.base.log_likelihood(summary.fine))
+def _rescored(fitted: BaseFit, data: CondensedSample) -> BaseFit:
+    return fitted._replace(log_likelihood=fitted.base.log_likelihood(data.fine))
 
 
 class _Grower:
-    def __init__(self, summary: Summary) -> None:
-        self.summary, self.variable = summary, summary.variables[0]
-        self.fitter = MixtureFitter(self.variable, summary.coarse)
-        x, weights = summary.coarse.as_points()
+    def __init__(self, data: CondensedSample) -> None:
+        self.data, self.variable = data, data.variables[0]
+        self.fitter = MixtureFitter(self.variable, data.coarse)
+        x, weights = data.coarse.as_points()
         order = np.argsort(x)
         self.x = (x[order] - self.variable.centre) / self.variable.scale
         self.shares = weights[order] / weights.sum()
         self.ranks = np.cumsum(self.shares) - self.shares / 2
-        self.widths = (summary.coarse.highs - summary.coarse.lows) / self.variable.scale
+        self.widths = (data.coarse.highs - data.coarse.lows) / self.variable.scale
         edges = np.interp(np.sin(np.linspace(0, np.pi / 2, _PLACES)) ** 2, self.ranks, self.x)
         places = np.arange(_PLACES)
         ahead = edges[np.minimum(places + _REACHES[:, None], _PLACES - 1)] - edges
@@ -61,7 +63,7 @@ class _Grower:
         z = (self.x - means[:, None]) / sds[:, None]
         return np.exp(np.maximum(z * z / -2, -200)) / sds[:, None]
 
-    def rungs(self, is_pooled: bool) -> Iterator[Fitted]:
+    def fits_by_size(self, is_pooled: bool) -> Iterator[BaseFit]:
         mean = self.shares @ self.x
         log_sd = math.log(self.shares @ (self.x - mean) ** 2) / 2
         last = Mixture(np.array([0, mean, log_sd]), self.variable, 1)
@@ -86,7 +88,7 @@ class _Grower:
         They fit the cells' chances, with modes where no value lies. So the density at the values
         themselves must be nearly their cells' mean.
         """
-        step, (_, _, lows, highs, counts, _) = self.variable.step, self.summary.fine
+        step, (_, _, lows, highs, counts, _) = self.variable.step, self.data.fine
         is_cell = np.isclose(highs - lows, step, atol=0)
         if not is_cell.any() or np.exp(base.components()[2].min()) * self.variable.scale > step:
             return 0.0

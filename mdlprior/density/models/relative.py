@@ -1,14 +1,13 @@
-"""A density on the unit cube: a weighted average of log-density expansions."""
+"""A density relative to its base, on the unit cube: a weighted average of expansions."""
 
 from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from mdlprior.density.models.catalogue import Catalogue
 from mdlprior.density.models.cube import Rule, cell_edges, gauss
 from mdlprior.lists.series.factors import Products
-from mdlprior.runtime.arrays import Floats, Ints, log_sum, slices, spread_out
+from mdlprior.runtime.arrays import Floats, log_sum, slices
 from mdlprior.runtime.interpolant import Interpolant
 
 _RULES = ((256, 8), (8, 16), (4, 12))  # The cells and the order that normalise, by dimension.
@@ -27,32 +26,28 @@ class Exponents(NamedTuple):
     products: Products
     coefficients: Floats
     """Over (model, term)."""
-    levels: Floats
+    intercepts: Floats
 
     @classmethod
     def of(
-        cls, catalogue: Catalogue, models: Ints, coefficients: Floats, weights: Floats
+        cls, products: Products, n_variables: int, coefficients: Floats, weights: Floats
     ) -> Exponents:
-        used, dense = spread_out(models, coefficients)
-        raw, rule = (
-            cls(catalogue.some(used), dense, np.zeros(len(models))),
-            _rule(len(catalogue.dictionary.axes)),
-        )
+        raw, rule = cls(products, coefficients, np.zeros(len(weights))), _rule(n_variables)
         sums = [
             log_sum((raw(rule.nodes[:, rows]) + np.log(rule.weights[rows])).T)
             for rows in slices(len(rule.weights), raw.block)
         ]
-        return raw._replace(levels=np.log(weights) - log_sum(np.array(sums)))
+        return raw._replace(intercepts=np.log(weights) - log_sum(np.array(sums)))
 
     @property
     def block(self) -> int:
         return max(_BLOCK_CELLS // sum(self.coefficients.shape), 256)
 
     def __call__(self, u: Floats) -> Floats:
-        return self.coefficients @ self.products(u) + self.levels[:, None]
+        return self.coefficients @ self.products(u) + self.intercepts[:, None]
 
 
-class Tilt:
+class RelativeDensity:
     """Its integral is `weight`: that of its models, plus `plain` for the base alone."""
 
     def __init__(self, parts: list[Exponents], plain: float, weight: float) -> None:

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from mdlprior.density.fitting.tilts import Tally
+from mdlprior.density.fitting.poisson import Statistics
 from mdlprior.density.models.catalogue import Catalogue
 from mdlprior.density.models.cube import Rule, node_counts
 from mdlprior.fitting.newton.rows import Rows
@@ -28,7 +28,7 @@ class Uniforms:
 
 
 @dataclass(frozen=True)
-class Bench:
+class Quadrature:
     """Under the uniform density, each column has mean 0 and mean square 1/`size`."""
 
     catalogue: Catalogue
@@ -36,17 +36,17 @@ class Bench:
     rules: tuple[Rows, Rows]
     reduction: Reduction
 
-    def tally(self, uniforms: Uniforms) -> Tally:
+    def statistics(self, uniforms: Uniforms) -> Statistics:
         sums = self._sums(uniforms.points, uniforms.weights)
         if not len(uniforms.counts):
-            return Tally(sums, *_NO_INTERVALS)
+            return Statistics(sums, *_NO_INTERVALS)
         # Each of Gauss's nodes lies within its own share of the running total of the weights.
         shares = self.rules[0].weights[: self.rules[0].n_rows]
         starts = np.cumsum(shares) - shares
         nodes = np.searchsorted(starts[1:], uniforms.ends)
         fractions = (uniforms.ends - starts[nodes]) / shares[nodes]
         widths = (uniforms.ends[1] - uniforms.ends[0]) * (sums[-1] + uniforms.counts.sum())
-        return Tally(sums, uniforms.counts, widths, nodes, fractions)
+        return Statistics(sums, uniforms.counts, widths, nodes, fractions)
 
     def _sums(self, u: Floats, weights: Floats) -> Floats:
         catalogue, data, rows = self.catalogue, self.reduction, self.rules[1]
@@ -60,7 +60,7 @@ class Bench:
 
 
 @lru_cache(maxsize=8)
-def bench(catalogue: Catalogue, size: float) -> Bench:
+def quadrature(catalogue: Catalogue, size: float) -> Quadrature:
     rule = catalogue.rule()
     values = catalogue.products(rule.nodes)
     means = values @ rule.weights
@@ -70,7 +70,7 @@ def bench(catalogue: Catalogue, size: float) -> Bench:
     reduction = Reduction(vectors / sds[:, None], response, means, norms, 0, 1, 1e18, False)
     rules = rule, catalogue.rule(_CHECK[len(rule.nodes) - 1])
     first, second = (_rows(catalogue, each, reduction) for each in rules)
-    return Bench(catalogue, size, (first, second), reduction)
+    return Quadrature(catalogue, size, (first, second), reduction)
 
 
 def _rows(catalogue: Catalogue, rule: Rule, reduction: Reduction) -> Rows:

@@ -13,7 +13,7 @@ _REACH = 3.5  # Past this, only the quadratic term goes on.
 _NORMS = np.sqrt([math.factorial(k) for k in range(MOST_DEGREE + 1)])
 
 
-class Bend(NamedTuple):
+class Shear(NamedTuple):
     """Across an axis, the cloud is shifted by a polynomial in the place along it."""
 
     axis: Floats
@@ -28,9 +28,9 @@ class Bend(NamedTuple):
     def degree(self) -> int:
         return len(self.coefficients) + 1
 
-    def at(self, params: Floats) -> Bend:
+    def at(self, params: Floats) -> Shear:
         size = len(self.axis)
-        return Bend(params[:size], params[size:].reshape(self.coefficients.shape))
+        return Shear(params[:size], params[size:].reshape(self.coefficients.shape))
 
     def shifts(self, z: Floats) -> Floats:
         """They are the same before and after the shear."""

@@ -1,4 +1,4 @@
-"""Finds the bend that leaves a cloud of two or three variables most like a normal one."""
+"""Finds the shear that leaves a cloud of two or three variables most like a normal one."""
 
 import math
 
@@ -6,9 +6,9 @@ import numpy as np
 
 from mdlprior.codes.integers import integer_bits
 from mdlprior.codes.normal import NormalCode
-from mdlprior.density.fitting.fitted import Fitted, laplace
-from mdlprior.density.models.bend import MOST_DEGREE, Bend, across, powers
+from mdlprior.density.fitting.base_fit import BaseFit, laplace
 from mdlprior.density.models.mixture import spread_of
+from mdlprior.density.models.shear import MOST_DEGREE, Shear, across, powers
 from mdlprior.runtime.arithmetic import LN2
 from mdlprior.runtime.arrays import Floats
 
@@ -17,14 +17,14 @@ _HALVINGS = 9
 _STEP = 1e-5
 
 
-def fit_bend(z: Floats, weights: Floats) -> Fitted:
+def fit_shear(z: Floats, weights: Floats) -> BaseFit:
     """Only its code and volume are filled in: the likelihood is that of the core."""
     size, n = len(z), weights.sum()
     most = int(np.clip(min(n, len(weights)) / 20, 2, MOST_DEGREE))
     prices = (size - 1) * math.log(n) / 2 * np.arange(most - 1) + np.log(np.arange(1, most))
     shares = weights / n
 
-    def profile(axis: Floats) -> tuple[float, Bend]:
+    def profile(axis: Floats) -> tuple[float, Shear]:
         """The least penalised loss along this axis, at the best degree."""
         axis = (
             np.copysign(1, axis[0])
@@ -39,15 +39,15 @@ def fit_bend(z: Floats, weights: Floats) -> Fitted:
         losses = n * (np.linalg.slogdet(left.T)[1] / 2 - np.log(np.linalg.norm(axis))) + prices
         count = losses.argmin() + 3
         slopes = np.linalg.solve(factor[:count, :count].T, rest[:, :count].T)
-        return losses.min(), Bend(axis, slopes[2:])
+        return losses.min(), Shear(axis, slopes[2:])
 
-    (least, bend), stride = min(map(profile, _directions(size)), key=lambda each: each[0]), 0.1
+    (least, shear), stride = min(map(profile, _directions(size)), key=lambda each: each[0]), 0.1
     for _ in range(_HALVINGS):
-        moves = stride * np.linalg.norm(bend.axis) * across(bend.axis)
-        trials = [(least, bend), *(profile(bend.axis + move) for move in [*moves, *-moves])]
-        before, (least, bend) = least, min(trials, key=lambda each: each[0])
+        moves = stride * np.linalg.norm(shear.axis) * across(shear.axis)
+        trials = [(least, shear), *(profile(shear.axis + move) for move in [*moves, *-moves])]
+        before, (least, shear) = least, min(trials, key=lambda each: each[0])
         stride *= 0.4 if least == before else 0.8
-    return _with_volume(bend, z, shares, n)
+    return _with_volume(shear, z, shares, n)
 
 
 def _directions(size: int) -> Floats:
@@ -62,20 +62,20 @@ def _directions(size: int) -> Floats:
     )
 
 
-def _with_volume(bend: Bend, z: Floats, shares: Floats, n: float) -> Fitted:
+def _with_volume(shear: Shear, z: Floats, shares: Floats, n: float) -> BaseFit:
     """The information is Gauss and Newton's, less what the core's own parameters could do."""
-    params, roots = bend.params, np.sqrt(shares)
-    straight = z - bend.shifts(z)
+    params, roots = shear.params, np.sqrt(shares)
+    straight = z - shear.shifts(z)
     basis, triangle = np.linalg.qr(np.vstack([roots, straight * roots]).T)
     whiten = np.linalg.inv(triangle[1:, 1:].T)
-    moved = np.array([bend.at(params + step).shifts(z) for step in _STEP * np.eye(len(params))])
+    moved = np.array([shear.at(params + step).shifts(z) for step in _STEP * np.eye(len(params))])
     slopes = whiten @ (moved - (z - straight)) * (roots / _STEP)
     slopes = (slopes - slopes @ basis @ basis.T).reshape(len(params), -1)
-    sd, nats = spread_of(bend.coefficients, 1 / 64)
+    sd, nats = spread_of(shear.coefficients, 1 / 64)
     code = NormalCode(
         np.zeros(len(params)), np.where(np.arange(len(params)) < len(z), _AXIS_SD, sd), nats
     )
     information, log_volume, _ = laplace(n * slopes @ slopes.T, code)
-    return Fitted(
-        bend, code, 0.0, information, log_volume, float(integer_bits(bend.degree - 2)) * LN2
+    return BaseFit(
+        shear, code, 0.0, information, log_volume, float(integer_bits(shear.degree - 2)) * LN2
     )  # type: ignore[type-var]

@@ -1,7 +1,7 @@
 """The kernel that fits log-density expansions.
 
-With a free intercept, the loss n·∫exp(f) − Σ f(uᵢ) has the same minimum as the density's own. It is a
-Poisson regression on the nodes of a quadrature, so regression's sums and Newton steps serve.
+With a free intercept, the loss n·∫exp(f) − Σ f(uᵢ) has the same minimum as the density's own. It is
+a Poisson regression on the nodes of a quadrature, so regression's sums and Newton steps serve.
 """
 
 import math
@@ -20,7 +20,7 @@ from mdlprior.runtime.jit import inlined, kernel
 _MOST_STEPS = 60
 
 
-class Tally(NamedTuple):
+class Statistics(NamedTuple):
     """All that an expansion needs of the observations, once a base has mapped them to the cube."""
 
     sums: Floats
@@ -38,7 +38,7 @@ class Tally(NamedTuple):
 def fit_each(
     formula: PoissonFormula,
     rules: tuple[Rows, Rows],
-    tally: Tally,
+    statistics: Statistics,
     penalty: Penalty,
     columns: Ints,
     fits: NewtonFits,
@@ -49,7 +49,7 @@ def fit_each(
 ) -> None:
     """`shortfalls` gets what the second, finer rule adds to each fit's loss.
 
-    NewtonFits start from `guide`, over the columns and the intercept; or from the last, if they extend it.
+    Fits start from `guide`, over the columns and the intercept; or from the last that they extend.
     """
     for model in range(len(columns)):
         active, size, params = indices[model : model + 1], fits.sizes[model], fits.params[model]
@@ -64,13 +64,13 @@ def fit_each(
             add_sums(formula, rules[0], columns, fits.params, active, False, fits.sums, works[0])
             gradient, hessian = fits.sums.gradient[model], fits.sums.hessian[model]
             for i in range(INTERCEPT, SLOPES + size):
-                observed = tally.sums[-1 if i == INTERCEPT else columns[model, i - SLOPES]]
+                observed = statistics.sums[-1 if i == INTERCEPT else columns[model, i - SLOPES]]
                 fits.sums.loss[model] -= observed * params[i]
                 gradient[i] -= observed
-            if len(tally.counts):
+            if len(statistics.counts):
                 held = columns[model, :size]
                 fits.sums.loss[model] += add_intervals(
-                    rules[0], tally, held, params, gradient, hessian, works[2]
+                    rules[0], statistics, held, params, gradient, hessian, works[2]
                 )
             take_steps(penalty, fits, active, works[1])
     points = fits.params[:, None]
@@ -91,7 +91,7 @@ def _extends(columns: Ints, model: int, size: int) -> bool:
 @kernel
 def add_intervals(
     rows: Rows,
-    tally: Tally,
+    statistics: Statistics,
     held: Ints,
     params: Floats,
     gradient: Floats,
@@ -113,15 +113,15 @@ def add_intervals(
         for j in nodes:
             below[c, j] = running
             running += masses[j] * values[j]
-    for i in range(len(tally.counts)):
-        first, last, count = tally.nodes[0, i], tally.nodes[1, i], tally.counts[i]
-        lacking, having = tally.fractions[0, i], tally.fractions[1, i]
+    for i in range(len(statistics.counts)):
+        first, last, count = statistics.nodes[0, i], statistics.nodes[1, i], statistics.counts[i]
+        lacking, having = statistics.fractions[0, i], statistics.fractions[1, i]
         for c in range(size):
             values = rows.columns[held[c - 1] if c else -1]
             ends = having * masses[last] * values[last] - lacking * masses[first] * values[first]
             means[c] = below[c, last] - below[c, first] + ends
         mass = max(means[0], 1e-300)
-        loss -= count * math.log(mass / tally.widths[i])
+        loss -= count * math.log(mass / statistics.widths[i])
         for c in range(size):
             gradient[INTERCEPT + c] -= count * means[c] / mass
             for other in range(c + 1):

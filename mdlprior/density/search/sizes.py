@@ -4,19 +4,19 @@ import math
 from collections.abc import Callable, Iterator
 from itertools import islice
 
-from mdlprior.density.fitting.fitted import Fitted
+from mdlprior.density.fitting.base_fit import BaseFit
 
 _PATIENCE = 2
 _REACH = 6.0
 
 
-def climb_sizes(
-    rungs: Iterator[Fitted], score: Callable[[Fitted], float], bar: float, most: int
-) -> list[Fitted]:
+def try_sizes(
+    fits_by_size: Iterator[BaseFit], score: Callable[[BaseFit], float], bar: float, most: int
+) -> list[BaseFit]:
     """Go on while a size lately beat the smaller ones, and at a pace that might pass the bar."""
-    found: list[Fitted] = []
+    found: list[BaseFit] = []
     best, n_idle = -math.inf, 0
-    for fitted in islice(rungs, max(most, 0)):
+    for fitted in islice(fits_by_size, max(most, 0)):
         height = score(fitted)
         n_idle = 0 if height > best else n_idle + 1
         gain = fitted.log_likelihood - found[-1].log_likelihood if found else math.inf

@@ -1,36 +1,58 @@
-"""A weighted average of tilted bases, as one distribution."""
+"""A weighted average of bases and their expansions, as one distribution."""
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Final, cast
 
 import numpy as np
 from scipy import special
 
 from mdlprior.density.data.observations import Observations
 from mdlprior.density.data.single import Variable
-from mdlprior.density.models.base import Base
+from mdlprior.density.models.base import Base, Univariate
 from mdlprior.density.models.cube import gauss
 from mdlprior.density.models.joint import Joint
 from mdlprior.density.models.named import Named
-from mdlprior.density.models.tilt import Tilt
+from mdlprior.density.models.relative import Exponents, RelativeDensity
+from mdlprior.lists.series.factors import Products
 from mdlprior.runtime.arrays import Floats, log_sum, slices
 from mdlprior.runtime.interpolant import Interpolant
 
 _MOST_ODDS = 745.0
 _FARTHEST = 1e140  # In units of the scale, for moments.
+_NODES, _JOINT_NODES = 1024, 4096  # Each posterior draw is seen at all. Random ones must be more.
 
 
-class Law(ABC):
-    """Each base comes with its tilt, whose integral is that base's weight."""
+class Distribution[AnyBase: Base = Base](ABC):
+    """Each base comes with a relative density, whose integral is that base's weight."""
 
-    def __init__(self, parts: list[tuple[Any, Tilt]], variables: list[Variable]) -> None:
-        self.parts, self.variables = parts, variables
+    def __init__(self, parts: Sequence[tuple[AnyBase, RelativeDensity]]) -> None:
+        self.parts: Final = parts
+        self.variables = parts[0][0].variables
 
     @staticmethod
-    def of(parts: list[tuple[Base, Tilt]], variables: list[Variable]) -> Law:
-        return (LineLaw if len(variables) == 1 else JointLaw)(parts, variables)
+    def of(parts: list[tuple[Base, RelativeDensity]]) -> Distribution:
+        """Bases of one variable are `Univariate`, and the others are `Joint`."""
+        if len(parts[0][0].variables) > 1:
+            return JointDistribution(cast(list[tuple[Joint, RelativeDensity]], parts))
+        return UnivariateDistribution(cast(list[tuple[Univariate, RelativeDensity]], parts))
+
+    @staticmethod
+    def of_model(base: Base, coefficients: Floats, products: Products | None) -> Distribution:
+        if products is None:
+            return Distribution.of([(base, RelativeDensity([], 1.0, 1.0))])
+        exponents = Exponents.of(products, len(base.variables), coefficients[None], np.ones(1))
+        return Distribution.of([(base, RelativeDensity([exponents], 0.0, 1.0))])
+
+    @property
+    def univariate(self) -> UnivariateDistribution:
+        """Itself, for what only one variable has."""
+        raise ValueError(
+            f"That is for one variable, and this density has {len(self.variables)}. It has pdf, "
+            "logpdf and rvs."
+        )
 
     def logpdf(self, x: Floats) -> Floats:
         rows = np.atleast_2d(x)
@@ -41,8 +63,8 @@ class Law(ABC):
         with np.errstate(all="ignore"):
             logs = [
                 base.logpdf(inside)
-                + (tilt.log_density(base.uniforms(inside)) if tilt.parts else np.log(tilt.plain))
-                for base, tilt in self.parts
+                + (own.log_density(base.uniforms(inside)) if own.parts else np.log(own.plain))
+                for base, own in self.parts
             ]
             values[is_inside] = log_sum(np.fmax(logs, -np.inf))
         return values
@@ -62,6 +84,10 @@ class Law(ABC):
     @abstractmethod
     def draw(self, count: int, rng: np.random.Generator) -> Floats: ...
 
+    @abstractmethod
+    def nodes(self, rng: np.random.Generator) -> Floats:
+        """Points that each stand for an equal share of it."""
+
     def contributions(self, observations: Observations) -> Floats:
         """The log-likelihood of each point, then of each interval."""
         return self.logpdf(observations.points)
@@ -71,7 +97,11 @@ class Law(ABC):
         return float(self.contributions(observations) @ weights) + observations.constant
 
 
-class LineLaw(Law):
+class UnivariateDistribution(Distribution[Univariate]):
+    @property
+    def univariate(self) -> UnivariateDistribution:
+        return self
+
     @property
     def variable(self) -> Variable:
         return self.variables[0]
@@ -84,8 +114,8 @@ class LineLaw(Law):
         inside = x[is_inside]
         with np.errstate(all="ignore"):
             tails = (
-                tilt.tail(base.sf(inside) if is_upper else base.cdf(inside), is_upper)
-                for base, tilt in self.parts
+                relative.tail(base.sf(inside) if is_upper else base.cdf(inside), is_upper)
+                for base, relative in self.parts
             )
             values[is_inside] = np.clip(sum(tails), 0, 1)
         return values
@@ -199,8 +229,14 @@ class LineLaw(Law):
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
         return self.quantiles(rng.logistic(size=count))
 
+    def nodes(self, rng: np.random.Generator) -> Floats:
+        return self.quantiles(special.logit((np.arange(_NODES) + 0.5) / _NODES))
 
-class JointLaw(Law):
+
+class JointDistribution(Distribution[Joint]):
+    def nodes(self, rng: np.random.Generator) -> Floats:
+        return self.draw(_JOINT_NODES, rng)
+
     def log_heights(self, x: Floats) -> Floats:
         x = self.inside(x)
         return np.concatenate(
@@ -208,7 +244,7 @@ class JointLaw(Law):
         )
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
-        weights = [tilt.weight for _, tilt in self.parts]
+        weights = [relative.weight for _, relative in self.parts]
         counts = rng.multinomial(count, np.divide(weights, sum(weights)))
         x = [
             self._draw(*part, some, rng)
@@ -217,13 +253,15 @@ class JointLaw(Law):
         ]
         return rng.permutation(np.hstack([np.empty((len(self.variables), 0)), *x]), axis=1)
 
-    def _draw(self, base: Joint, tilt: Tilt, count: int, rng: np.random.Generator) -> Floats:
-        if tilt.parts:
-            z = base.scores_at(tilt.draw(len(self.variables), count, rng))
+    def _draw(
+        self, base: Joint, relative: RelativeDensity, count: int, rng: np.random.Generator
+    ) -> Floats:
+        if relative.parts:
+            z = base.scores_at(relative.draw(len(self.variables), count, rng))
         else:
             z = base.ellipses.draw(count, rng)
         return base.standardiser.inverse(z, _quantiles_of)
 
 
 def _quantiles_of(margin: Named, log_odds: Floats) -> Floats:
-    return LineLaw([(margin, Tilt([], 1.0, 1.0))], [margin.variable]).quantiles(log_odds)
+    return UnivariateDistribution([(margin, RelativeDensity([], 1.0, 1.0))]).quantiles(log_odds)

@@ -1,11 +1,13 @@
 """A base at its mode, and its weight."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from mdlprior.codes.normal import NormalCode
+from mdlprior.density.data.single import CondensedSample
 from mdlprior.density.models.base import Base
 from mdlprior.runtime.arrays import Floats, Ints
 
@@ -14,7 +16,7 @@ FLOOR = 0.3
 So each keeps this share of the information that the square root of its count of rows would give."""
 
 
-class Fitted[AnyBase: Base](NamedTuple):
+class BaseFit[AnyBase: Base](NamedTuple):
     base: AnyBase
     code: NormalCode
     log_likelihood: float
@@ -24,6 +26,12 @@ class Fitted[AnyBase: Base](NamedTuple):
     """ln of the volume that Laplace's method gives the mode, with that of its relabelled copies."""
     size_nats: float = 0.0
     """The code for what its family leaves open, such as a mixture's size."""
+    maximise: Callable[[AnyBase, CondensedSample], AnyBase] | None = None
+    """None where the fit made no use of the code, as in several variables."""
+
+    def likeliest(self, data: CondensedSample) -> AnyBase:
+        """The base by maximum likelihood, from its mode."""
+        return self.maximise(self.base, data) if self.maximise else self.base
 
     @property
     def log_mass(self) -> float:

@@ -1,1 +1,0 @@
-"""The tables, estimates, bands and summary of a selection of densities."""
