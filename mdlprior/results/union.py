@@ -32,7 +32,8 @@ class Names(NamedTuple):
         return cls(names, [np.array([place[name] for name in each], dtype=int) for each in lists])
 
     def total(self, values: list[Floats]) -> Floats:
-        return np.bincount(np.concatenate(self.places), np.concatenate(values), len(self.names))
+        totals = np.bincount(np.concatenate(self.places), np.concatenate(values), len(self.names))
+        return totals.astype(float)  # With no names, NumPy gives integers.
 
 
 class Ranking(NamedTuple):

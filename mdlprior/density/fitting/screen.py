@@ -11,12 +11,13 @@ from mdlprior.runtime.arrays import PAD, Floats, Ints, tidy
 from mdlprior.runtime.jit import inlined, kernel, routine
 
 _ADDITIONS, _SWAPS, _PATH = 6, 2, 6
-_RESOLVED = 1e-9
+_RESOLVED = 1e-9  # A column with a smaller share of its square outside the model adds nothing.
+_ROUNDING = 1e-14  # Of a sum of products over the nodes, with a margin.
 _SLACK = 5.0  # A change is weighed if it promises to lose fewer nats than this.
 _MOST_PROPOSALS = 14
 _OPTIMISM = 2.5
 _LEAST_PRICE = 1.5
-_SQUARES, _SPREADS, _SCORES, _GAINS, _AXES = range(5)  # The rows of the work array.
+_SQUARES, _SPREADS, _FLOORS, _SCORES, _GAINS, _AXES = range(6)  # The rows of the work array.
 
 
 class ExpansionScreen:
@@ -83,9 +84,12 @@ def _take_in(
             row[c] -= shared * work[earlier, c]
     scale = 1 / math.sqrt(max(work[_SPREADS, column], _RESOLVED * work[_SQUARES, column]))
     score = work[_SCORES, column] * scale
+    # An axis that is a small remainder of its column magnifies rounding in all that lie along it.
+    error = _ROUNDING * work[_SQUARES, column] * scale * scale
     for c in range(len(columns)):
         row[c] *= scale
         work[_SPREADS, c] -= row[c] * row[c]
+        work[_FLOORS, c] += error * row[c] * row[c]
         work[_SCORES, c] -= row[c] * score
     return score
 
@@ -96,7 +100,7 @@ def _score_all(prices: Floats, work: Floats, freed: float) -> None:
     for c in range(len(prices)):
         along = work[_GAINS, c]
         spread, score = work[_SPREADS, c] + along * along, work[_SCORES, c] + along * freed
-        is_new = work[_SPREADS, c] > _RESOLVED * work[_SQUARES, c]
+        is_new = work[_SPREADS, c] > work[_FLOORS, c]
         work[_GAINS, c] = score * score / (2 * spread) - prices[c] if is_new else -np.inf
 
 
@@ -144,6 +148,7 @@ def _propose(
         for j in range(len(masses)):
             squares += masses[j] * columns[c, j] ** 2
         work[_SQUARES, c] = work[_SPREADS, c] = squares
+        work[_FLOORS, c] = _RESOLVED * squares
     for b in range(size + 1):
         _take_in(columns, masses, held[b - 1] if b else count, b, work, spare)
     for i in range(size + 1):
