@@ -6,11 +6,13 @@ import numpy as np
 import xarray as xr
 
 from mdlprior.api.result import Result
+from mdlprior.api.saved_options import as_json, of_json
 from mdlprior.density import groups as tree
-from mdlprior.density import posterior, risk
+from mdlprior.density import posterior, risk, saving
 from mdlprior.density.estimates import DensityModel, DensityPoint
 from mdlprior.density.fit import DensityFit
 from mdlprior.density.frozen import FrozenDensity
+from mdlprior.density.options import DensityOptions, base_names, series_lists
 from mdlprior.density.plots import DensityPlots
 from mdlprior.messages import check_between
 from mdlprior.results.datatree import Groups
@@ -76,4 +78,15 @@ class DensitySelection(Result[DensityFit], FrozenDensity):
         tree.fill(self.state, groups, pointwise, rng)
 
     def _saved(self, has_rows: bool) -> Group:
-        raise NotImplementedError
+        options = self.state.options
+        text = as_json(options, models=options.lists, bases=options.bases or "auto")
+        return saving.saved(self.state, has_rows).add(options=text)
+
+
+def loaded(root: Group, data: Any) -> DensitySelection:
+    """From a file of the current format. `data` is the training sample, or None."""
+    shared, own = of_json(root.text("options"))
+    fields = *shared, series_lists(own["models"]), base_names(own["bases"])
+    options = DensityOptions(*fields)
+    options.check()
+    return DensitySelection(saving.loaded(root, options, data))

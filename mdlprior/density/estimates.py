@@ -70,7 +70,8 @@ class Member(NamedTuple):
 
     def posterior(self, weight: float) -> ModelPosterior:
         grid = self.grid()
-        return ModelPosterior(weight, *grid.decode(grid.mode), grid.products, grid.deviations())
+        mode = self.component.base, grid.decode(grid.mode)[1]
+        return ModelPosterior(weight, *mode, grid.products, grid.deviations())
 
     def marginals(self) -> Iterator[tuple[str, float, float, bool]]:
         """Each coefficient's name, posterior mean and sd, and whether it is a term's."""

@@ -39,6 +39,10 @@ class DensityUnion(Union[DensityComponent]):
     def report(self) -> SearchReport:
         return self.search_report
 
+    @np.errstate(all="ignore")  # The fits by maximum likelihood may step where a base overflows.
+    def models(self) -> xr.Dataset:
+        return super().models()
+
     def terms(self) -> xr.Dataset:
         """Those of the models kept. A term counts alike on every base."""
         errors = np.full(len(self.term_names.names), 0.0 if self.search_report.exact else np.nan)

@@ -1,171 +1,92 @@
-"""The records that a file may hold, under the names that it knows them by.
+"""The records of format 1 that only densities have, and their conversion."""
 
-These names and their fields are the format. A class may move or be renamed, and may gain a field
-with a default. Any other change needs a new `netcdf.VERSION`, and a migration from the old one.
-"""
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
 
-from functools import partial
-from typing import Any, cast
-
-from mdlprior import search
-from mdlprior.api.options import Options
-from mdlprior.api.saved.supplied import Supplied
-from mdlprior.api.training import Design, Training
 from mdlprior.codes.normal import NormalCode
-from mdlprior.codes.prior import Prior
-from mdlprior.data.encoder import Encoder
-from mdlprior.data.observed import Observed
-from mdlprior.data.table import Table
-from mdlprior.data.terms import Terms
-from mdlprior.data.variables import Variables
-from mdlprior.density.data import observations, sample, single
-from mdlprior.density.fitting import bench, expansion, fitted, tilts
-from mdlprior.density.models import bend, catalogue, cores, joint, mixture, named, warps
+from mdlprior.density.component import (
+    DensityComponent,
+    ExpansionComponent,
+    ExpansionResult,
+    ScoredBase,
+)
+from mdlprior.density.data.observations import Observations
+from mdlprior.density.data.places import Places
+from mdlprior.density.data.sample import Column, Sample
+from mdlprior.density.data.single import CondensedSample, Variable
+from mdlprior.density.fit import DensityFit
+from mdlprior.density.fitting.base_fit import BaseFit
+from mdlprior.density.fitting.expansion import ExpansionScorer
+from mdlprior.density.fitting.mixture import likeliest_mixture
+from mdlprior.density.fitting.named import likeliest_named
+from mdlprior.density.fitting.poisson import Statistics
+from mdlprior.density.fitting.quadrature import quadrature
+from mdlprior.density.models import catalogue, cores, joint, warps
+from mdlprior.density.models.mixture import Mixture
+from mdlprior.density.models.named import Named
+from mdlprior.density.models.shear import Shear
 from mdlprior.density.options import DensityOptions
-from mdlprior.density.search import branches
 from mdlprior.density.training import DensityTraining
-from mdlprior.distortions import absolute, gaussian, logistic, negative_binomial, poisson
-from mdlprior.distortions.loss import Guess
-from mdlprior.distortions.squared import Squared
-from mdlprior.distortions.zero_one import ZeroOne
-from mdlprior.fitting.newton.regression import Regression
-from mdlprior.fitting.newton.rows import Rows
-from mdlprior.fitting.posterior import Moments
-from mdlprior.fitting.reduction import Reduction
+from mdlprior.density.union import DensityUnion
 from mdlprior.fitting.space import Space
-from mdlprior.lists.candidates.losses import Fixed
-from mdlprior.lists.linear.subsets import Linear
-from mdlprior.lists.network.fitting import pool, task, training
-from mdlprior.lists.network.inputs import Inputs
-from mdlprior.lists.network.net import Net
-from mdlprior.lists.network.networks import Network
-from mdlprior.lists.series.axes import Axis
-from mdlprior.lists.series.dictionary import Dictionary, Hierarchy
-from mdlprior.lists.series.growth import Grown
-from mdlprior.lists.series.polynomial import Polynomial
-from mdlprior.lists.series.pool import Pool
-from mdlprior.lists.series.spline import Spline
-from mdlprior.lists.series.trigonometric import Trigonometric
-from mdlprior.runtime.arrays import Ragged
-from mdlprior.runtime.workers import Workers
-from mdlprior.search import result as findings
-from mdlprior.storage.graph import Kind
-from mdlprior.storage.values import VALUES
+from mdlprior.search.result import SearchReport
 
-_OPTIONS = {
-    "options": Options,
-    "density options": DensityOptions,
-    "request": findings.Request,
-    "workers": Workers,
-    "prior": Prior,
-    "linear": Linear,
-    "polynomial": Polynomial,
-    "spline": Spline,
-    "trigonometric": Trigonometric,
-    "network": Network,
-    "exhaustive": search.Exhaustive,
-    "branch and bound": search.BranchAndBound,
-    "sampling": search.Sampling,
-    "greedy": search.Greedy,
-}
-_DISTORTIONS = {
-    "gaussian": gaussian.Gaussian,
-    "logistic": logistic.Logistic,
-    "poisson": poisson.Poisson,
-    "negative binomial": negative_binomial.NegativeBinomial,
-    "squared": Squared,
-    "absolute": absolute.Absolute,
-    "zero-one": ZeroOne,
-    "gaussian formula": gaussian.GaussianFormula,
-    "logistic formula": logistic.LogisticFormula,
-    "poisson formula": poisson.PoissonFormula,
-    "negative binomial formula": negative_binomial.NegativeBinomialFormula,
-    "hyperbolic formula": task.HyperbolicFormula,
-}
-_REGRESSIONS = {
-    "training": Training,
-    "design": Design,
-    "variables": Variables,
-    "terms": Terms,
-    "encoder": Encoder,
-    "ragged": Ragged,
-    "reduction": Reduction,
-    "setting": Regression,
-    "rows": Rows,
-    "fixed": Fixed,
-    "axis": Axis,
-    "dictionary": Dictionary,
-    "hierarchy": Hierarchy,
-    "pool": Pool,
-    "grown": Grown,
-    "networks": pool.Networks,
-    "network pool": pool.NetPool,
-    "network task": task.TrainingSet,
-    "network inputs": Inputs,
-    "trained": training.Trained,
-    "net": Net,
-    "report": findings.SearchReport,
-    "scored": findings.Scored,
-    "ensemble": findings.Ensemble,
-    "moments": Moments,
-}
-_DENSITIES = {
-    "density training": DensityTraining,
-    "column": sample.Column,
-    "summary": single.Summary,
-    "variable": single.Variable,
-    "observations": observations.Observations,
-    "branch": branches.Branch,
-    "root": branches.Root,
-    "found": branches.Found,
-    "fitted": fitted.Fitted,
+_MAXIMISERS: dict[str, Any] = {Named.kind: likeliest_named, Mixture.kind: likeliest_mixture}
+RECORDS: dict[str, Callable[..., Any]] = {
+    "density options": lambda criterion, **rest: DensityOptions(criterion, **rest),
+    "sample": Sample,
+    "column": Column,
+    "summary": CondensedSample,
+    "variable": Variable,
+    "observations": Observations,
+    "found": ExpansionResult,
+    "fitted": lambda base, **rest: BaseFit(base, **rest, maximise=_MAXIMISERS.get(base.kind)),
     "normal code": NormalCode,
-    "named": named.Named,
-    "line": warps.Line,
+    "named": Named,
+    "line": warps.WholeLine,
     "half-line": warps.HalfLine,
-    "interval warp": warps.Interval,
-    "mixture": mixture.Mixture,
+    "interval warp": lambda low, high, sign: warps.Interval(low, sign, high),
+    "mixture": Mixture,
     "joint": joint.Joint,
-    "standardiser": joint.Standardiser,
-    "bend": bend.Bend,
+    "standardiser": lambda bend, **rest: joint.Standardiser(**rest, shear=bend),
+    "bend": Shear,
     "copula": cores.Copula,
     "elliptical": cores.Elliptical,
     "catalogue": catalogue.Catalogue,
     "unit axis": catalogue.UnitAxis,
     "space": Space,
-    "tally": tilts.Tally,
-    "density criterion": expansion.Criterion,
-}
-
-
-def _less(record: type, build: Any, *derived: str) -> Kind:
-    """Without the fields that `build` can do without."""
-    fields = Kind.of(record).fields
-    return Kind(
-        record, lambda own: {k: v for k, v in fields(own).items() if k not in derived}, build
-    )
-
-
-_PARTIAL = {
-    "guess": Kind(
-        Guess,
-        lambda own: dict(zip(("level", "unit", "log_sigma"), own, strict=True)),
-        lambda level, **rest: Guess(level, **rest),
-    ),
-    "table": _less(Table, Table, "index"),
-    "sample": _less(sample.Sample, sample.Sample, "labels"),
-    "findings": _less(
-        findings.SearchResult, partial(findings.SearchResult, cast(Any, None)), "problem"
-    ),
-    "expansion": _less(expansion.Expansion, expansion.Expansion, "leaders"),
-    "bench": _less(bench.Bench, bench.bench, "rules", "reduction"),
-    "observed": Kind(
-        Observed, lambda own: {"tables": own.tables if own.is_held else []}, Observed.sharing
+    "bench": quadrature,
+    "tally": Statistics,
+    # These need the data or the options, so they wait for `converted`.
+    **dict.fromkeys(
+        ("density training", "density criterion", "root", "branch", "expansion"), SimpleNamespace
     ),
 }
 
 
-def kinds(supplied: Supplied) -> dict[str, Kind]:
-    records = _OPTIONS | _DISTORTIONS | _REGRESSIONS | _DENSITIES
-    whole = {name: Kind.of(record) for name, record in records.items()}
-    return VALUES | whole | _PARTIAL | supplied.kinds
+def converted(
+    training: SimpleNamespace,
+    options: DensityOptions,
+    found: tuple[list[SimpleNamespace], SearchReport],
+) -> DensityFit:
+    (branches, report), data, names = found, training.summary, training.names
+    places = Places(data.variables, names, training.times, getattr(training, "durations", None))
+    counts, origins = (data.fine.n, training.n_obs, training.n_dropped), training.origins
+    rows = data, training.sample, [origins[name] for name in names], training.found_steps
+    fit = DensityFit(DensityTraining(places, *counts, *rows), options)
+    criterion, bases, components = options.criterion(fit.n), {}, []
+    samples = data, data.tempered(criterion.lam)
+    for branch in branches:
+        root, old = branch.root, branch.expansion
+        if id(root) not in bases:
+            bases[id(root)] = ScoredBase(
+                root.fitted, root.log_mass, root.cost, root.header, *samples
+            )
+        if old is None:
+            components.append(DensityComponent(bases[id(root)], branch.cost))
+            continue
+        scorer = ExpansionScorer(old.space, old.bench, old.tally, old.n, criterion, old.guide)
+        components.append(ExpansionComponent(bases[id(root)], branch.cost, scorer, branch.found))
+    fit.union = DensityUnion(components, names, fit.n, options.request.top, report)
+    return fit

@@ -7,6 +7,7 @@ import numpy as np
 
 from mdlprior.runtime.arrays import Floats, Ints
 from mdlprior.runtime.jit import kernel
+from mdlprior.storage.group import Group
 
 NOTHING = np.empty(0)
 
@@ -41,12 +42,30 @@ class Observations(NamedTuple):
 
     def condensed(self, n_cells: int, centre: float, scale: float) -> Observations:
         """For one variable. The two points that stand for a cell have its first four moments."""
-        return self._with_fewer_points(n_cells, centre, scale)._with_fewer_intervals(2 * n_cells)
+        points, weights = self._fewer_points(n_cells, centre, scale)
+        return self._with_fewer_intervals(2 * n_cells)._replace(points=points, weights=weights)
 
-    def _with_fewer_points(self, n_cells: int, centre: float, scale: float) -> Observations:
+    def saved(self) -> Group:
+        return Group.of(
+            value=("axis point", np.atleast_2d(self.points)),
+            weight=("point", self.weights),
+            ends=("end interval", [self.lows, self.highs]),
+            count=("interval", self.counts),
+            constant=self.constant,
+        )
+
+    @classmethod
+    def loaded(cls, group: Group, n_variables: int) -> Observations:
+        points = group.floats("value", "axis point", axis=n_variables)
+        lows, highs = group.floats("ends", "end interval", end=2)
+        weights, counts = group.floats("weight", "point"), group.floats("count", "interval")
+        points = points if n_variables > 1 else points[0]
+        return cls(points, weights, lows, highs, counts, group.number("constant"))
+
+    def _fewer_points(self, n_cells: int, centre: float, scale: float) -> tuple[Floats, Floats]:
         points = self.points
         if len(points) <= 2 * n_cells:
-            return self
+            return points, self.weights
         # Cells end at ranks that crowd at the ends, and at lengths that part the clusters.
         by_rank = len(points) * np.sin(np.linspace(0, np.pi / 2, 3 * n_cells // 4)) ** 2
         reach = np.arcsinh((points[[0, -1]] - centre) / scale)
@@ -55,7 +74,7 @@ class Observations(NamedTuple):
         pairs = np.empty((2, 2 * len(edges) - 2))
         _gauss_pairs(points, self.weights, edges, pairs)
         kept = pairs[1] > 0
-        return self._replace(points=pairs[0, kept], weights=pairs[1, kept])
+        return pairs[0, kept], pairs[1, kept]
 
     def _with_fewer_intervals(self, most: int) -> Observations:
         """Intervals whose ends lie in the same cells are merged into their mean."""

@@ -1,5 +1,6 @@
 """Reads the places at which a fitted density is asked for."""
 
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from mdlprior.data.variables import Variables
 from mdlprior.density.data.single import Variable
 from mdlprior.messages import quoted
 from mdlprior.runtime.arrays import Floats
+from mdlprior.storage.group import Group
 
 
 class Places(NamedTuple):
@@ -31,6 +33,29 @@ class Places(NamedTuple):
     @property
     def is_joint(self) -> bool:
         return len(self.names) > 1
+
+    def saved(self) -> Group:
+        names, durations = self.names, self.durations
+        return Group.of(
+            variables=[each.saved() for each in self.variables],
+            given_name=("variable", np.array(names, dtype=object)),
+            is_time=("variable", [name in self.times for name in names]),
+            is_duration=None if durations is None else ("variable", np.isin(names, [*durations])),
+        )
+
+    @classmethod
+    def loaded(cls, group: Group) -> Places:
+        variables = [Variable.loaded(each) for each in group.numbered("variables")]
+        names = group.texts("given_name", "variable")
+        used = [each.name for each in variables]
+        if not (sorted(names) == sorted(used) and 0 < len(used) == len(set(used))):
+            raise ValueError("The names are not those of the variables.")
+
+        def flagged(flag: str) -> frozenset[str]:
+            return frozenset(compress(names, group.flags(flag, "variable")))
+
+        durations = flagged("is_duration") if "is_duration" in group else None
+        return cls(variables, names, flagged("is_time"), durations)
 
     def read(self, x: Any) -> tuple[Floats, tuple[int, ...]]:
         """A vector, or an array over (variable, row); and the shape that the answer must have."""

@@ -16,12 +16,14 @@ from mdlprior.density.data.ties import (
     find_step,
 )
 from mdlprior.runtime.arrays import Floats, Ints
+from mdlprior.storage.group import Group
 
 _FINE_CELLS, _COARSE_CELLS = 4096, 12  # The latter is times n^¼.
 _NARROW = 0.05  # An interval that is a smaller share of the scale counts as its midpoint,
 _LIGHT = 1 / 256  # unless it holds more than this share of the sample.
 _NOTABLE = 0.05  # Times √n: an expansion could take a larger tie at a point for a peak.
-_LARGEST = 1e150
+_LARGEST = 1e150  # The square of a larger range would overflow.
+NORMAL_IQR = 1.349  # In sds.
 
 
 class Variable(NamedTuple):
@@ -51,7 +53,26 @@ class Variable(NamedTuple):
     @property
     def scale(self) -> float:
         """The sd of a normal with these quartiles."""
-        return float(self.quartiles[2] - self.quartiles[0]) / 1.349
+        return float(self.quartiles[2] - self.quartiles[0]) / NORMAL_IQR
+
+    def saved(self) -> Group:
+        fields = {name: getattr(self, name) for name in ("name", "sign", "lean", "step")}
+        return Group.of(
+            support=("end", self.support),
+            quartiles=("quartile", self.quartiles),
+            rims=("rim part", np.reshape(self.rims, (-1, 3))),
+            **fields,
+        )
+
+    @classmethod
+    def loaded(cls, group: Group) -> Variable:
+        low, high = group.floats("support", "end", end=2).tolist()
+        quartiles = group.floats("quartiles", "quartile", quartile=3)
+        if not (low < high and 0 < quartiles[2] - quartiles[0] < math.inf):
+            raise ValueError("A variable's support or quartiles are out of order.")
+        signs = int(group.number("sign")), int(group.number("lean"))
+        rims = tuple(map(tuple, group.floats("rims", "rim part", part=3).tolist()))
+        return cls(group.text("name"), (low, high), quartiles, *signs, group.number("step"), rims)
 
 
 class CondensedSample(NamedTuple):

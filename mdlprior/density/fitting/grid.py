@@ -86,7 +86,9 @@ class DensityGrid:
         """Rows whose outer products add up to the posterior covariance of what `decode` gives."""
         rows = self._deviations_in_steps()
         size = len(self.model)
-        return np.hstack([rows[:, :size] @ self.steps, rows[:, size:] * self.spacings])
+        rows[:, :size] = rows[:, :size] @ self.steps
+        rows[:, size:] *= self.spacings
+        return rows
 
     def _deviations_in_steps(self) -> Floats:
         """The base and the terms can stand in for each other, so they are taken together."""

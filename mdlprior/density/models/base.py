@@ -3,13 +3,14 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from mdlprior.density.data.observations import Observations
 from mdlprior.density.data.single import Variable
 from mdlprior.runtime.arrays import Floats
+from mdlprior.storage.group import Group
 
 _UNDERFLOW = 1e-290
 
@@ -19,6 +20,9 @@ class Base(ABC):
     """A parametric density. Its parameters are free of constraints, and of the user's units."""
 
     params: Floats
+
+    kind: ClassVar[str]
+    """Its name in a file."""
 
     @property
     @abstractmethod
@@ -58,6 +62,9 @@ class Base(ABC):
 
     def at(self, params: Floats) -> Self:
         return replace(self, params=params)
+
+    @abstractmethod
+    def saved(self) -> Group: ...
 
     @abstractmethod
     def estimates(self) -> dict[str, float]:

@@ -3,13 +3,19 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy import special
 
 from mdlprior.codes.normal import NormalCode, stepped
-from mdlprior.density.models.mixture import LOG_SIGMA_SD, LOG_WEIGHT_SD, spread_of
+from mdlprior.density.models.mixture import (
+    LOG_SIGMA_SD,
+    LOG_WEIGHT_SD,
+    MIXTURE,
+    mixture_label,
+    spread_of,
+)
 from mdlprior.runtime.arrays import Floats, Ints, log_sum, slices
 
 _TYPICAL_DF, _LOG_DF_SD = 5.0, 1.5
@@ -45,9 +51,8 @@ class Ellipses(NamedTuple):
             z *= np.sqrt(self.df / rng.chisquare(self.df, count))
         owners = rng.choice(len(self.means), count, p=special.softmax(self.log_weights))
         for k, mean in enumerate(self.means):
-            z[:, owners == k] = (
-                self.factors[k % len(self.factors)] @ z[:, owners == k] + mean[:, None]
-            )
+            is_own, factor = owners == k, self.factors[k % len(self.factors)]
+            z[:, is_own] = factor @ z[:, is_own] + mean[:, None]
         return z
 
 
@@ -64,6 +69,27 @@ class Core(ABC):
     """A way to write `Ellipses` as free parameters."""
 
     n_variables: int
+
+    kind: ClassVar[str]
+    """Its name in a file."""
+    has_margins: ClassVar[bool]
+    """Whether it has means and spreads of its own."""
+
+    @property
+    @abstractmethod
+    def name(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def label(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def n_params(self) -> int: ...
+
+    @property
+    def has_correlations(self) -> bool:
+        return True
 
     @abstractmethod
     def ellipses(self, params: Floats) -> Ellipses: ...
@@ -89,6 +115,24 @@ class Copula(Core):
 
     is_independent: bool = False
 
+    kind, has_margins = "copula", False
+
+    @property
+    def name(self) -> str:
+        return "independent" if self.is_independent else "copula"
+
+    @property
+    def label(self) -> str:
+        return "independent" if self.is_independent else "normal copula"
+
+    @property
+    def n_params(self) -> int:
+        return math.comb(self.n_variables, 2) * self.has_correlations
+
+    @property
+    def has_correlations(self) -> bool:
+        return not self.is_independent
+
     def ellipses(self, params: Floats) -> Ellipses:
         factor = np.eye(self.n_variables)
         factor[self._below] = 0 if self.is_independent else params
@@ -97,11 +141,7 @@ class Copula(Core):
 
     def params(self, ellipses: Ellipses) -> Floats:
         factor = ellipses.factors[0]
-        return (
-            np.empty(0)
-            if self.is_independent
-            else (factor / factor.diagonal()[:, None])[self._below]
-        )
+        return (factor / factor.diagonal()[:, None])[self._below][: self.n_params]
 
     def code(self, params: Floats) -> NormalCode:
         sd, nats = spread_of(params, 1 / 64) if len(params) else (1.0, 0.0)
@@ -109,7 +149,7 @@ class Copula(Core):
 
     def information(self, ellipses: Ellipses, n: float) -> tuple[Floats, Floats]:
         own = ellipses.factors[0][self._below] ** 2
-        values = (n * (1 - own * own))[: len(self.params(ellipses))]
+        values = (n * (1 - own * own))[: self.n_params]
         return values, values
 
 
@@ -120,6 +160,20 @@ class Elliptical(Core):
     size: int = 1
     is_pooled: bool = False
     is_student: bool = False
+
+    kind, has_margins = "elliptical", True
+
+    @property
+    def name(self) -> str:
+        return MIXTURE if self.size > 1 else "t" if self.is_student else "normal"
+
+    @property
+    def label(self) -> str:
+        return mixture_label(self.size, self.is_pooled) if self.size > 1 else self.name
+
+    @property
+    def n_params(self) -> int:
+        return sum(self._counts)
 
     @property
     def _counts(self) -> list[int]:
@@ -151,13 +205,13 @@ class Elliptical(Core):
 
     def code(self, params: Floats) -> NormalCode:
         _, means, log_sds, entries, _ = self._split(params)
-        level, level_nats = stepped(float(log_sds.mean()), 0.5)
+        typical, typical_nats = stepped(float(log_sds.mean()), 0.5)
         reach, reach_nats = spread_of(means, 1 / 8)
-        lean, lean_nats = spread_of(entries / math.exp(level), 1 / 64)
-        rough, rough_nats = spread_of((log_sds - level) / LOG_SIGMA_SD, 1 / 4)
-        centres = np.repeat([0, 0, level, 0, 0], self._counts)
-        sds = [LOG_WEIGHT_SD, reach, rough * LOG_SIGMA_SD, lean * math.exp(level), _LOG_DF_SD]
-        nats = level_nats + reach_nats + lean_nats + rough_nats
+        lean, lean_nats = spread_of(entries / math.exp(typical), 1 / 64)
+        rough, rough_nats = spread_of((log_sds - typical) / LOG_SIGMA_SD, 1 / 4)
+        centres = np.repeat([0, 0, typical, 0, 0], self._counts)
+        sds = [LOG_WEIGHT_SD, reach, rough * LOG_SIGMA_SD, lean * math.exp(typical), _LOG_DF_SD]
+        nats = typical_nats + reach_nats + lean_nats + rough_nats
         return NormalCode(centres, np.repeat(sds, self._counts), nats)
 
     def information(self, ellipses: Ellipses, n: float) -> tuple[Floats, Floats]:
@@ -168,28 +222,19 @@ class Elliptical(Core):
         by_df = df * df * (by_df / 4 - d * (df + d + 4) / (2 * df * (df + d) * (df + d + 2)))
         pivots = np.exp(-2 * ellipses.log_sds)
         diagonal = np.square(np.linalg.inv(ellipses.factors)).sum(axis=1)
-        first, second = (
-            self._joined(
-                [
-                    counts,
-                    counts * each,
-                    sharing * (1 + each / pivots),
-                    sharing * each[:, self._below[0]],
-                    np.array([n * by_df]),
-                ]
-            )
-            for each in (diagonal, pivots)
-        )
-        return first, second
+
+        def joined(precisions: Floats) -> Floats:
+            spreads = sharing * (1 + precisions / pivots), sharing * precisions[:, self._below[0]]
+            return self._joined([counts, counts * precisions, *spreads, np.array([n * by_df])])
+
+        return joined(diagonal), joined(pivots)
 
     @property
     def places(self) -> Ints:
         """Where each component's means, then its log sds, stand among the parameters."""
-        _, means, log_sds, *_ = self._split(np.arange(sum(self._counts)))
-        parts = np.broadcast_arrays(
-            *(each.reshape(-1, self.n_variables).T for each in (means, log_sds))
-        )
-        return np.vstack(parts)
+        _, means, log_sds, *_ = self._split(np.arange(self.n_params))
+        parts = (each.reshape(-1, self.n_variables).T for each in (means, log_sds))
+        return np.vstack(np.broadcast_arrays(*parts))
 
     def scores(self, ellipses: Ellipses, z: Floats) -> Floats:
         """For a mixture, the derivatives of each row's log density, over (parameter, row)."""

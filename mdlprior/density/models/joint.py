@@ -13,10 +13,10 @@ from scipy import special
 from mdlprior.density.data.single import Variable
 from mdlprior.density.models.base import Base
 from mdlprior.density.models.cores import Copula, Core, Ellipses, Elliptical
-from mdlprior.density.models.mixture import MIXTURE, mixture_label
 from mdlprior.density.models.named import Named
-from mdlprior.density.models.shear import Shear
+from mdlprior.density.models.shear import MOST_DEGREE, Shear
 from mdlprior.runtime.arrays import Floats
+from mdlprior.storage.group import Group
 
 _LEAST_TAIL, _MOST_SCORE = 1e-300, 37.0
 
@@ -30,9 +30,8 @@ class Standardiser(NamedTuple):
 
     @property
     def params(self) -> Floats:
-        return np.concatenate(
-            [[], *(each.params for each in filter(None, [*self.margins, self.shear]))]
-        )
+        parts = filter(None, [*self.margins, self.shear])
+        return np.concatenate([[], *(each.params for each in parts)])
 
     @property
     def units(self) -> Floats:
@@ -40,9 +39,8 @@ class Standardiser(NamedTuple):
         return np.array([(each.centre, each.scale) for each in self.variables]).T[..., None]
 
     def at(self, params: Floats) -> Standardiser:
-        *own, rest = np.split(
-            params, np.cumsum([each.n_params for each in self.margins], dtype=int)
-        )
+        ends = np.cumsum([each.n_params for each in self.margins], dtype=int)
+        *own, rest = np.split(params, ends)
         margins = tuple(map(Named.at, self.margins, own, strict=True))
         return Standardiser(self.variables, margins, self.shear and self.shear.at(rest))
 
@@ -51,19 +49,15 @@ class Standardiser(NamedTuple):
         if not self.margins:
             centres, scales = self.units
             z = (x - centres) / scales
-            return z - self.shear.shifts(z) if self.shear else z, np.full(
-                x.shape[1], -np.log(scales).sum()
-            )
+            z = z - self.shear.shifts(z) if self.shear else z
+            return z, np.full(x.shape[1], -np.log(scales).sum())
         z, slopes = np.empty(x.shape), np.full(x.shape[1], len(x) * math.log(2 * math.pi) / 2)
         for margin, values, scores in zip(self.margins, x, z, strict=True):
             is_low = values < margin.variable.centre
             scores[is_low] = special.ndtri(np.maximum(margin.cdf(values[is_low]), _LEAST_TAIL))
-            scores[~is_low] = (
-                special.ndtri(np.maximum(margin.sf(values[~is_low]), _LEAST_TAIL)) * -1
-            )
-            slopes += (
-                margin.logpdf(values) + scores.clip(-_MOST_SCORE, _MOST_SCORE, out=scores) ** 2 / 2
-            )
+            scores[~is_low] = -special.ndtri(np.maximum(margin.sf(values[~is_low]), _LEAST_TAIL))
+            scores.clip(-_MOST_SCORE, _MOST_SCORE, out=scores)
+            slopes += margin.logpdf(values) + scores**2 / 2
         return z, slopes
 
     def inverse(self, z: Floats, quantiles: Callable[[Named, Floats], Floats]) -> Floats:
@@ -82,22 +76,46 @@ class Joint(Base):
     standardiser: Standardiser
     core: Core
 
+    kind = "joint"
+
     def at(self, params: Floats) -> Self:
-        return replace(
-            self, params=params, standardiser=self.standardiser.at(params[self._n_own :])
+        standardiser = self.standardiser.at(params[self.core.n_params :])
+        return replace(self, params=params, standardiser=standardiser)
+
+    def saved(self) -> Group:
+        _, margins, shear = self.standardiser
+        return Group.of(
+            kind=self.kind,
+            core=Group.of(**vars(self.core), kind=self.core.kind),
+            core_value=("core_parameter", self.params[: self.core.n_params]),
+            margins=[each.saved() for each in margins],
+            shear_axis=shear and ("variable", shear.axis),
+            shear_coefficient=shear and ("degree direction", shear.coefficients),
         )
+
+    @classmethod
+    def loaded(cls, group: Group, variables: list[Variable]) -> Joint:
+        fields = {name: int(each) for name, each in group["core"].attrs.items() if name != "kind"}
+        kinds: dict[str, Callable[..., Core]] = {Copula.kind: Copula, Elliptical.kind: Elliptical}
+        core, count, shear = kinds[group["core"].text("kind")](**fields), len(variables), None
+        own = group.floats("core_value", "core_parameter", core_parameter=core.n_params)
+        if "shear_axis" in group:
+            axis = group.floats("shear_axis", "variable", variable=count, direction=count - 1)
+            shear = Shear(axis, group.floats("shear_coefficient", "degree direction"))
+        if core.n_variables != count or (shear and not 2 <= shear.degree <= MOST_DEGREE):
+            raise ValueError("A base does not suit its variables.")
+        groups = group.numbered("margins")
+        margins = tuple(map(Named.loaded, groups, variables, strict=True)) if groups else ()
+        standardiser = Standardiser(variables, margins, shear)
+        return cls(np.append(own, standardiser.params), standardiser, core)
 
     @property
     def variables(self) -> list[Variable]:
         return self.standardiser.variables
 
-    @property
-    def _n_own(self) -> int:
-        return len(self.params) - len(self.standardiser.params)
-
     @cached_property
     def ellipses(self) -> Ellipses:
-        return self.core.ellipses(self.params[: self._n_own])
+        return self.core.ellipses(self.params[: self.core.n_params])
 
     @property
     def is_mixture(self) -> bool:
@@ -113,24 +131,20 @@ class Joint(Base):
 
     @property
     def name(self) -> str:
-        if isinstance(self.core, Copula):
-            return "independent" if self.core.is_independent else "copula"
-        return MIXTURE if self.is_mixture else "normal" if self.has_uniforms else "t"
+        return self.core.name
 
     @property
     def label(self) -> str:
-        core = "normal copula" if self.name == "copula" else self.name
-        if isinstance(self.core, Elliptical) and self.is_mixture:
-            core = mixture_label(self.core.size, self.core.is_pooled)
+        core = self.core.label
         if not self.standardiser.margins:
             return f"bent {core}" if self.standardiser.shear else core
         by_name = sorted(self.standardiser.margins, key=lambda margin: margin.variable.name)
         labels = [f"{margin.label} {margin.variable.name}" for margin in by_name]
         margins = ", ".join(labels) if len(labels) <= 3 else "named margins"
-        return f"{core} ({margins})" if self.name == "independent" else f"{core} on ({margins})"
+        return f"{core} on ({margins})" if self.core.has_correlations else f"{core} ({margins})"
 
     def estimates(self) -> dict[str, float]:
-        """The core's are those of any normal scores, or of the cloud without its shear."""
+        """The core's are those of any normal scores, or of the points without its shear."""
         log_weights, means, factors, df = self.ellipses
         covariances = factors @ factors.transpose(0, 2, 1)
         sds = np.sqrt(np.diagonal(covariances, axis1=1, axis2=2))
@@ -144,11 +158,11 @@ class Joint(Base):
             own, tag = k % len(factors), f"{rank}, " * self.is_mixture
             if self.is_mixture:
                 values[f"weight[{rank}]"] = math.exp(log_weights[k])
-            if isinstance(self.core, Elliptical):
+            if self.core.has_margins:
                 place, spread = ("mean", "sd") if df == math.inf else ("location", "scale")
                 values |= {f"{place}[{tag}{name}]": means[k, j] for name, j in names}
                 values |= {f"{spread}[{tag}{name}]": sds[own, j] for name, j in names}
-            for (a, i), (b, j) in combinations(names * (self.name != "independent"), 2):
+            for (a, i), (b, j) in combinations(names * self.core.has_correlations, 2):
                 values[f"correlation[{tag}{a}, {b}]"] = correlations[own, i, j]
         for margin in self.standardiser.margins:
             for name, value in margin.estimates().items():

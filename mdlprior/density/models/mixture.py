@@ -12,6 +12,7 @@ from mdlprior.density.data.single import Variable
 from mdlprior.density.models.base import Univariate
 from mdlprior.runtime.arithmetic import LN2
 from mdlprior.runtime.arrays import Floats, Ints, log_sum
+from mdlprior.storage.group import Group
 
 MIXTURE = "normal-mixture"
 LOG_WEIGHT_SD, LOG_SIGMA_SD = 1.0, 0.7
@@ -41,10 +42,22 @@ class Mixture(Univariate):
 
     size: int
 
+    kind = "mixture"
+
     @classmethod
     def of(cls, variable: Variable, log_weights: Floats, means: Floats, log_sds: Floats) -> Mixture:
         params = np.concatenate([log_weights - log_weights.sum() / len(means), means, log_sds])
         return cls(params, variable, len(means))
+
+    def saved(self) -> Group:
+        return Group.of(kind=self.kind, size=self.size, value=("parameter", self.params))
+
+    @classmethod
+    def loaded(cls, group: Group, variable: Variable) -> Mixture:
+        params, size = group.floats("value", "parameter"), int(group.number("size"))
+        if size < 1 or len(params) not in (2 * size + 1, 3 * size):
+            raise ValueError("A mixture has the wrong number of parameters.")
+        return cls(params, variable, size)
 
     @property
     def name(self) -> str:
@@ -77,10 +90,10 @@ class Mixture(Univariate):
     def code(self) -> NormalCode:
         size, log_sds = self.size, self.params[2 * self.size :].tolist()
         reach, reach_nats = spread_of(self.params[size : 2 * size], 1.0)
-        level, level_nats = stepped(sum(log_sds) / len(log_sds) - _USUAL_LOG_SD, 1.0)
-        centres = np.array([0.0] * 2 * size + [_USUAL_LOG_SD + level] * len(log_sds))
+        shift, shift_nats = stepped(sum(log_sds) / len(log_sds) - _USUAL_LOG_SD, 1.0)
+        centres = np.array([0.0] * 2 * size + [_USUAL_LOG_SD + shift] * len(log_sds))
         sds = np.array([LOG_WEIGHT_SD] * size + [reach] * size + [LOG_SIGMA_SD] * len(log_sds))
-        return NormalCode(centres, sds, reach_nats + level_nats)
+        return NormalCode(centres, sds, reach_nats + shift_nats)
 
     def landmarks(self) -> Floats:
         _, means, log_sds = self.components()

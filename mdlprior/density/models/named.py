@@ -1,17 +1,18 @@
 """A named family, shifted or reflected to fit a variable's support."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mdlprior.codes.normal import NormalCode
 from mdlprior.density.data.observations import Observations
-from mdlprior.density.data.single import Variable
+from mdlprior.density.data.single import NORMAL_IQR, Variable
 from mdlprior.density.models.base import Univariate
 from mdlprior.density.models.shapes import SHAPES, Shape
 from mdlprior.density.models.warps import Warp
 from mdlprior.runtime.arrays import Floats
+from mdlprior.storage.group import Group
 
 ESCAPE = 1e-9
 """With no support declared, a base on a half-line leaves this much mass for the other half."""
@@ -28,6 +29,8 @@ class Named(Univariate):
     middle: float
     spread: float
 
+    kind = "named"
+
     @classmethod
     def of(cls, family: str, variable: Variable) -> Named | None:
         """At the centre of its prior; or None, if it does not suit the support."""
@@ -36,7 +39,27 @@ class Named(Univariate):
             return None
         low, middle, high = warp(variable.quartiles).tolist()
         params = np.zeros(shape.n_params)
-        return cls(params, variable, family, warp, middle, abs(high - low) / 1.349)
+        return cls(params, variable, family, warp, middle, abs(high - low) / NORMAL_IQR)
+
+    def saved(self) -> Group:
+        return Group.of(
+            kind=self.kind,
+            family=self.family,
+            value=("parameter", self.params),
+            origin=self.warp.origin,
+            sign=self.warp.sign,
+            middle=self.middle,
+            spread=self.spread,
+        )
+
+    @classmethod
+    def loaded(cls, group: Group, variable: Variable) -> Named:
+        shape = SHAPES[family := group.text("family")]
+        if (warp := shape.warp.of(variable, shape.is_lopsided)) is None:
+            raise ValueError(f"A {family} base cannot hold {variable.name!r}.")
+        warp = replace(warp, origin=group.number("origin"), sign=int(group.number("sign")))
+        params = group.floats("value", "parameter", parameter=shape.n_params)
+        return cls(params, variable, family, warp, group.number("middle"), group.number("spread"))
 
     @property
     def name(self) -> str:

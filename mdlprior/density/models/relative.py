@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mdlprior.density.models.cube import Rule, cell_edges, gauss
+from mdlprior.lists.series.basis import loaded_products, saved_products
 from mdlprior.lists.series.factors import Products
 from mdlprior.runtime.arrays import Floats, log_sum, slices
 from mdlprior.runtime.interpolant import Interpolant
+from mdlprior.storage.group import Group
 
 _RULES = ((256, 8), (8, 16), (4, 12))  # The cells and the order that normalise, by dimension.
 _BLOCK_CELLS = 2**16
@@ -32,12 +34,24 @@ class Exponents(NamedTuple):
     def of(
         cls, products: Products, n_variables: int, coefficients: Floats, weights: Floats
     ) -> Exponents:
-        raw, rule = cls(products, coefficients, np.zeros(len(weights))), _rule(n_variables)
+        raw = cls(products, np.ascontiguousarray(coefficients), np.zeros(len(weights)))
+        rule = _rule(n_variables)
         sums = [
             log_sum((raw(rule.nodes[:, rows]) + np.log(rule.weights[rows])).T)
             for rows in slices(len(rule.weights), raw.block)
         ]
         return raw._replace(intercepts=np.log(weights) - log_sum(np.array(sums)))
+
+    def saved(self) -> Group:
+        return saved_products(self.products.factors, self.products.terms).add(
+            coefficient=("member product", self.coefficients), intercept=("member", self.intercepts)
+        )
+
+    @classmethod
+    def loaded(cls, group: Group, n_variables: int) -> Exponents:
+        products = Products(*loaded_products(group, n_variables))
+        coefficients = group.floats("coefficient", "member product")
+        return cls(products, coefficients, group.floats("intercept", "member"))
 
     @property
     def block(self) -> int:
@@ -54,6 +68,15 @@ class RelativeDensity:
         self.parts, self.plain, self.weight = parts, plain, weight
         self._edges = cell_edges(_RULES[0][0])
         self._log_line = Interpolant(self._on_line, self._edges[::2], 1e-11)
+
+    def saved(self) -> Group:
+        series = [each.saved() for each in self.parts]
+        return Group.of(weight=self.weight, plain_weight=self.plain, series=series)
+
+    @classmethod
+    def loaded(cls, group: Group, n_variables: int) -> RelativeDensity:
+        parts = [Exponents.loaded(each, n_variables) for each in group.numbered("series")]
+        return cls(parts, group.number("plain_weight"), group.number("weight"))
 
     def _on_line(self, u: Floats) -> Floats:
         return self.log_density(u[None])
@@ -89,9 +112,8 @@ class RelativeDensity:
         """By rejection, under a ceiling for each cell of a grid."""
         side, ceilings = self._ceilings(n_variables)
         edges, kept = cell_edges(side), np.empty((n_variables, 0))
-        volumes = np.diff(edges)[np.indices([side] * n_variables).reshape(n_variables, -1)].prod(
-            axis=0
-        )
+        every_cell = np.indices([side] * n_variables).reshape(n_variables, -1)
+        volumes = np.diff(edges)[every_cell].prod(axis=0)
         chances = ceilings * volumes / (ceilings @ volumes)
         while kept.shape[1] < count:
             cells = rng.choice(len(chances), min(2 * count, 2**18), p=chances)

@@ -61,10 +61,8 @@ class Joiner:
         last, tolerance = self.normal, 0.01 * self.n / min(self.n, self.coarse.n_rows)
         while True:
             size = len(last.means) + 1
-            starts = [
-                *_splits(last, is_pooled, rng),
-                *(self._scattered(size, is_pooled, rng) for _ in range(_RESTARTS)),
-            ]
+            starts = [*_splits(last, is_pooled, rng)]
+            starts += [self._scattered(size, is_pooled, rng) for _ in range(_RESTARTS)]
             trials = [fit_normals(self.coarse, each, _TRIAL_STEPS, tolerance) for each in starts]
             best, value = max(trials, key=lambda trial: trial[1])
             if value > -math.inf:
@@ -74,7 +72,9 @@ class Joiner:
             if value == -math.inf:
                 return
             last = best
-            yield self._fitted(Elliptical(self.size, size, is_pooled), last)
+            core = Elliptical(self.size, size, is_pooled)
+            is_scored = core.n_params <= _SCORED_PARAMS
+            yield self._fitted(core, last, self._scored_volume(core, last) if is_scored else None)
 
     def _scattered(self, size: int, is_pooled: bool, rng: np.random.Generator) -> Ellipses:
         """Centres at points, each the likelier the farther it is from those before."""
@@ -82,28 +82,28 @@ class Joiner:
         means, squares = [], np.full(len(weights), 1e12)
         for _ in range(size):
             ranks = np.cumsum(weights * squares)
-            means.append(
-                z[:, min(np.searchsorted(ranks, rng.random() * ranks[-1]), len(ranks) - 1)]
-            )
+            pick = min(np.searchsorted(ranks, rng.random() * ranks[-1]), len(ranks) - 1)
+            means.append(z[:, pick])
             squares = np.minimum(squares, np.square(z - means[-1][:, None]).sum(axis=0))
         sd = math.sqrt(np.median(squares) / len(z) + 1e-8)
         factors = np.tile(sd * np.eye(len(z)), (1 if is_pooled else size, 1, 1))
         return Ellipses(np.full(size, -math.log(size)), np.array(means), factors)
 
-    def _fitted(self, core: Core, fit: Ellipses) -> BaseFit[Joint]:
+    def _scored_volume(self, core: Elliptical, fit: Ellipses) -> float:
+        """A mixture's log volume, with the information that the rows' scores give."""
+        own, (z, weights) = core.params(fit), self.coarse.rows
+        fit = core.ellipses(own)
+        scores = core.scores(fit, z) * np.sqrt(weights)
+        floors = core.information(fit._replace(log_weights=fit.log_weights / 2), self.n**0.5)[0]
+        _, log_volume, root = laplace(scores @ scores.T + np.diag(FLOOR * floors), core.code(own))
+        return log_volume + log_copies(own, core.places, root)
+
+    def _fitted(self, core: Core, fit: Ellipses, log_volume: float | None = None) -> BaseFit[Joint]:
         own, size = core.params(fit), len(fit.means)
         code, fit = core.code(own), core.ellipses(own)
         diagonal, pivots = (each + code.sds**-2 for each in core.information(fit, self.n))
-        log_volume = float(np.log(2 * math.pi / pivots).sum()) / 2 + math.lgamma(size + 1)
-        if isinstance(core, Elliptical) and size > 1 and len(own) <= _SCORED_PARAMS:
-            z, weights = self.coarse.rows
-            scores = core.scores(fit, z) * np.sqrt(weights)
-            floors = (
-                FLOOR
-                * core.information(fit._replace(log_weights=fit.log_weights / 2), self.n**0.5)[0]
-            )
-            _, log_volume, root = laplace(scores @ scores.T + np.diag(floors), code)
-            log_volume += log_copies(own, core.places, root)
+        if log_volume is None:
+            log_volume = float(np.log(2 * math.pi / pivots).sum()) / 2 + math.lgamma(size + 1)
         if fit.log_weights.min() < math.log(0.5 / self.n):
             log_volume = -math.inf
         (z, weights), parts = self.fine.rows, self.parts
