@@ -2,8 +2,7 @@
 
 from mdlprior import codes
 from mdlprior.api.density_selection import DensitySelection
-
-# from mdlprior.api.saved.load import load
+from mdlprior.api.load import load
 from mdlprior.api.select import select
 from mdlprior.api.select_density import select_density
 from mdlprior.api.selection import Selection

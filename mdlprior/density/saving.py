@@ -78,7 +78,7 @@ def _loaded_base(group: Group, variables: list[Variable]) -> Base:
 
 def _saved_estimate(estimate: DensityEstimate) -> Group:
     parts = [own.saved().add(base=base.saved()) for base, own in estimate.distribution.parts]
-    return Group.of(parts=parts, model=estimate.model and saved_model(estimate.model))
+    return Group.of(parts=parts, fit=estimate.model and saved_model(estimate.model))
 
 
 def _loaded_estimate(
@@ -88,8 +88,8 @@ def _loaded_estimate(
         (_loaded_base(each["base"], variables), RelativeDensity.loaded(each, len(variables)))
         for each in group.numbered("parts")
     ]
-    absent = {"sigma_index": None} if kind and "index" in group["model"] else {}
-    model = kind and loaded_model(kind, group["model"], sigma=None, **absent)
+    absent = {"sigma_index": None} if kind and "index" in group["fit"] else {}
+    model = kind and loaded_model(kind, group["fit"], sigma=None, **absent)
     return DensityEstimate(Distribution.of(parts), model)
 
 
