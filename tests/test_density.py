@@ -97,6 +97,12 @@ def test_rescaling_only_rescales(name, factor):
     np.testing.assert_allclose(scaled.pdf(x * factor) * factor, fit.pdf(x), rtol=1e-6)
 
 
+def test_rounding_does_not_decide_whether_a_dependent_term_is_proposed():
+    fit, x = fitted("two modes")
+    for factor in np.random.default_rng(0).lognormal(size=12):
+        assert mp.select_density(x * factor).search.n_evaluated == fit.search.n_evaluated
+
+
 @pytest.mark.parametrize("name", TRUTHS)
 def test_many_points_get_the_answers_of_few(name):
     fit, _ = fitted(name)

@@ -86,7 +86,7 @@ class DensitySelection(Result[DensityFit], FrozenDensity):
 def loaded(root: Group, data: Any) -> DensitySelection:
     """From a file of the current format. `data` is the training sample, or None."""
     shared, own = of_json(root.text("options"))
-    fields = *shared, series_lists(own["models"]), base_names(own["bases"])
-    options = DensityOptions(*fields)
+    lists, bases = series_lists(own["models"]), base_names(own["bases"])
+    options = DensityOptions(*shared, lists=lists, bases=bases)  # type: ignore[misc]
     options.check()
     return DensitySelection(saving.loaded(root, options, data))

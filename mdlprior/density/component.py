@@ -19,7 +19,7 @@ from mdlprior.results.component import Component, Inclusion
 from mdlprior.runtime.arrays import PAD, Floats, Ints, lookup, spread_out
 from mdlprior.search.result import Ensemble, Scored, SearchReport
 
-_NO_TERMS = np.empty((1, 0), dtype=int)
+_NO_TERMS = np.empty((1, 0), dtype=int)  # A batch that holds one empty model.
 
 
 @dataclass(frozen=True, eq=False)

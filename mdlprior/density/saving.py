@@ -28,7 +28,7 @@ from mdlprior.lists.series.factors import FACTOR, Products
 from mdlprior.messages import muted, quoted
 from mdlprior.results.estimates import loaded_model, saved_model
 from mdlprior.risk.replications import ESTIMATORS
-from mdlprior.runtime.arrays import PAD, stack
+from mdlprior.runtime.arrays import PAD, Floats, stack
 from mdlprior.storage.group import Group
 
 _TOLERANCE = 1e-6  # Of the moments. It lets a sample pass through single precision.
@@ -47,15 +47,14 @@ def saved(fit: DensityFit, has_rows: bool) -> Group:
 
 
 def loaded(root: Group, options: DensityOptions, data: Any) -> DensityFit:
-    places, counts = Places.loaded(root["sample"]), map(root.number, ("n_obs", "n_dropped"))
-    training = DensityTraining(places, root.number("n"), *map(int, counts))
+    places, n_obs = Places.loaded(root["sample"]), int(root.number("n_obs"))
+    training = DensityTraining(places, root.number("n"), n_obs, int(root.number("n_dropped")))
+    seed = options.request.seed
     moments = root["sample"].floats("moment_value", "moment")
     if data is not None:
-        training = _with_supplied(training, data, moments, options.request.seed)
+        training = _with_supplied(training, data, moments, seed)
     elif "rows" in root:
-        training = _with_sample(
-            training, _loaded_rows(root["rows"], training), options.request.seed
-        )
+        training = _with_sample(training, _loaded_rows(root["rows"], training), seed)
     elif "condensed" in root:
         training = _with_condensed(training, root["condensed"])
     fit = DensityFit(training, options)
@@ -78,7 +77,7 @@ def _loaded_base(group: Group, variables: list[Variable]) -> Base:
 
 def _saved_estimate(estimate: DensityEstimate) -> Group:
     parts = [own.saved().add(base=base.saved()) for base, own in estimate.distribution.parts]
-    return Group.of(parts=parts, fit=estimate.model and saved_model(estimate.model))
+    return Group.of(parts=parts, function=estimate.model and saved_model(estimate.model))
 
 
 def _loaded_estimate(
@@ -88,8 +87,10 @@ def _loaded_estimate(
         (_loaded_base(each["base"], variables), RelativeDensity.loaded(each, len(variables)))
         for each in group.numbered("parts")
     ]
-    absent = {"sigma_index": None} if kind and "index" in group["fit"] else {}
-    model = kind and loaded_model(kind, group["fit"], sigma=None, **absent)
+    model = None
+    if kind is not None:
+        absent = {"sigma_index": None} if "index" in group["function"] else {}
+        model = loaded_model(kind, group["function"], sigma=None, **absent)
     return DensityEstimate(Distribution.of(parts), model)
 
 
@@ -179,7 +180,7 @@ def _with_sample(training: DensityTraining, sample: Sample, seed: int) -> Densit
 
 
 def _with_supplied(
-    training: DensityTraining, data: Any, moments: np.ndarray, seed: int
+    training: DensityTraining, data: Any, moments: Floats, seed: int
 ) -> DensityTraining:
     names, vectors = training.places.names, dict.fromkeys(("upper", "sample_weight"))
     if has_names(data):

@@ -26,7 +26,7 @@ POSTERIOR_MODELS = {"intervals": 24, "draws": 64}
 _SHORTLIST = 12  # Each look for an expansion's best grid point costs many likelihoods.
 
 
-class _Point(NamedTuple):
+class _BestPoint(NamedTuple):
     bits: float
     member: Member
     grid: DensityGrid
@@ -131,13 +131,13 @@ class DensityUnion(Union[DensityComponent]):
 
     def best_point(self) -> DensityEstimate:
         """No point has more mass than its model, so the light models need no look."""
-        found: list[_Point] = []
+        found: list[_BestPoint] = []
         count = sum(len(each.best.models) for each in self.components)
         for rank, (bits, member) in enumerate(self.heaviest(count)):
             is_listed = rank < _SHORTLIST or not len(member.model)
             if is_listed and (not found or bits < min(each.bits for each in found)):
                 grid = member.grid()
-                found.append(_Point(float(grid.bits(grid.best)[0]), member, grid))
+                found.append(_BestPoint(float(grid.bits(grid.best)[0]), member, grid))
         best = min(found, key=lambda each: each.bits)
         return best.member.at_best_point(best.grid)
 

@@ -9,7 +9,7 @@ from mdlprior.runtime.arrays import Floats, Ints
 from mdlprior.runtime.jit import kernel
 from mdlprior.storage.group import Group
 
-NOTHING = np.empty(0)
+NOTHING = np.empty(0)  # For a sample without points, or without intervals.
 
 
 class Observations(NamedTuple):
@@ -116,9 +116,7 @@ def _gauss_pairs(points: Floats, weights: Floats, edges: Ints, pairs: Floats) ->
             lean = third / (2 * variance)
             reach = math.sqrt(lean * lean + variance / total)
             left, right = total * (1 + lean / reach) / 2, total * (1 - lean / reach) / 2
-            low, high = (
-                max(mean + (lean - reach) / scale, low),
-                min(mean + (lean + reach) / scale, high),
-            )
+            low = max(mean + (lean - reach) / scale, low)
+            high = min(mean + (lean + reach) / scale, high)
         pairs[0, 2 * cell], pairs[0, 2 * cell + 1] = low, high
         pairs[1, 2 * cell], pairs[1, 2 * cell + 1] = left, right

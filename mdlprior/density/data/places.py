@@ -52,7 +52,7 @@ class Places(NamedTuple):
             raise ValueError("The names are not those of the variables.")
 
         def flagged(flag: str) -> frozenset[str]:
-            return frozenset(compress(names, group.flags(flag, "variable")))
+            return frozenset(compress(names, group.flags(flag, "variable", variable=len(names))))
 
         durations = flagged("is_duration") if "is_duration" in group else None
         return cls(variables, names, flagged("is_time"), durations)

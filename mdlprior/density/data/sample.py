@@ -18,7 +18,7 @@ from mdlprior.data.vectors import read_vector
 from mdlprior.messages import check_between, check_option, counted, quoted, suggestion
 from mdlprior.runtime.arrays import Floats
 
-MOST_VARIABLES = 100
+MOST_VARIABLES = 100  # A covariance then has 5,050 parameters. More suggests a transposed table.
 Support = tuple[float, float]
 
 

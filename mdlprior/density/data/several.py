@@ -9,9 +9,9 @@ from mdlprior.density.data.single import CondensedSample, Variable
 from mdlprior.messages import quoted
 from mdlprior.runtime.arrays import Floats
 
-_COPIED_ROWS = 2**16
-_COARSE_ROWS = 4096
-_DEPENDENT = 1e-6
+_COPIED_ROWS = 2**16  # More copies spread tied rows more evenly, but slow every fit.
+_COARSE_ROWS = 4096  # Enough to steer a fit, whose last steps then use all the rows.
+_DEPENDENT = 1e-6  # A singular value that the rounding of single precision could leave.
 
 
 def condense(sample: Sample, seed: int) -> CondensedSample:
@@ -23,9 +23,8 @@ def condense(sample: Sample, seed: int) -> CondensedSample:
         for column in columns
     ]
     x = np.array([column.values for column in columns])
-    order = np.argsort(
-        [*map(_tail_weight, variables, x, [weights] * len(x), strict=True)], kind="stable"
-    )
+    tails = [_tail_weight(*pair, weights) for pair in zip(variables, x, strict=True)]
+    order = np.argsort(tails, kind="stable")
     variables, x = [variables[j] for j in order], x[order]
     x, weights = _copies(*_distinct_rows(x, weights), any(each.step for each in variables))
     if can_be_joined := bool(min(weights.sum(), len(weights)) >= len(x) + 3):
@@ -68,11 +67,7 @@ def _check_rank(variables: list[Variable], x: Floats) -> None:
     centred /= np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-300)
     _, sizes, directions = np.linalg.svd(np.linalg.qr(centred.T, "r"))
     if sizes[-1] < _DEPENDENT:
-        names = [
-            each.name
-            for each, part in zip(variables, directions[-1], strict=True)
-            if abs(part) > 1e-3
-        ]
+        names = [variables[j].name for j in np.flatnonzero(np.abs(directions[-1]) > 1e-3)]
         raise ValueError(
             f"{quoted(sorted(names))} are linear functions of each other, so they have no joint "
             "density. Drop one of them."

@@ -18,6 +18,7 @@ from mdlprior.density.data.ties import (
 from mdlprior.runtime.arrays import Floats, Ints
 from mdlprior.storage.group import Group
 
+# A fit is scored on the fine cells, and takes its many steps on the few coarse ones.
 _FINE_CELLS, _COARSE_CELLS = 4096, 12  # The latter is times n^¼.
 _NARROW = 0.05  # An interval that is a smaller share of the scale counts as its midpoint,
 _LIGHT = 1 / 256  # unless it holds more than this share of the sample.
@@ -125,12 +126,9 @@ def condense(
         check_masses(column.name, distinct, n, column.resolution is None and not is_spread)
     variable = _describe(column, step, distinct, censored, is_spread)
     rounded = _with_intervals(variable, distinct, n)
-    lows, highs, counts = (
-        np.append(*pair) for pair in zip(rounded[2:5], censored[2:5], strict=True)
-    )
-    return CondensedSample.of(
-        variable, rounded._replace(lows=lows, highs=highs, counts=counts), censored.n
-    )
+    lows, highs, counts = map(np.append, rounded[2:5], censored[2:5], strict=True)
+    whole = rounded._replace(lows=lows, highs=highs, counts=counts)
+    return CondensedSample.of(variable, whole, censored.n)
 
 
 def _part_censored(
@@ -217,9 +215,8 @@ def _with_intervals(variable: Variable, distinct: Distinct, n: float) -> Observa
         widths = np.maximum(widths, 1e-4 * variable.scale * (low < centres) * (centres < high))
     lows, highs = np.maximum(centres - widths / 2, low), np.minimum(centres + widths / 2, high)
     constant = -float(held @ np.log(highs - lows))
-    return Observations(
-        *_without(places, values, np.require(counts, requirements="W")), lows, highs, held, constant
-    )
+    points, weights = _without(places, values, np.require(counts, requirements="W"))
+    return Observations(points, weights, lows, highs, held, constant)
 
 
 def _interval_places(variable: Variable, distinct: Distinct, n: float) -> Ints:
@@ -229,10 +226,8 @@ def _interval_places(variable: Variable, distinct: Distinct, n: float) -> Ints:
     places = np.flatnonzero(counts > min(2 + _NOTABLE * math.sqrt(n), heavy))
     places = places if len(places) < _FINE_CELLS else places[counts[places] > heavy]
     anchors = np.array(variable.edges + [variable.centre] * (reach > variable.scale))
-    firsts, lasts = (
-        np.searchsorted(values, anchors - reach),
-        np.searchsorted(values, anchors + reach, "right"),
-    )
+    firsts = np.searchsorted(values, anchors - reach)
+    lasts = np.searchsorted(values, anchors + reach, "right")
     near = np.concatenate([places, *map(np.arange, firsts, lasts, strict=True)])
     return np.unique(near) if len(near) <= 2 * _FINE_CELLS else places
 

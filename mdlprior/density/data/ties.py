@@ -8,12 +8,15 @@ from mdlprior.messages import PointMassWarning, counted, warn
 from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.jit import kernel
 
-FEWEST_VALUES = 3
+FEWEST_VALUES = 3  # Two values would fix a base's place and spread, and leave nothing to fit.
 
 _LARGE = 2**20  # So many counts of 1 are not worth their memory.
-_GAPS = 2048
+_GAPS = 2048  # A lattice shows in any gaps, so a large sample needs only some looked at.
+# The least gap may span so many steps. More would fit unrounded values by chance.
 _MOST_DIVISOR = 24
 _CHANCE = 1e-4  # That unrounded values would fit a lattice as well.
+# A point mass with this share would distort the fit, so it is refused. Fewer rows than the first
+# count could be a chance tie, and fewer than the second are not worth a warning.
 _HEAVY_SHARE, _HEAVY_COUNT, _NOTABLE_COUNT = 0.05, 6, 20
 
 
@@ -63,9 +66,8 @@ def find_step(distinct: Distinct) -> float:
     if least < 1e-6 * np.median(np.abs(values[places] - values[len(values) // 2])):
         return 0.0
     for divisor in range(1, _MOST_DIVISOR + 1):
-        if digit := _fitted_step(
-            gaps, least / divisor, np.minimum(noise + 1e-6 * least, 0.05 * least / divisor)
-        ):
+        slacks = np.minimum(noise + 1e-6 * least, 0.05 * least / divisor)
+        if digit := _fitted_step(gaps, least / divisor, slacks):
             break
     guess = gaps[gaps > 2.5 * digit].min(initial=np.inf)
     slack = 1.4 * digit or 2e-3 * guess

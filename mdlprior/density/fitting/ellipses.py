@@ -13,9 +13,9 @@ from mdlprior.runtime.triangles import factorise
 from mdlprior.runtime.vectors import LANES, load, new_array, store, total, where, whole_vectors
 from mdlprior.runtime.workers import checkpoint
 
-_TILE = 8
-_RIDGE = 1e-12
-_CHUNK_WORK = 2e8
+_TILE = 8  # So many vectors of rows at a time keep the work array in the cache.
+_RIDGE = 1e-12  # It keeps a covariance positive definite through rounding.
+_CHUNK_WORK = 2e8  # In multiplications: what runs between two chances for Ctrl-C.
 
 
 class PaddedRows(NamedTuple):

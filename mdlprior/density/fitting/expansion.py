@@ -25,11 +25,11 @@ from mdlprior.fitting.space import Space
 from mdlprior.runtime.arithmetic import LN2
 from mdlprior.runtime.arrays import PAD, Floats, Ints, log_sum, lookup, slices, tidy
 
-MOST_TERMS = 64
-_LEADERS = 256
+MOST_TERMS = 64  # In a subset. A fit's cost grows as the cube of this.
+_LEADERS = 256  # Each saves a refit when the search follows it, and costs its memory.
 _MOST_GAIN = 1e5  # Orthonormalising multiplies the rounding in a Hessian by the square of this.
-_NARROW = 1e-4
-_BATCH_WORK = 2e7
+_NARROW = 1e-4  # An interval with less of the base's mass is finer than the quadrature sees.
+_BATCH_WORK = 2e7  # In nanoseconds: long beside a Python call, and short enough for Ctrl-C.
 _FORMULA = PoissonFormula()
 
 
@@ -68,24 +68,15 @@ class ExpansionScorer(ModelScorer):
     def of(
         cls, quadrature: Quadrature, uniforms: Uniforms, criterion: Criterion
     ) -> ExpansionScorer:
-        statistics, n = (
-            quadrature.statistics(uniforms),
-            float(uniforms.weights.sum() + uniforms.counts.sum()),
-        )
-        return cls(
-            quadrature.catalogue.space,
-            quadrature,
-            statistics,
-            n,
-            criterion,
-            np.zeros(len(statistics.sums)),
-        )
+        statistics = quadrature.statistics(uniforms)
+        n = float(uniforms.weights.sum() + uniforms.counts.sum())
+        guide = np.zeros(len(statistics.sums))
+        return cls(quadrature.catalogue.space, quadrature, statistics, n, criterion, guide)
 
     @cached_property
     def rules(self) -> tuple[Rows, Rows]:
-        first, second = (
-            rows._replace(weights=rows.weights * self.n) for rows in self.quadrature.rules
-        )
+        rules = self.quadrature.rules
+        first, second = (rows._replace(weights=rows.weights * self.n) for rows in rules)
         return first, second
 
     @property
@@ -159,10 +150,8 @@ class ExpansionScorer(ModelScorer):
         values = np.where(is_sound & (values < np.inf), values, -np.inf)
         if len(values) and len(self.leaders) < _LEADERS:
             size = fits.sizes[best := values.argmax()]
-            self.leaders[models[best, :size].tobytes()] = (
-                fits.params[best, : SLOPES + size],
-                values[best],
-            )
+            leader = fits.params[best, : SLOPES + size], values[best]
+            self.leaders[models[best, :size].tobytes()] = leader
         return values
 
     def gains(self, models: Ints) -> Floats:
@@ -174,9 +163,8 @@ class ExpansionScorer(ModelScorer):
         """What a step on each axis of its grid adds to the coefficients, and where its mode is."""
         fits = self.fit(model[None])[0]
         steps = fits.bases[0] * (self.code.spacing * self.penalty.unit)
-        return steps / self.quadrature.reduction.norms[model], np.linalg.solve(
-            steps.T, fits.params[0, SLOPES:]
-        )
+        mode = np.linalg.solve(steps.T, fits.params[0, SLOPES:])
+        return steps / self.quadrature.reduction.norms[model], mode
 
     def _summed(self, model: Ints) -> float:
         (steps, mode), rows, statistics = self.frame(model), self.rules[0], self.statistics
@@ -186,13 +174,9 @@ class ExpansionScorer(ModelScorer):
             slopes = points @ steps
             masses = np.exp(slopes @ rows.columns[model]) * rows.weights
             below = np.cumsum(masses, axis=1) - masses
-            lows, highs = (
-                below[:, statistics.nodes] + statistics.fractions * masses[:, statistics.nodes]
-            ).swapaxes(0, 1)
-            gains = (
-                slopes @ statistics.sums[model]
-                + np.log((highs - lows) / statistics.widths) @ statistics.counts
-            )
+            ends = below[:, statistics.nodes] + statistics.fractions * masses[:, statistics.nodes]
+            gains = np.log((ends[:, 1] - ends[:, 0]) / statistics.widths) @ statistics.counts
+            gains += slopes @ statistics.sums[model]
             bits = self.code.slope_bits(len(model), np.square(points).sum(axis=1))
             return gains - self.n * np.log(masses.sum(axis=1) / self.n) + log_sum(-bits.T * LN2)
 
@@ -204,10 +188,8 @@ class ExpansionScorer(ModelScorer):
 
     def follow(self, model: Ints) -> tuple[Floats, float]:
         """Start later fits from this model's. Returns its parameters, and any known log weight."""
-        params, value = self.leaders.get(model.tobytes()) or (
-            self.fit(model[None])[0].params[0],
-            np.inf,
-        )
+        known = self.leaders.get(model.tobytes())
+        params, value = known or (self.fit(model[None])[0].params[0], np.inf)
         self.guide[:] = 0
         self.guide[model], self.guide[-1] = params[SLOPES:], params[INTERCEPT]
         return params, value

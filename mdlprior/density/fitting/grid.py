@@ -16,9 +16,11 @@ from mdlprior.fitting.grid_sum import sum_grid
 from mdlprior.runtime.arithmetic import LN2
 from mdlprior.runtime.arrays import Floats, Ints
 
+# Each sweep costs two likelihoods an axis, and gains little over the rounded mode.
 _DESCENDED_AXES, _SWEEPS = 32, 8
-_DIFFERENCED_AXES = 200
+_DIFFERENCED_AXES = 200  # Each axis costs a likelihood. With more, the covariance is diagonal.
 MOST_SUMMED_AXES = 4  # The number of points that matter grows tenfold with each.
+# A score's difference is a small part of a grid step, and no far point's may swamp the rest.
 _STEP, _MOST_SCORE = 0.05, 1e3
 
 

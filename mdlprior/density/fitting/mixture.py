@@ -19,11 +19,12 @@ from mdlprior.runtime.arrays import Floats, Ints
 from mdlprior.runtime.vectors import LANES, load, new_array, store, total, where, whole_vectors
 
 _MANY = 2e5  # Past so many observations, the tolerance is for each so many.
-MOST_COMPONENTS = 48
+MOST_COMPONENTS = 48  # Each size is fitted in turn, at a cost that grows as its square.
+# A gain of so many nats would change a weight by 2%. The steps bound a fit that creeps.
 _TOLERANCE, _MOST_STEPS = 0.02, 100
 _LEAST_COUNT = 0.5  # A component with fewer observations is dead, and earns no credit as a copy.
 _FAR = 35.0  # Beyond so many sds an interval's chance underflows, and it counts as a point.
-_ROOT_TAU = math.sqrt(2 * math.pi)
+_ROOT_TAU = math.sqrt(2 * math.pi)  # From the normal density.
 _WEIGHT, _MEAN, _LOG_SD = range(3)
 
 
@@ -148,14 +149,10 @@ class MixtureFitter:
         self.n, padded = observations.n, whole_vectors(len(x))
         self.constant = constant - weights.sum() * math.log(variable.scale)
         self.points, self.weights = np.zeros(padded), np.zeros(padded + len(counts) + 1)
-        self.points[: len(x)], self.weights[: len(x)] = (
-            (x - variable.centre) / variable.scale,
-            weights,
-        )
+        self.points[: len(x)] = (x - variable.centre) / variable.scale
+        self.weights[: len(x)] = weights
         self.weights[padded:] = *counts, -self.n
-        ends = np.column_stack(
-            [np.append(lows, variable.support[0]), np.append(highs, variable.support[1])]
-        )
+        ends = np.vstack([np.column_stack([lows, highs]), variable.support])
         self.ends = (ends - variable.centre) / variable.scale
         self._work = self._room(8)
 
@@ -165,10 +162,8 @@ class MixtureFitter:
         """Under the code that suits the start."""
         if start.size > self._work[0].shape[1]:
             self._work = self._room(2 * start.size)
-        loss, code = (
-            _MixtureLoss(self.points, self.weights, self.ends, start.places, *self._work),
-            start.code,
-        )
+        loss = _MixtureLoss(self.points, self.weights, self.ends, start.places, *self._work)
+        code = start.code
         precisions = prior_share / code.sds**2
         tolerance *= max(self.n / _MANY, 1)
         return minimise(loss, start.params, code.centres, precisions, tolerance, _MOST_STEPS)

@@ -13,8 +13,8 @@ from mdlprior.runtime.arrays import Floats
 
 _STEP = 1e-3  # Of the sd that one observation leaves a parameter.
 _ROUGH_STEP = 0.1  # For the place of a cusp, so that the differences span many points.
-_LONGEST = 2.0
-_MOST_STEPS = 80
+_LONGEST = 2.0  # Of a step, in the same sds. Farther off, the quadratic cannot be trusted.
+_MOST_STEPS = 80  # It bounds a fit that does not settle, and counts the retreats too.
 _SETTLED, _PRECISE = 0.2, 1e-7  # The gain that the last step may promise.
 _FAINT = 1e-7  # What is left of the prior in a fit by maximum likelihood.
 

@@ -17,7 +17,7 @@ from mdlprior.fitting.newton.sums import add_losses, add_sums
 from mdlprior.runtime.arrays import Floats, Ints
 from mdlprior.runtime.jit import inlined, kernel
 
-_MOST_STEPS = 60
+_MOST_STEPS = 60  # It bounds a fit that does not settle, which then gets no weight.
 
 
 class Statistics(NamedTuple):

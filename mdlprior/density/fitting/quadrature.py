@@ -14,12 +14,13 @@ from mdlprior.runtime.arrays import Floats, slices
 from mdlprior.runtime.vectors import new_array, whole_vectors
 
 _CHECK = (1.5, 1.5, 1.25)  # How much finer the rule is that checks each fit.
+# The kernel needs these types even where they are empty.
 _NO_INTERVALS = np.empty(0), np.empty(0), np.empty((2, 0), dtype=int), np.empty((2, 0))
 
 
 @dataclass(frozen=True)
 class Uniforms:
-    """Observations after F₀. An interval too narrow for a quadrature to see is a point."""
+    """Observations after the base's cdf. An interval too narrow for a quadrature is a point."""
 
     points: Floats
     weights: Floats

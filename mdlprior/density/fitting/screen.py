@@ -10,13 +10,15 @@ from mdlprior.fitting.newton.rows import INTERCEPT, SLOPES
 from mdlprior.runtime.arrays import PAD, Floats, Ints, tidy
 from mdlprior.runtime.jit import inlined, kernel, routine
 
+# The changes scored: the best new terms, the best stand-ins for each held term, and a run of
+# forward steps. More find better models, but each that is kept costs a fit.
 _ADDITIONS, _SWAPS, _PATH = 6, 2, 6
 _RESOLVED = 1e-9  # A column with a smaller share of its square outside the model adds nothing.
 _ROUNDING = 1e-14  # Of a sum of products over the nodes, with a margin.
 _SLACK = 5.0  # A change is weighed if it promises to lose fewer nats than this.
-_MOST_PROPOSALS = 14
-_OPTIMISM = 2.5
-_LEAST_PRICE = 1.5
+_MOST_PROPOSALS = 14  # Of those, so many are fitted in a round.
+_OPTIMISM = 2.5  # Later rounds may gain more, so the next one's promise counts so many times.
+_LEAST_PRICE = 1.5  # In nats: a low guess at a coefficient's code, so that few changes are missed.
 _SQUARES, _SPREADS, _FLOORS, _SCORES, _GAINS, _AXES = range(6)  # The rows of the work array.
 
 
@@ -41,10 +43,8 @@ class ExpansionScreen:
         masses = rows.weights * np.exp(params[INTERCEPT] + params[SLOPES:] @ rows.columns[model])
         pulls = -masses
         if len(statistics.counts):
-            work, sums = (
-                self.problem.interval_work(size),
-                np.zeros((SLOPES + size + 1, SLOPES + size)),
-            )
+            work = self.problem.interval_work(size)
+            sums = np.zeros((SLOPES + size + 1, SLOPES + size))
             add_intervals(rows, statistics, model, params, sums[0], sums[1:], work)
             pulls[: rows.n_rows] += work[0, : rows.n_rows]
         n_terms, count = len(self.prices), _ADDITIONS + _PATH + (_SWAPS + 1) * size

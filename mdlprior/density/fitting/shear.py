@@ -1,4 +1,4 @@
-"""Finds the shear that leaves a cloud of two or three variables most like a normal one."""
+"""Finds the shear that leaves two or three variables most nearly normal."""
 
 import math
 
@@ -12,9 +12,9 @@ from mdlprior.density.models.shear import MOST_DEGREE, Shear, across, powers
 from mdlprior.runtime.arithmetic import LN2
 from mdlprior.runtime.arrays import Floats
 
-_AXIS_SD = 1.0
-_HALVINGS = 9
-_STEP = 1e-5
+_AXIS_SD = 1.0  # The axis is in standard units, so its entries are of this order.
+_HALVINGS = 9  # Of the stride in the search for the axis. Each costs a fit in each direction.
+_STEP = 1e-5  # For differences: small beside the parameters, and large beside rounding.
 
 
 def fit_shear(z: Floats, weights: Floats) -> BaseFit:
@@ -26,11 +26,8 @@ def fit_shear(z: Floats, weights: Floats) -> BaseFit:
 
     def profile(axis: Floats) -> tuple[float, Shear]:
         """The least penalised loss along this axis, at the best degree."""
-        axis = (
-            np.copysign(1, axis[0])
-            * axis
-            / math.sqrt(shares @ np.square(axis @ z - shares @ (axis @ z)))
-        )
+        sd = math.sqrt(shares @ np.square(axis @ z - shares @ (axis @ z)))
+        axis = np.copysign(1, axis[0]) * axis / sd
         table = np.vstack([powers(axis @ z, most), across(axis) @ z])
         gram = (table * shares) @ table.T
         factor = np.linalg.cholesky(gram + 1e-10 * np.diag(gram.diagonal() + 1e-100))
@@ -57,9 +54,8 @@ def _directions(size: int) -> Floats:
         return np.column_stack([np.sin(turns), np.cos(turns)])
     heights, angles = (np.arange(64) + 0.5) / 64, np.pi * (1 + 5**0.5) * np.arange(64)
     radii = np.sqrt(1 - heights**2)
-    return np.vstack(
-        [np.eye(3), np.column_stack([heights, radii * np.cos(angles), radii * np.sin(angles)])]
-    )
+    spiral = np.column_stack([heights, radii * np.cos(angles), radii * np.sin(angles)])
+    return np.vstack([np.eye(3), spiral])
 
 
 def _with_volume(shear: Shear, z: Floats, shares: Floats, n: float) -> BaseFit:
@@ -72,10 +68,8 @@ def _with_volume(shear: Shear, z: Floats, shares: Floats, n: float) -> BaseFit:
     slopes = whiten @ (moved - (z - straight)) * (roots / _STEP)
     slopes = (slopes - slopes @ basis @ basis.T).reshape(len(params), -1)
     sd, nats = spread_of(shear.coefficients, 1 / 64)
-    code = NormalCode(
-        np.zeros(len(params)), np.where(np.arange(len(params)) < len(z), _AXIS_SD, sd), nats
-    )
+    sds = np.where(np.arange(len(params)) < len(z), _AXIS_SD, sd)
+    code = NormalCode(np.zeros(len(params)), sds, nats)
     information, log_volume, _ = laplace(n * slopes @ slopes.T, code)
-    return BaseFit(
-        shear, code, 0.0, information, log_volume, float(integer_bits(shear.degree - 2)) * LN2
-    )  # type: ignore[type-var]
+    degree_nats = float(integer_bits(shear.degree - 2)) * LN2
+    return BaseFit(shear, code, 0.0, information, log_volume, degree_nats)  # type: ignore[type-var]

@@ -12,7 +12,7 @@ from mdlprior.density.data.single import Variable
 from mdlprior.runtime.arrays import Floats
 from mdlprior.storage.group import Group
 
-_UNDERFLOW = 1e-290
+_UNDERFLOW = 1e-290  # A smaller chance is near the least float, and has lost its digits.
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,9 @@ from mdlprior.density.models.mixture import (
 )
 from mdlprior.runtime.arrays import Floats, Ints, log_sum, slices
 
+# The code for a t's df. Two sds reach from 0.25 to 100, where it is nearly normal.
 _TYPICAL_DF, _LOG_DF_SD = 5.0, 1.5
-_BLOCK_CELLS = 2**16
+_BLOCK_CELLS = 2**16  # 512 KB, which stays in the cache.
 
 
 class Ellipses(NamedTuple):

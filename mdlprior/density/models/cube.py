@@ -7,7 +7,7 @@ import numpy as np
 
 from mdlprior.runtime.arrays import Floats
 
-_CROWDING = 0.8
+_CROWDING = 0.8  # The end cells are a fifth of the mean width, since a base's tails lie in them.
 
 
 @cache

@@ -20,7 +20,7 @@ from mdlprior.lists.series.factors import Products
 from mdlprior.runtime.arrays import Floats, log_sum, slices
 from mdlprior.runtime.interpolant import Interpolant
 
-_MOST_ODDS = 745.0
+_MOST_ODDS = 745.0  # Past these log-odds, a chance underflows.
 _FARTHEST = 1e140  # In units of the scale, for moments.
 _NODES, _JOINT_NODES = 1024, 4096  # Each posterior draw is seen at all. Random ones must be more.
 
@@ -121,12 +121,9 @@ class UnivariateDistribution(Distribution[Univariate]):
         return values
 
     def between(self, lows: Floats, highs: Floats) -> Floats:
-        below, above = (
-            self.tail(np.append(lows, highs), side).reshape(2, -1) for side in (False, True)
-        )
-        return np.maximum(
-            np.where(below[0] < above[1], below[1] - below[0], above[0] - above[1]), 0
-        )
+        ends = np.append(lows, highs)
+        below, above = (self.tail(ends, side).reshape(2, -1) for side in (False, True))
+        return np.where(below[0] < above[1], below[1] - below[0], above[0] - above[1]).clip(0)
 
     def contributions(self, observations: Observations) -> Floats:
         values = self.logpdf(observations.points)
@@ -191,9 +188,8 @@ class UnivariateDistribution(Distribution[Univariate]):
     @cached_property
     def _mesh(self) -> Floats:
         marks = np.concatenate([base.landmarks() for base, _ in self.parts])
-        return self._places(
-            np.arange(-14, 14.1, 0.125), 2.0 ** -np.arange(0, 40.0), marks[:: len(marks) // 200 + 1]
-        )
+        marks = marks[:: len(marks) // 200 + 1]
+        return self._places(np.arange(-14, 14.1, 0.125), 2.0 ** -np.arange(0, 40.0), marks)
 
     def _places(self, outwards: Floats, inwards: Floats, others: Floats) -> Floats:
         """Places in the support that spread out from the centre, and close in on each edge."""
@@ -201,9 +197,8 @@ class UnivariateDistribution(Distribution[Univariate]):
         edges = np.array(variable.edges)
         with np.errstate(all="ignore"):
             near = edges[:, None] + variable.scale * np.concatenate([inwards, -inwards, [0]])
-            places = np.concatenate(
-                [variable.centre + variable.scale * np.sinh(outwards), near.ravel(), others]
-            )
+            far = variable.centre + variable.scale * np.sinh(outwards)
+        places = np.concatenate([far, near.ravel(), others])
         return np.unique(places[(low <= places) & (places <= high) & (np.abs(places) < 1e307)])
 
     @cached_property
@@ -239,18 +234,14 @@ class JointDistribution(Distribution[Joint]):
 
     def log_heights(self, x: Floats) -> Floats:
         x = self.inside(x)
-        return np.concatenate(
-            [x[0, :0], *(self.logpdf(x[:, rows]) for rows in slices(x.shape[1], 2**14))]
-        )
+        blocks = (self.logpdf(x[:, rows]) for rows in slices(x.shape[1], 2**14))
+        return np.concatenate([x[0, :0], *blocks])
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
         weights = [relative.weight for _, relative in self.parts]
         counts = rng.multinomial(count, np.divide(weights, sum(weights)))
-        x = [
-            self._draw(*part, some, rng)
-            for part, some in zip(self.parts, counts, strict=True)
-            if some
-        ]
+        pairs = zip(self.parts, counts, strict=True)
+        x = [self._draw(*part, some, rng) for part, some in pairs if some]
         return rng.permutation(np.hstack([np.empty((len(self.variables), 0)), *x]), axis=1)
 
     def _draw(

@@ -18,7 +18,7 @@ from mdlprior.density.models.shear import MOST_DEGREE, Shear
 from mdlprior.runtime.arrays import Floats
 from mdlprior.storage.group import Group
 
-_LEAST_TAIL, _MOST_SCORE = 1e-300, 37.0
+_LEAST_TAIL, _MOST_SCORE = 1e-300, 37.0  # A tail near the least float, and its normal score.
 
 
 class Standardiser(NamedTuple):

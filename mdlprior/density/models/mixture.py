@@ -15,8 +15,9 @@ from mdlprior.runtime.arrays import Floats, Ints, log_sum
 from mdlprior.storage.group import Group
 
 MIXTURE = "normal-mixture"
+# Under the code, weights differ by a factor of about e, and sds by one of about 2.
 LOG_WEIGHT_SD, LOG_SIGMA_SD = 1.0, 0.7
-_USUAL_LOG_SD = -0.75
+_USUAL_LOG_SD = -0.75  # A component has about half the spread of the whole sample.
 
 
 def mixture_nats(size: int) -> float:
@@ -30,9 +31,8 @@ def mixture_label(size: int, is_pooled: bool) -> str:
 
 def spread_of(values: Floats, least: float) -> tuple[float, float]:
     """A power of 2 to serve as the sd of these values' code, and the nats that send it."""
-    exponent, nats = stepped(
-        math.log(max(np.vdot(values, values) / values.size, least**2)) / 2, LN2
-    )
+    mean_square = max(np.vdot(values, values) / values.size, least**2)
+    exponent, nats = stepped(math.log(mean_square) / 2, LN2)
     return math.exp(exponent), nats
 
 
@@ -126,8 +126,5 @@ class Mixture(Univariate):
     def _standard(self, x: Floats, params: Floats) -> tuple[Floats, Floats, Floats]:
         log_weights, means, log_sds = params[self.places]
         y = (x - self.variable.centre) / self.variable.scale
-        return (
-            log_weights - np.logaddexp.reduce(log_weights),
-            (y - means) * np.exp(-log_sds),
-            log_sds,
-        )
+        z = (y - means) * np.exp(-log_sds)
+        return log_weights - np.logaddexp.reduce(log_weights), z, log_sds

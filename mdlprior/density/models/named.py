@@ -16,8 +16,8 @@ from mdlprior.storage.group import Group
 
 ESCAPE = 1e-9
 """With no support declared, a base on a half-line leaves this much mass for the other half."""
-_PRIOR_SD = 1.5
-_SHARPEST = 1e9
+_PRIOR_SD = 1.5  # The quartiles nearly fix μ and ln σ, but not for a base that is cut off.
+_SHARPEST = 1e9  # A peak's height times its place. A sharper one is under 10⁷ floats wide.
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from mdlprior.runtime.interpolant import Interpolant
 from mdlprior.storage.group import Group
 
 _RULES = ((256, 8), (8, 16), (4, 12))  # The cells and the order that normalise, by dimension.
-_BLOCK_CELLS = 2**16
-_HEADROOM = 1.3
+_BLOCK_CELLS = 2**16  # 512 KB, which stays in the cache.
+_HEADROOM = 1.3  # For peaks between the points that set a ceiling. More would waste draws.
 
 
 @cache

@@ -2,6 +2,7 @@
 
 A family on a half-line is the shape of ln x, and one on an interval is that of the log-odds. Every
 shape has a place μ and a spread σ, near its mean and sd, and may have a third parameter.
+Saved files hold those parameters, so their meaning is part of the format.
 """
 
 import math
@@ -15,8 +16,8 @@ from mdlprior.density.models.warps import HalfLine, Interval, Warp, WholeLine, s
 from mdlprior.runtime.arithmetic import LN2
 from mdlprior.runtime.arrays import Floats
 
-_LOG_ROOT_TAU = math.log(2 * math.pi) / 2
-_GUMBEL_SD = math.pi / math.sqrt(6)
+_LOG_ROOT_TAU = math.log(2 * math.pi) / 2  # ln √(2π), from the normal density.
+_GUMBEL_SD = math.pi / math.sqrt(6)  # At a scale of 1.
 
 
 class Shape(ABC):
@@ -109,9 +110,8 @@ class ExponentialPower(Shape):
 
     def logpdf(self, v: Floats, mu: Floats, sigma: Floats, third: Floats) -> Floats:
         width = self._width(sigma, third)
-        return -(np.abs((v - mu) / width) ** third) - np.log(
-            2 * width * special.gamma(1 + 1 / third)
-        )
+        area = 2 * width * special.gamma(1 + 1 / third)
+        return -(np.abs((v - mu) / width) ** third) - np.log(area)
 
     def cdf(self, v: Floats, mu: Floats, sigma: Floats, third: Floats) -> Floats:
         z = np.abs(v - mu) / self._width(sigma, third)
@@ -120,11 +120,8 @@ class ExponentialPower(Shape):
         return np.where(v < mu, tail, 1 - tail)
 
     def estimates(self, mu: float, sigma: float, third: float) -> dict[str, float]:
-        return {
-            "location": mu,
-            "scale": float(self._width(*np.array([sigma, third]))),
-            "power": third,
-        }
+        scale = float(self._width(*np.array([sigma, third])))
+        return {"location": mu, "scale": scale, "power": third}
 
 
 class Gumbel(Shape):

@@ -1,4 +1,4 @@
-"""A shear that straightens a curved cloud. It keeps volumes, so densities stay densities."""
+"""A shear that straightens a curved scatter of points. It keeps volumes, and so densities."""
 
 import math
 from typing import NamedTuple
@@ -8,13 +8,14 @@ from numpy.polynomial.hermite_e import hermevander
 
 from mdlprior.runtime.arrays import Floats
 
-MOST_DEGREE = 9
+MOST_DEGREE = 9  # Higher degrees would swing between the few rows in the tails.
 _REACH = 3.5  # Past this, only the quadratic term goes on.
+# They make the polynomials orthonormal under a standard normal.
 _NORMS = np.sqrt([math.factorial(k) for k in range(MOST_DEGREE + 1)])
 
 
 class Shear(NamedTuple):
-    """Across an axis, the cloud is shifted by a polynomial in the place along it."""
+    """Across an axis, the points are shifted by a polynomial in the place along it."""
 
     axis: Floats
     coefficients: Floats

@@ -30,6 +30,8 @@ from mdlprior.runtime.workers import Workers
 
 BASES = (*SHAPES, MIXTURE)
 _NEARLY_NORMAL = 1e-3  # With less spread in ln x, a family on a half-line only repeats the normal.
+# The prior masses of a named family, by its number of parameters, and of all mixtures together.
+# A simpler family gets more, and the mixtures share theirs among many sizes.
 _MASSES, _MIXTURE_MASS = {0: 1.0, 2: 1.0, 3: 0.5}, 2.5
 _LIKE_PLAIN = ("normal", "t")
 

@@ -16,8 +16,10 @@ from mdlprior.density.models.joint import Joint, Standardiser
 from mdlprior.density.models.mixture import mixture_nats
 from mdlprior.density.search.sizes import try_sizes
 
+# The starts for each size. More escape local peaks, but each costs a trial run.
 _SPLITS, _RESTARTS = 3, 2
 _SCORED_PARAMS = 160  # Up to so many, the rows' scores give the information.
+# Steps of EM: a few to rank the starts, many to settle the best, and a few on all the rows.
 _TRIAL_STEPS, _MOST_STEPS, _FINAL_STEPS = 15, 200, 12
 
 

@@ -13,9 +13,9 @@ from mdlprior.density.models.mixture import Mixture
 from mdlprior.density.search.sizes import try_sizes
 from mdlprior.runtime.arrays import Floats
 
-_PLACES = 32
+_PLACES = 32  # Where a new component may start. Its fit then moves it, so few are needed.
 _REACHES = np.array([1, 2, 5])  # A new component spans so many of the places on each side.
-_WEIGHTLESS = 25.0
+_WEIGHTLESS = 25.0  # A mixture so many nats behind has 10⁻¹¹ of the best one's weight.
 _CURVING = 0.02  # In nats: what a smooth density may lose at the middle of a cell.
 
 
@@ -28,15 +28,8 @@ def find_mixtures(
     for is_pooled in (True, False):
         found += try_sizes(grower.fits_by_size(is_pooled), score, bar, int(most) - 1)
         bar = max([bar, *map(score, found)])
-    return [
-        _rescored(each, data)
-        for each in found
-        if score(each) > bar - _WEIGHTLESS or each is found[0]
-    ]
-
-
-def _rescored(fitted: BaseFit, data: CondensedSample) -> BaseFit:
-    return fitted._replace(log_likelihood=fitted.base.log_likelihood(data.fine))
+    kept = (each for each in found if score(each) > bar - _WEIGHTLESS or each is found[0])
+    return [each._replace(log_likelihood=each.base.log_likelihood(data.fine)) for each in kept]
 
 
 class _Grower:
@@ -113,9 +106,8 @@ class _Grower:
             bumps = self._densities(places, sds)
         excess = bumps / density - 1
         damped = excess / (1 + 0.02 * excess)
-        shares = np.clip(
-            0.02 + (damped @ self.shares) / (damped**2 @ self.shares + 1e-12), 1e-3, 0.4
-        )
+        steps = (damped @ self.shares) / (damped**2 @ self.shares + 1e-12)
+        shares = np.clip(0.02 + steps, 1e-3, 0.4)
         best = (np.log1p(excess * shares[:, None]) @ self.shares).argmax()
         return Mixture.of(
             self.variable,

@@ -6,8 +6,8 @@ from itertools import islice
 
 from mdlprior.density.fitting.base_fit import BaseFit
 
-_PATIENCE = 2
-_REACH = 6.0
+_PATIENCE = 2  # One size may fail where the next succeeds, and each try costs a fit.
+_REACH = 6.0  # Larger sizes are taken to gain at most so many times what the last one did.
 
 
 def try_sizes(
