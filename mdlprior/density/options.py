@@ -50,8 +50,8 @@ class DensityOptions(Options):
 
 
 def _on_cube(series: Series, variables: list[Variable]) -> Series:
-    """With any period as a share of the support."""
-    if not isinstance(series, Trigonometric) or series.period is None:
+    """The user's list, with any period as a share of the support."""
+    if series.period is None:
         return series
     period, names = series.period, [each.name for each in variables]
     periods = period if isinstance(period, Mapping) else dict.fromkeys(names, period)
@@ -65,7 +65,7 @@ def _on_cube(series: Series, variables: list[Variable]) -> Series:
             f"For a density, period needs support=(low, high), and must be the same share of it "
             f"for each of {quoted(names)}."
         )
-    return replace(series, period=float(shares[0]))
+    return replace(series, period=float(shares[0]))  # type: ignore[type-var]
 
 
 def series_lists(models: Any) -> list[Series] | None:

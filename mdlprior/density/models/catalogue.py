@@ -16,22 +16,17 @@ from mdlprior.lists.series.axes import Axis
 from mdlprior.lists.series.dictionary import Dictionary, as_tuples
 from mdlprior.lists.series.factors import Products
 from mdlprior.lists.series.names import factor_name
-from mdlprior.lists.series.polynomial import Polynomial
-from mdlprior.lists.series.series import Series
-from mdlprior.lists.series.spline import Spline
-from mdlprior.lists.series.trigonometric import Trigonometric
+from mdlprior.lists.series.series import FrequencyBound, Series
 from mdlprior.runtime.arithmetic import LN2
 from mdlprior.runtime.arrays import PAD, Floats, Ints, Ragged, stack
 
-MOST_VARIABLES = 3
-_FULL_DEGREE = (
-    3  # Past this degree, the prior sd of a nested list's coefficients falls as 1/degree.
-)
+MOST_VARIABLES = 3  # A quadrature's nodes grow as a power of this.
+_FULL_DEGREE = 3  # Past this, the prior sd of a nested list's coefficients falls as 1/degree.
+# By the number of variables. Every term is held at every node, and more variables need more
+# nodes. The bounds on waves, on a nested list and on degrees hold that table down too.
 _MOST_TERMS = (2048, 1024, 512)
-_NUDGE = 1e-4
-_MOST_WAVES = 160
-_MOST_NESTED = 170
-_MOST_DEGREES = (64, 16, 8)
+_MOST_WAVES, _MOST_NESTED, _MOST_DEGREES = 160, 170, (64, 16, 8)
+_NUDGE = 1e-4  # In nats: far above rounding, and too little to show in a weight.
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,46 +78,32 @@ class Catalogue:
 @lru_cache(maxsize=16)
 def catalogue(series: Series, n_variables: int, log_n: int) -> Catalogue:
     """For samples of about 2^log_n."""
-    n, most = 2.0**log_n, _MOST_DEGREES[n_variables - 1]
     depth = int(np.clip((log_n + 5) // 3 if n_variables == 1 else 5 - n_variables, 2, 7))
-    n_cells, order = 2**depth, 4
-    if not isinstance(series, Spline):
-        reach = min(
-            math.ceil(2.4 * n ** (1 / 3) / n_variables**0.5), most if n_variables > 1 else 32
-        )
-        series, reach = _bounded(series, reach, most)
-        n_cells, order = 1, 2 * reach + 8 - n_variables**2
+    n_cells, order, most_terms = 2**depth, 4, _MOST_TERMS[n_variables - 1]
+    if (bound := series.frequency_bound) is None:  # Its knots are the edges of the cells.
+        n, knots = 4.0 * n_cells, cell_edges(n_cells)
+    else:
+        n, knots = 2.0**log_n, cell_edges(256)
+        series, reach = _bounded(series, bound, n, n_variables)
         if n_variables == 1:
-            n_cells, order = max(2**depth, 2 ** math.ceil(math.log2(1.3 * reach))), 4
-    knots = cell_edges(2**depth if isinstance(series, Spline) else 256)
-    axes = [UnitAxis("u", knots, np.ones(len(knots)), None) for _ in range(n_variables)]
-    dictionary = series.dictionary(axes, 4.0 * 2**depth if isinstance(series, Spline) else n)  # type: ignore[arg-type]
-    dictionary = replace(dictionary, most_order=min(series.max_interaction or 3, n_variables))
-    terms, is_whole = _cheapest(
-        dictionary,
-        _MOST_TERMS[n_variables - 1]
-        if n_variables > 1 or isinstance(series, Spline)
-        else _MOST_WAVES,
-    )
-    if not series.hierarchical:
-        space = _subsets(dictionary, terms, is_whole)
-        return Catalogue(
-            series.family, dictionary, terms, space, np.ones(len(terms)), n_cells, order
-        )
-    degrees = dictionary.field("degree", terms).sum(axis=1)
-    rows = np.argsort(degrees, kind="stable")
-    rows = rows[degrees[rows] < np.append(np.sort(degrees), np.inf)[min(_MOST_NESTED, len(rows))]]
-    terms, degrees = terms[rows], degrees[rows]
-    space = _nested(dictionary, terms, degrees)
-    return Catalogue(
-        series.family,
-        dictionary,
-        terms,
-        space,
-        np.minimum(_FULL_DEGREE / degrees, 1) ** min(n_variables, 2),
-        n_cells,
-        order,
-    )
+            n_cells, most_terms = max(n_cells, 2 ** math.ceil(math.log2(1.3 * reach))), _MOST_WAVES
+        else:
+            n_cells, order = 1, 2 * reach + 8 - n_variables**2
+    axes: list[Axis] = [UnitAxis("u", knots, np.ones(len(knots)), None) for _ in range(n_variables)]
+    most_order = min(series.max_interaction or 3, n_variables)
+    dictionary = replace(series.dictionary(axes, n), most_order=most_order)
+    terms, is_whole = _cheapest(dictionary, most_terms)
+    if series.hierarchical:
+        degrees = dictionary.field("degree", terms).sum(axis=1)
+        rows = np.argsort(degrees, kind="stable")
+        too_high = np.append(degrees[rows], np.inf)[min(_MOST_NESTED, len(rows))]
+        rows = rows[degrees[rows] < too_high]
+        terms, degrees = terms[rows], degrees[rows]
+        space = _nested(dictionary, terms, degrees)
+        scales = np.minimum(_FULL_DEGREE / degrees, 1) ** min(n_variables, 2)
+    else:
+        space, scales = _subsets(dictionary, terms, is_whole), np.ones(len(terms))
+    return Catalogue(series.family, dictionary, terms, space, scales, n_cells, order)
 
 
 class UnitAxis(Axis):
@@ -140,19 +121,19 @@ class UnitAxis(Axis):
         return self.values[np.rint(shares * (len(self.values) - 1)).astype(int)]
 
 
-def _bounded(series: Series, reach: int, most: int) -> tuple[Series, int]:
+def _bounded(
+    series: Series, bound: FrequencyBound, n: float, n_variables: int
+) -> tuple[Series, int]:
     """With its bound filled in, and the most half cycles that one of its factors has."""
-    if isinstance(series, Polynomial):
-        name, bound, each = "max_degree", series.max_degree or reach, 1.0
-    else:
-        assert isinstance(series, Trigonometric)
-        each = 2 / (series.period if isinstance(series.period, float) else 1)
-        name, bound = "max_frequency", series.max_frequency or max(int(reach / each / 1.5), 1)
-    if bound * each > most:
+    (name, value, each, margin), most = bound, _MOST_DEGREES[n_variables - 1]
+    reach = min(math.ceil(2.4 * n ** (1 / 3) / n_variables**0.5), most, 32)
+    value = value or max(int(reach / each / margin), 1)
+    if value * each > most:
         raise ValueError(
-            f"{name}={bound} is too high for a density: the limit here is {most / each:g}."
+            f"{name}={value} is too high for a density: the limit here is {most / each:g}."
         )
-    return replace(series, **{name: bound}), math.ceil(bound * each * (1 if each == 1 else 1.5))  # type: ignore[arg-type]
+    filled = replace(series, **{name: value})  # type: ignore[type-var]
+    return filled, math.ceil(value * each * (1 if each == 1 else margin))
 
 
 def _cheapest(dictionary: Dictionary, most: int) -> tuple[Ints, bool]:
@@ -177,11 +158,10 @@ def _subsets(dictionary: Dictionary, terms: Ints, is_whole: bool) -> Space:
     size_costs = np.append(np.inf, space.size_costs[1:] - LN2)
     n_models = 2 ** len(terms) - 1
     # Mirrored terms can span the same functions, and rounding must not be what parts them.
-    space = replace(
-        space, term_costs=space.term_costs + _NUDGE * np.random.default_rng(0).random(len(terms))
-    )
+    term_costs = space.term_costs + _NUDGE * np.random.default_rng(0).random(len(terms))
+    is_whole = is_whole and len(terms) <= 100
     return replace(
-        space, size_costs=size_costs, n_models=n_models, is_whole=is_whole and len(terms) <= 100
+        space, size_costs=size_costs, term_costs=term_costs, n_models=n_models, is_whole=is_whole
     )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from mdlprior.lists.series import factors
 from mdlprior.lists.series.axes import Axis
 from mdlprior.lists.series.factors import Factors
-from mdlprior.lists.series.series import Series
+from mdlprior.lists.series.series import FrequencyBound, Series
 from mdlprior.messages import check_flag
 
 
@@ -35,6 +35,10 @@ class Polynomial(Series):
     def __post_init__(self) -> None:
         self.check_bounds(max_degree=self.max_degree)
         check_flag("hierarchical", self.hierarchical)
+
+    @property
+    def frequency_bound(self) -> FrequencyBound:
+        return FrequencyBound("max_degree", self.max_degree)
 
     def most_degree(self, n: float) -> float:
         return self.max_degree or math.ceil(2 * n ** (1 / 3))

@@ -2,9 +2,10 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -35,15 +36,32 @@ from mdlprior.search.result import SearchResult
 _MOST_SCALE = 1e18  # The product of 16 such ranges still fits in a float.
 
 
+class FrequencyBound(NamedTuple):
+    """The argument that bounds how fast a series' factors oscillate on [0, 1]."""
+
+    name: str
+    value: int | None
+    half_cycles: float = 1.0
+    """For each unit of the value."""
+    margin: float = 1.0
+    """How much finer a quadrature must be than for a polynomial with as many half cycles."""
+
+
 class Series(ModelList):
     """A list whose models are sets of products of one-variable functions."""
 
     max_interaction: int | None
     hierarchical = False
+    period: float | Mapping[str, float] | None = None
 
     @abstractmethod
     def factors(self, axis: Axis, n: float, n_axes: int) -> Factors:
         """The functions of a continuous variable, with their masses. Like ones stand together."""
+
+    @property
+    def frequency_bound(self) -> FrequencyBound | None:
+        """For a density's quadrature. None for a series of pieces, which its knots bound."""
+        return None
 
     def most_degree(self, n: float) -> float:
         """The bound on a term's total degree."""

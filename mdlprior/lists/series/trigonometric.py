@@ -10,7 +10,7 @@ from mdlprior.lists.series import factors
 from mdlprior.lists.series.axes import Axis
 from mdlprior.lists.series.dictionary import Dictionary
 from mdlprior.lists.series.factors import Factors
-from mdlprior.lists.series.series import Series
+from mdlprior.lists.series.series import FrequencyBound, Series
 from mdlprior.messages import check_between, suggestion
 
 _WAVES = np.array([factors.SINE, factors.COSINE])
@@ -46,6 +46,11 @@ class Trigonometric(Series):
         periods = self.period.values() if isinstance(self.period, Mapping) else [self.period]
         for period in periods if self.period is not None else ():
             check_between("period", period, 0, math.inf)
+
+    @property
+    def frequency_bound(self) -> FrequencyBound:
+        period = self.period if isinstance(self.period, float) else 1
+        return FrequencyBound("max_frequency", self.max_frequency, 2 / period, 1.5)
 
     def dictionary(self, axes: list[Axis], n: float) -> Dictionary:
         names = [axis.name for axis in axes]
