@@ -2,13 +2,17 @@
 
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import fields, is_dataclass
-from typing import Any
+from dataclasses import fields, is_dataclass, replace
+from fractions import Fraction
+from typing import Any, cast
 
 import numpy as np
 
-from mdlprior import search
+from mdlprior import distortions, search
 from mdlprior.codes.prior import Prior
+from mdlprior.distortions import Distortion, Loss
+from mdlprior.distortions.custom import Custom
+from mdlprior.distortions.loss import Guess
 from mdlprior.lists.linear.subsets import Linear
 from mdlprior.lists.network.networks import Network
 from mdlprior.lists.series.polynomial import Polynomial
@@ -42,13 +46,29 @@ def as_json(options: Options, **own: object) -> str:
     return json.dumps(shared | own, default=_plain)
 
 
+def saved_loss(loss: Loss) -> dict[str, Any]:
+    """The fields that a loss does not show are those that a pilot fit sets."""
+    shown = (each.name for each in fields(loss) if each.repr)
+    return {"name": loss.name, "arguments": {name: getattr(loss, name) for name in shown}}
+
+
+def loaded_loss(name: str, arguments: dict[str, Any]) -> Loss:
+    if name == Custom.name:
+        return Custom(arguments["own"], Guess(*arguments["start"]))
+    return replace(cast(Loss, distortions.named(name)), **arguments)
+
+
 def _plain(value: Any) -> Any:
     """A class becomes an object whose key `()` holds its name. A function is left out."""
+    if isinstance(value, Distortion):
+        return {"()": "Distortion", "arguments": {"name": type(value).__name__}}
     if is_dataclass(value):
         arguments = {each.name: getattr(value, each.name) for each in fields(value)}
         return {"()": type(value).__name__, "arguments": arguments}
     if isinstance(value, Mapping):
         return dict(value)
+    if isinstance(value, Fraction | np.floating):
+        return float(value)
     return None if callable(value) else np.asarray(value).tolist()
 
 

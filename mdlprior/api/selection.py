@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 
 from mdlprior.api.result import Result
+from mdlprior.api.saved_options import as_json, saved_loss
 from mdlprior.lists.predictor import reader_of
 from mdlprior.messages import check_between, check_option
 from mdlprior.regression import groups as tree
@@ -92,4 +93,6 @@ class Selection(Result[RegressionFit]):
         tree.fill(self.state, groups, pointwise, rng)
 
     def _saved(self, has_rows: bool) -> Group:
-        return saved(self.state, has_rows)
+        fit = self.state
+        options = as_json(fit.options, models=fit.options.lists, distortion=saved_loss(fit.loss))
+        return saved(fit, has_rows).add(options=options)

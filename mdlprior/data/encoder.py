@@ -56,10 +56,14 @@ class Encoder:
     def read(self, X: Any, offset: Any) -> NewRows:
         if offset is None and self._takes_as_it_is(X):  # A frame takes long to build.
             return self._expanded(Variables(self.inputs, X.T, len(X)), None, None)
-        frame = self._frame(X)
+        frame = self.frame(X)
         inputs = pick_columns(with_zeros(frame, self.empty), self.inputs, "X")
         variables = Variables.read_new(inputs, self.levels, self.times, self.durations)
         return self._expanded(variables, self._offsets(offset, X, frame), inputs)
+
+    @property
+    def _reads_frame(self) -> bool:
+        return self.expansion is not None and self.expansion.reads_frame
 
     def _takes_as_it_is(self, X: Any) -> bool:
         is_matrix = (
@@ -68,7 +72,7 @@ class Encoder:
         needs_care = (
             self.levels or self.times or self.empty or self.has_offset or not self.is_in_order
         )
-        return is_matrix and not needs_care and not isinstance(self.expansion, Functions)
+        return is_matrix and not needs_care and not self._reads_frame
 
     def _expanded(self, variables: Variables, offsets: Floats | None, inputs: Any) -> NewRows:
         """`inputs` is the same rows as a frame, which only the user's own functions need."""
@@ -77,16 +81,14 @@ class Encoder:
             complete &= Variables(["offset"], [offsets], len(offsets)).complete_rows()
         columns = variables.take(complete)
         if self.expansion is not None and columns.n_rows:
-            expand = self.expansion
-            columns = expand(inputs[complete]) if isinstance(expand, Functions) else expand(columns)
+            columns = self.expansion(columns, inputs[complete] if self._reads_frame else inputs)
             defined = columns.complete_rows()
             complete[complete] = defined
             columns = columns.take(defined)
-        return NewRows(
-            columns, np.zeros(columns.n_rows) if offsets is None else offsets[complete], complete
-        )
+        offset = np.zeros(columns.n_rows) if offsets is None else offsets[complete]
+        return NewRows(columns, offset, complete)
 
-    def _frame(self, X: Any) -> pd.DataFrame:
+    def frame(self, X: Any) -> pd.DataFrame:
         """Named columns keep their names. Unnamed ones take the inputs' names in order."""
         if self._lies_across(X):
             X = X.to_pandas() if isinstance(X, xr.DataArray) else X

@@ -5,10 +5,11 @@ import re
 import threading
 import warnings
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import combinations
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -16,18 +17,24 @@ import pandas as pd
 from mdlprior.data.columns import check_level_limit
 from mdlprior.data.formula import Formula
 from mdlprior.data.limits import check_cells
-from mdlprior.data.scope import FORMULA_VERSION, Scope, with_distinct_calls
+from mdlprior.data.scope import Scope
 from mdlprior.data.terms import Terms
 from mdlprior.data.transforms import is_harmless
 from mdlprior.data.variables import Variables
-from mdlprior.messages import counted, quoted
+from mdlprior.messages import quoted
 from mdlprior.runtime.arrays import Floats, Ragged
+from mdlprior.storage.group import Group
+from mdlprior.storage.values import dumps
 
-Factors = frozenset[Any]
+FactorSet = frozenset[Any]
+TermCodes = list[list[list[str]]]
+"""For each factor of each term, its code and the way to evaluate it."""
 
 _WIDE_CALL = re.compile(r"(C|poly|bs|c[rsc])\(")
 _NAMED = re.compile(r"\w+$|C\(\w+[,)]")
-_MOST_PROBES = 20
+_MOST_SINGLE_ROWS = 20  # Each row that is tried alone costs an evaluation of the whole formula.
+_PROBES = 16  # Made-up rows: enough to tell one function from another, and small in a file.
+_UNDEFINED = "{name!r} is {fault}. Change the transform, or drop those rows."
 _HINTS = {
     "^": "For a power inside I(), write ** and not ^.",
     "NameError": "Beside columns, it knows formulaic's transforms, np, and your own names.",
@@ -43,25 +50,18 @@ class Expansion:
 
     spec: Any
     scope: Scope
-    inputs: Variables
-    """A copy of the training rows, from which a saved formula learns its state again."""
+    probes: Variables
+    """Made-up rows of the inputs, on which a saved formula is checked."""
     row_dependent: tuple[str, ...] = ()
     """Columns such as I(x - x.mean()), which would mean something else on other rows."""
+    outdated: tuple[str, ...] = ()
+    """The factors of an earlier release's formula that would have other values in a new fit."""
 
-    @classmethod
-    def of_factors(
-        cls, terms: list[list[list[str]]], scope: Scope, inputs: Variables, row_dependent: Any
-    ) -> Expansion:
-        from formulaic.parser.types import Factor, Term
-
-        parsed = [Term([Factor(code, eval_method=way) for code, way in term]) for term in terms]
-        return cls(_evaluate(parsed, inputs, scope).model_spec, scope, inputs, row_dependent)
+    reads_frame: ClassVar[bool] = False
 
     @property
-    def factors(self) -> list[list[list[str]]]:
-        """For each factor of each term, its code and the way to evaluate it."""
-        terms = list(self.spec.formula)[1:]
-        return [[[part.expr, part.eval_method.value] for part in term.factors] for term in terms]
+    def column_names(self) -> list[str]:
+        return [self.scope.readable(name) for name in self.spec.column_names[1:]]
 
     @property
     def learners(self) -> list[str]:
@@ -70,32 +70,13 @@ class Expansion:
         return [self.scope.readable(code) for code, state in states if state]
 
     @property
-    def computed_factors(self) -> list[str]:
-        """Those, such as C(x > 0), whose levels are not a column's own."""
+    def needing_all_rows(self) -> list[str]:
+        """With the factors, such as C(x > 0), whose levels are not a column's own."""
         codes = (part.expr for part in self.spec.factor_contrasts)
-        return [self.scope.readable(code) for code in codes if not _NAMED.match(code)]
+        computed = [self.scope.readable(code) for code in codes if not _NAMED.match(code)]
+        return [*self.learners, *self.row_dependent, *computed]
 
-    @property
-    def outdated(self) -> list[str]:
-        """The factors of a saved formula that would have other values in a new fit."""
-        if self.scope.version == FORMULA_VERSION:
-            return []
-        calls = dict.fromkeys(code for term in self.factors for code, _ in term if "(" in code)
-        return [self.scope.readable(code) for code in calls if self._has_changed(code)]
-
-    def _has_changed(self, code: str) -> bool:
-        from formulaic.parser.types import Factor, Term
-
-        if with_distinct_calls(code) != code:
-            return True
-        terms = [Term([Factor(code, eval_method="python")])]
-        try:
-            today = _evaluate(terms, self.inputs, replace(self.scope, version=FORMULA_VERSION))
-        except ValueError:  # A new fit would refuse it.
-            return True
-        return not np.array_equal(today, _evaluate(terms, self.inputs, self.scope))
-
-    def __call__(self, variables: Variables) -> Variables:
+    def __call__(self, variables: Variables, frame: pd.DataFrame | None = None) -> Variables:
         if self.row_dependent:
             raise ValueError(
                 f"{quoted(self.row_dependent)} depends on the other rows, so it cannot be computed "
@@ -103,21 +84,78 @@ class Expansion:
             )
         return _as_variables(_materialise(self.spec, variables, self.scope), self.scope)
 
-    def defined_on(self, variables: Variables) -> Variables:
-        """For more training rows, where no value may be missing."""
-        return _defined(self(variables))
+    def of_training(self, variables: Variables, frame: pd.DataFrame) -> Variables:
+        """For training rows, where no value may be missing."""
+        return replace(self, row_dependent=())(variables).defined(_UNDEFINED)
+
+    def probed(self) -> Floats | None:
+        """Its columns on the probes. None if the user's functions refuse made-up values."""
+        if not self.row_dependent:
+            with suppress(ValueError):
+                matrix = _materialise(self.spec, self.probes, self.scope, is_strict=False)
+                return np.asarray(matrix, dtype=float).T[1:]
+        return None
+
+    def saved(self, n_rows: int) -> Group:
+        terms, probed = list(self.spec.formula)[1:], self.probed()
+        codes = [[[part.expr, part.eval_method.value] for part in term.factors] for term in terms]
+        encodings = {
+            code: [kind.value, _without_contrasts(state)]
+            for code, (kind, state) in self.spec.encoder_state.items()
+        }
+        return Group.of(
+            kind="formula",
+            factors=dumps(codes),
+            scope=dumps(self.scope.saved([code for term in codes for code, _ in term], n_rows)),
+            transform_state=dumps(self.spec.transform_state),
+            encoder_state=dumps(dict(sorted(encodings.items()))),
+            row_dependent=dumps(list(self.row_dependent)),
+            outdated=dumps(list(self.outdated)),
+            probe_input=("input probe", np.reshape(self.probes.values, (-1, self.probes.n_rows))),
+            probe_column=None if probed is None else ("design_column probe", probed),
+        )
+
+
+def spec_of(codes: TermCodes, transforms: dict[str, Any], encodings: dict[str, Any]) -> Any:
+    """formulaic's description of a formula that has learnt these states."""
+    from formulaic.parser.types import Factor, Term
+
+    terms = [Term([Factor(code, eval_method=way) for code, way in term]) for term in codes]
+    kinds = {code: (Factor.Kind(kind), state) for code, (kind, state) in encodings.items()}
+    return _spec(terms, transform_state=transforms, encoder_state=kinds)
+
+
+def learn(codes: TermCodes, variables: Variables, scope: Scope) -> Any:
+    """formulaic's matrix of these terms, with the `model_spec` that has learnt from the rows."""
+    return _materialise(spec_of(codes, {}, {}), variables, scope)
+
+
+def _without_contrasts(state: Any) -> Any:
+    """formulaic makes them again from the categories."""
+    if not isinstance(state, dict):
+        return state
+    return {key: _without_contrasts(each) for key, each in state.items() if key != "contrasts"}
+
+
+def made_up_rows(variables: Variables) -> Variables:
+    """Each value is drawn by itself, from its variable's range or levels."""
+    values = np.random.default_rng(0).random((len(variables.names), _PROBES))
+    for name, column, own in zip(variables.names, variables.values, values, strict=True):
+        levels = variables.levels.get(name)
+        own[:] = np.floor(own * len(levels)) if levels else column.min() + own * np.ptp(column)
+    return replace(variables, values=list(values), n_rows=_PROBES)
 
 
 def expand_terms(formula: Formula, variables: Variables) -> tuple[Variables, Terms, Expansion]:
     """The design columns of the training rows, their terms, and the way to do the same again."""
     check_cells(variables.n_rows, _width(formula, variables), "a formula that builds columns")
-    matrix = _evaluate(formula.terms, variables, formula.scope)
+    matrix = _materialise(_spec(formula.terms), variables, formula.scope)
     categorical = frozenset(matrix.model_spec.factor_contrasts)
     if shared := _shared_margins(formula.terms, categorical):
-        matrix = _evaluate([*formula.terms, *shared], variables, formula.scope)
+        matrix = _materialise(_spec([*formula.terms, *shared]), variables, formula.scope)
     _check_own_functions(matrix.model_spec, formula.scope)
-    columns = _defined(_as_variables(matrix, formula.scope))
-    expansion = Expansion(matrix.model_spec, formula.scope, variables.copy())
+    columns = _as_variables(matrix, formula.scope).defined(_UNDEFINED)
+    expansion = Expansion(matrix.model_spec, formula.scope, made_up_rows(variables))
     terms = _describe(formula, matrix.model_spec, categorical, columns.names)
     unstable = _row_dependent(expansion, variables, columns)
     return columns, terms, replace(expansion, row_dependent=unstable)
@@ -125,14 +163,12 @@ def expand_terms(formula: Formula, variables: Variables) -> tuple[Variables, Ter
 
 def evaluate_response(formula: Formula, variables: Variables) -> Floats:
     """The values of a response such as log(y)."""
-    from formulaic.parser.types import Term
-
-    matrix = _evaluate([Term([formula.response])], variables, formula.scope)
+    matrix = learn([[[formula.response or "", "python"]]], variables, formula.scope)
     if matrix.shape[1] != 2:
         raise ValueError(
             f"The response {formula.response_name!r} must be one column of numbers, or two classes."
         )
-    return _defined(_as_variables(matrix, formula.scope)).values[0]
+    return _as_variables(matrix, formula.scope).defined(_UNDEFINED).values[0]
 
 
 def _width(formula: Formula, variables: Variables) -> int:
@@ -161,24 +197,26 @@ def _width(formula: Formula, variables: Variables) -> int:
     return sum(math.prod(of_factor(part.expr) for part in term.factors) for term in formula.terms)
 
 
-def _evaluate(terms: list[Any], variables: Variables, scope: Scope) -> Any:
+def _spec(terms: list[Any], **states: Any) -> Any:
     import formulaic
 
-    spec = formulaic.ModelSpec(formulaic.Formula(["1", *terms]), output="numpy", na_action="ignore")
-    return _materialise(spec, variables, scope)
+    formula = formulaic.Formula(["1", *terms])
+    return formulaic.ModelSpec(formula, output="numpy", na_action="ignore", **states)
 
 
 def _aliased(variables: Variables, scope: Scope) -> pd.DataFrame:
     return variables.to_frame().rename(columns={name: key for key, name in scope.aliases.items()})
 
 
-def _materialise(spec: Any, variables: Variables, scope: Scope) -> Any:
+def _materialise(spec: Any, variables: Variables, scope: Scope, is_strict: bool = True) -> Any:
     """Turn formulaic's failures, and its coding of unseen levels as the baseline, into errors."""
     from formulaic.errors import DataMismatchWarning, FormulaicError
 
     frame = _aliased(variables, scope)
     with _WARNING_FILTERS, warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("error", DataMismatchWarning)
+        if not is_strict:
+            warnings.simplefilter("ignore")
         try:
             return spec.get_model_matrix(frame, context={**scope.known, **scope.context})
         except DataMismatchWarning as error:
@@ -213,16 +251,6 @@ def _as_variables(matrix: Any, scope: Scope) -> Variables:
     return Variables(names, np.asarray(matrix, dtype=float).T[1:], matrix.shape[0])
 
 
-def _defined(columns: Variables) -> Variables:
-    for name, values in zip(columns.names, columns.values, strict=True):
-        if count := int((~np.isfinite(values)).sum()):
-            raise ValueError(
-                f"{name!r} is infinite or undefined in {counted(count, 'row')}. "
-                "Change the transform, or drop those rows."
-            )
-    return columns
-
-
 def _row_dependent(
     expansion: Expansion, variables: Variables, columns: Variables
 ) -> tuple[str, ...]:
@@ -237,7 +265,7 @@ def _row_dependent(
     ]
     extremes = np.append(values[doubtful].argmin(axis=1), values[doubtful].argmax(axis=1))
     changed = np.zeros(len(columns.names), dtype=bool)
-    for row in (slice(i, i + 1) for i in np.unique(extremes)[:_MOST_PROBES]):
+    for row in (slice(i, i + 1) for i in np.unique(extremes)[:_MOST_SINGLE_ROWS]):
         try:
             alone = expansion(variables.take(row)).values
         except ValueError:
@@ -247,7 +275,7 @@ def _row_dependent(
     return tuple(columns.names[j] for j in np.flatnonzero(changed))
 
 
-def _shared_margins(terms: list[Any], categorical: Factors) -> list[Any]:
+def _shared_margins(terms: list[Any], categorical: FactorSet) -> list[Any]:
     """Margins that several terms span and the formula omits, as x is by x:f + x:g.
 
     Given columns of their own, they let every subset of the terms take its true span.
@@ -270,7 +298,7 @@ def _shared_margins(terms: list[Any], categorical: Factors) -> list[Any]:
         pending += margins
 
 
-def _describe(formula: Formula, spec: Any, categorical: Factors, names: list[str]) -> Terms:
+def _describe(formula: Formula, spec: Any, categorical: FactorSet, names: list[str]) -> Terms:
     blocks = {
         frozenset(term.factors): [j - 1 for j in columns]
         for term, columns in spec.term_indices.items()

@@ -29,7 +29,7 @@ class Formula:
     response_name: str
     response_inputs: list[str]
     inputs: list[str]
-    response: Any = None
+    response: str | None = None
     terms: Any = None
     factors: frozenset[str] = frozenset()
     """The inputs that are only ever used as `C(name)`."""
@@ -78,7 +78,7 @@ def parse(
         scope.readable(response.expr),
         response_inputs,
         inputs,
-        response=None if ALIAS.fullmatch(response.expr) else response,
+        response=None if ALIAS.fullmatch(response.expr) else response.expr,
         terms=None if is_plain else terms,
         factors=_declared_factors(parts, scope),
         scope=scope,

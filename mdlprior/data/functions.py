@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from mdlprior.data.frames import as_series
 from mdlprior.data.variables import Variables
 from mdlprior.messages import counted
 from mdlprior.runtime.arrays import Floats
+from mdlprior.storage.group import Group
 
 
 @dataclass(frozen=True)
@@ -23,20 +24,24 @@ class Functions:
     """Whether only the sign of a value counts, with 0 as negative."""
     array_dimensions: int | None = None
 
-    def __call__(self, inputs: pd.DataFrame) -> Variables:
+    reads_frame: ClassVar[bool] = True
+    learners = needing_all_rows = outdated = ()  # As in `Expansion`.
+
+    @property
+    def column_names(self) -> list[str]:
+        return list(self.by_name)
+
+    def __call__(self, variables: Variables, inputs: pd.DataFrame) -> Variables:
         values = np.stack([self._evaluate(name, inputs) for name in self.by_name])
         if self.are_votes:
             values = np.where(values > 0, 1.0, np.where(np.isnan(values), np.nan, -1.0))
-        return Variables(list(self.by_name), values, len(inputs))
+        return Variables(self.column_names, values, len(inputs))
 
-    def of_training(self, inputs: pd.DataFrame) -> Variables:
-        columns = self(inputs)
-        for name, values in zip(columns.names, columns.values, strict=True):
-            if count := int((~np.isfinite(values)).sum()):
-                raise ValueError(
-                    f"The function {name!r} is infinite or undefined in {counted(count, 'row')}."
-                )
-        return columns
+    def of_training(self, variables: Variables, inputs: pd.DataFrame) -> Variables:
+        return self(variables, inputs).defined("The function {name!r} is {fault}.")
+
+    def saved(self, n_rows: int) -> Group:
+        return Group.of(kind="functions", are_votes=self.are_votes)
 
     def _evaluate(self, name: str, inputs: pd.DataFrame) -> Floats:
         given: Any = inputs.copy()  # A function may write to its argument.

@@ -7,30 +7,30 @@ import numpy as np
 import pandas as pd
 
 from mdlprior.data.encoder import Encoder, NewRows
-from mdlprior.data.expansion import Expansion
 from mdlprior.data.table import Table
 from mdlprior.data.variables import Variables
 from mdlprior.runtime.arrays import Floats, Ints
 
-_COPIED_CELLS = 2**19
-_MOST_REPEATED = 4 * 10**6
-_PROBES = 61
+_COPIED_CELLS = 2**19  # 4 MB. A larger copy would slow a fit, and double its memory.
+_MOST_REPEATED = 4 * 10**6  # Each replication of a simulation holds and fits so many rows.
+_PROBES = 61  # The rows and columns in a mark, which is read at each use of the rows.
 
 
 @dataclass(frozen=True)
 class Observed:
     _tables: list[Table]
-    """One for each list, or none if the rows were never in memory."""
+    """One for each list, or none if the rows are not in memory."""
     _mark: bytes
+    moments: list[Floats] | None = None
+    """A file's record of each list's rows, by which they are known again."""
 
     @classmethod
-    def sharing(cls, tables: list[Table]) -> Observed:
-        return cls(tables, _mark(tables[0]) if tables else b"")
+    def sharing(cls, tables: list[Table], moments: list[Floats] | None = None) -> Observed:
+        return cls(tables, _mark(tables[0]) if tables else b"", moments)
 
     @classmethod
     def of(cls, tables: list[Table]) -> Observed:
-        owners = (each for each in tables if isinstance(each.encoder.expansion, Expansion))
-        copies = {id(each.inputs): each.inputs for each in owners}
+        copies: dict[int, Variables] = {}
 
         def kept(variables: Variables) -> Variables:
             is_small = variables.n_rows * len(variables.names) <= _COPIED_CELLS
@@ -62,13 +62,15 @@ class Observed:
     def tables(self) -> list[Table]:
         if not self._tables:
             raise ValueError(
-                "That needs the training rows, which this result does not hold: they were on Dask, "
-                "or had changed by the time it was saved."
+                "That needs the training rows, which this result does not hold. Keep them with "
+                "save(path, rows=True), or supply them with mp.load(path, data=...). For a fit on "
+                "Dask, save it and then load it with the table in memory."
             )
         if not self.is_held:
             raise ValueError(
                 "The training table has changed since the fit, and was too large to copy. Fit "
-                "again, or pass select a copy."
+                "again, or pass select a copy. Or save the result, and supply the first rows with "
+                "mp.load(path, data=...)."
             )
         return self._tables
 
@@ -78,15 +80,13 @@ class Observed:
 
     @property
     def weights(self) -> Floats:
-        return (
-            np.ones(len(self.table.response)) if self.table.weights is None else self.table.weights
-        )
+        table = self.table
+        return np.ones(len(table.response)) if table.weights is None else table.weights
 
     @property
     def offset(self) -> Floats:
-        return (
-            np.zeros(len(self.table.response)) if self.table.offset is None else self.table.offset
-        )
+        table = self.table
+        return np.zeros(len(table.response)) if table.offset is None else table.offset
 
     def frame(self) -> pd.DataFrame:
         return self.table.inputs.to_frame_with_times()
@@ -100,31 +100,14 @@ class Observed:
 
     def rows(self, encoder: Encoder) -> NewRows:
         """As one of the lists reads them."""
-        columns = next(
-            each for each in self.tables if each.encoder.expansion is encoder.expansion
-        ).columns
-        return NewRows(
-            columns,
-            self.offset,
-            np.ones(columns.n_rows, dtype=bool),
-        )
+        table = next(each for each in self.tables if each.encoder.expansion is encoder.expansion)
+        return NewRows(table.columns, self.offset, np.ones(len(table.response), dtype=bool))
 
     def take(self, rows: Ints, weights: Floats | None, response: Floats | None = None) -> Observed:
         """These rows, which may repeat, with new weights and perhaps a new response."""
-        tables = [
-            replace(
-                each,
-                columns=each.columns.at(rows),
-                inputs=each.inputs.at(rows),
-                response=each.response[rows] if response is None else response,
-                weights=weights,
-                offset=None if each.offset is None else each.offset[rows],
-                trials=None,
-                index=None if each.index is None else each.index[rows],
-            )
-            for each in self.tables
-        ]
-        return Observed.sharing(tables)
+        response = self.table.response[rows] if response is None else response
+        own: dict[str, Any] = {"response": response, "weights": weights, "trials": None}
+        return Observed.sharing([replace(each.at(rows), **own) for each in self.tables])
 
     def repeated(self) -> Observed:
         """A row for each observation that a weight or a number of trials stands for."""
@@ -136,9 +119,8 @@ class Observed:
                 f"The weights stand for {copies.sum():,} rows, and the limit for a simulation is "
                 f"{_MOST_REPEATED:,}."
             )
-        return self.take(
-            np.repeat(np.arange(len(copies)), copies), np.repeat(weights / copies, copies)
-        )
+        rows = np.repeat(np.arange(len(copies)), copies)
+        return self.take(rows, (weights / copies)[rows])
 
 
 def _mark(table: Table) -> bytes:

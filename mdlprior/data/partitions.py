@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import pairwise
 from typing import Any
@@ -19,8 +19,9 @@ from mdlprior.data.table import Raw, Sources, Table
 from mdlprior.messages import quoted
 from mdlprior.runtime.arrays import slices
 
+# The sample only has to show each column's type and each level, and it travels with every task.
 _FIRST_ROWS, _ROWS_PER_LEVEL = 100, 3
-_FAN_IN = 8
+_FAN_IN = 8  # Results merged by one task: more make fewer tasks, and fewer hold less memory.
 _NUMBERS = "biufmM"
 
 
@@ -51,9 +52,7 @@ class Partitions:
             _folded(parts, partial(_census, formula), _total).check()
         rows.check_levels(math.inf)
         sample = rows.table(sources)
-        expansion: Any = sample.encoder.expansion
-        kinds = ("learners", "row_dependent", "computed_factors")
-        if names := [name for kind in kinds for name in getattr(expansion, kind, ())]:
+        if (expansion := sample.encoder.expansion) and (names := expansion.needing_all_rows):
             raise ValueError(
                 f"{quoted(names)} depends on the other rows, and a Dask table is read a partition "
                 "at a time. Give the transform its constants, or make it a column."
@@ -84,16 +83,8 @@ def _in_partition(each: Callable, number: int, raw: Raw) -> Any:
 
 
 def _apply(each: Callable, formula: Formula, sample: Table, raw: Raw) -> Any:
-    rows, encoder = raw.read(formula, False), sample.encoder
-    if not rows.inputs.n_rows:
-        return each(None, rows.census)
-    if changed := rows.inputs.levels.keys() ^ encoder.levels.keys():
-        raise ValueError(f"{quoted(changed)} holds text in some partitions, and numbers in others.")
-    columns = inputs = rows.inputs.with_levels(encoder.levels)
-    if expansion := encoder.expansion:
-        columns = expansion.defined_on(inputs)  # type: ignore[union-attr]
-    own = {"response": rows.response, "weights": rows.weights, "offset": rows.extra.get("offset")}
-    return each(replace(sample, columns=columns, inputs=inputs, **own), rows.census)  # type: ignore
+    rows = raw.read(formula, False)
+    return each(rows.in_layout(sample) if rows.inputs.n_rows else None, rows.census)
 
 
 def _empty_columns(raw: Raw) -> frozenset[str]:

@@ -3,12 +3,16 @@
 import ast
 import importlib
 import inspect
+import numbers
 import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from operator import length_hint
+from typing import Any, TypedDict
+
+import numpy as np
 
 FORMULA_VERSION = 2
 """Which of `meanings.MEANINGS` a new formula has."""
@@ -21,6 +25,16 @@ _USED_UNCALLED = {"np", "contr", "Treatment", "Sum", "Helmert", "Diff", "Poly"}
 # Notebooks import namesakes of the known functions from these, often by `import *`.
 _LIBRARIES = """builtins math cmath numpy scipy.special sympy sklearn.preprocessing patsy
     patsy.builtins formulaic.transforms"""
+_SEQUENCES = list | tuple | dict | range | np.ndarray
+
+
+class SavedScope(TypedDict):
+    """A scope as plain data. The values of `own_names` must come from the user again."""
+
+    aliases: dict[str, str]
+    constants: dict[str, Any]
+    own_names: list[str]
+    version: int
 
 
 @dataclass(frozen=True)
@@ -56,6 +70,22 @@ class Scope:
     def own_in(self, parts: Iterable[str]) -> dict[str, Any]:
         """The caller's own values that these factors use."""
         return {name: self.context[name] for name in _uses(parts) if name in self.context}
+
+    def saved(self, parts: list[str], n_rows: int) -> SavedScope:
+        """Only what these factors use. An array with a value for each row is no constant."""
+        own, used = self.own_in(parts), set(self.columns_in(" ".join(parts)))
+        constants = {
+            name: value
+            for name, value in own.items()
+            if isinstance(value, numbers.Real | np.generic | str)
+            or (isinstance(value, _SEQUENCES) and length_hint(value) != n_rows)
+        }
+        return SavedScope(
+            aliases={alias: name for alias, name in self.aliases.items() if name in used},
+            constants=constants,
+            own_names=[name for name in own if name not in constants],
+            version=self.version,
+        )
 
 
 def _imported(

@@ -24,10 +24,26 @@ from mdlprior.data.expansion import Expansion, evaluate_response, expand_terms
 from mdlprior.data.formula import Formula, parse
 from mdlprior.data.frames import as_frame, has_names, pick_columns
 from mdlprior.data.functions import Functions
+from mdlprior.data.scope import SavedScope
 from mdlprior.data.terms import Terms
 from mdlprior.data.variables import Variables
 from mdlprior.data.vectors import check_aligned, read_vector, row_dimension
-from mdlprior.runtime.arrays import Flags, Floats
+from mdlprior.messages import quoted
+from mdlprior.runtime.arrays import Flags, Floats, Ints
+
+
+class Provenance(NamedTuple):
+    """How the user's table gave the response, the weights and the trials."""
+
+    has_sample_weight: bool = False
+    sample_weight: str | None = None
+    trials: str | None = None
+    """Their columns, if they had any."""
+    response_code: str | None = None
+    response_scope: SavedScope | None = None
+    """For a response such as log(y)."""
+    is_outdated: bool = False
+    """Whether an earlier release computed the response, by a meaning that has since changed."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +66,7 @@ class Table:
     """`weights` already counts each row once for each of its trials."""
     index: pd.Index | None = None
     """The labels that these rows had in the user's table."""
+    provenance: Provenance = Provenance()  # noqa: RUF009
 
     @cached_property
     def variable_inputs(self) -> list[list[int]]:
@@ -67,20 +84,15 @@ class Table:
         """The number of rows, counting each as often as its weight says."""
         return float(self.columns.n_rows if self.weights is None else self.weights.sum())
 
+    def at(self, rows: Ints) -> Table:
+        """These rows, which may repeat."""
+        names = "response", "weights", "offset", "trials", "index"
+        vectors = {name: each[rows] for name in names if (each := getattr(self, name)) is not None}
+        return replace(self, columns=self.columns.at(rows), inputs=self.inputs.at(rows), **vectors)
+
     def without_rows(self) -> Table:
         """All that it says of the columns and the response."""
-        nothing = np.empty(0, dtype=int)
-        vectors = {
-            "response": self.response,
-            "weights": self.weights,
-            "offset": self.offset,
-            "trials": self.trials,
-        }
-        empty: dict[str, Any] = {
-            name: each[nothing] for name, each in vectors.items() if each is not None
-        }
-        columns, inputs = self.columns.at(nothing), self.inputs.at(nothing)
-        return replace(self, columns=columns, inputs=inputs, index=None, **empty)
+        return replace(self.at(np.empty(0, dtype=int)), index=None)
 
     def merged(self) -> Table:
         """With equal rows as one, in sorted order. It is for fitting, so `inputs` is left alone."""
@@ -190,45 +202,65 @@ class Complete(NamedTuple):
             check_level_count(name, levels, self.inputs.n_rows, n, declared)
 
     def table(self, sources: Sources, functions: Functions | None = None) -> Table:
-        formula, inputs, offset = self.formula, self.inputs, sources.offset
+        formula, inputs = self.formula, self.inputs
         expansion: Expansion | Functions | None = None
         dimensions = None if has_names(sources.table) else np.ndim(sources.table)
         if functions is not None:
             expansion = replace(functions, array_dimensions=dimensions)
-            columns = expansion.of_training(self.input_frame[self.used])
+            columns = expansion.of_training(inputs, self.input_frame[self.used])
             terms = Terms.one_per_function(columns)
         elif formula.terms is None:
             columns, terms = inputs, Terms.one_per_variable(inputs)
         else:
             columns, terms, expansion = expand_terms(formula, inputs)
-            inputs = expansion.inputs
-        return Table(
-            columns,
-            terms,
-            self.response,
-            formula.response_name,
-            self.weights,
-            self.extra.get("offset"),
-            self.census.n_dropped,
-            Encoder(
-                inputs.names,
-                inputs.levels,
-                inputs.times,
-                formula.is_in_order,
-                expansion,
-                offset is not None,
-                offset if isinstance(offset, str) else None,
-                durations=inputs.durations,
-                empty=formula.empty,
-            ),
-            inputs,
-            dimensions,
-            None if formula.response else self.outputs.levels.get(formula.response_name),
-            self.extra.get("trials"),
-            self.input_frame.index[self.used]
-            if self.census.n_used < len(self.used)
-            else self.input_frame.index,
+            inputs = inputs.copy()  # The columns are a copy, and the two must stay in step.
+        named = {name: each for name, each in sources.vectors.items() if isinstance(each, str)}
+        code, counts = formula.response, (named.get("sample_weight"), named.get("trials"))
+        scope = formula.scope.saved([code], inputs.n_rows) if code else None
+        encoder = Encoder(
+            inputs.names,
+            inputs.levels,
+            inputs.times,
+            formula.is_in_order,
+            expansion,
+            "offset" in self.extra,
+            named.get("offset"),
+            inputs.durations,
+            formula.empty,
         )
+        return Table(
+            columns=columns,
+            terms=terms,
+            response_name=formula.response_name,
+            n_dropped=self.census.n_dropped,
+            encoder=encoder,
+            inputs=inputs,
+            array_dimensions=dimensions,
+            classes=None if code else self.outputs.levels.get(formula.response_name),
+            provenance=Provenance("sample_weight" in self.extra, *counts, code, scope),
+            **self._vectors(),
+        )
+
+    def in_layout(self, layout: Table) -> Table:
+        """These rows, with the levels and the columns of a table that was read before."""
+        encoder = layout.encoder
+        if changed := self.inputs.levels.keys() ^ encoder.levels.keys():
+            raise ValueError(f"{quoted(changed)} holds text in some rows, and numbers in others.")
+        columns = inputs = self.inputs.with_levels(encoder.levels)
+        if encoder.expansion is not None:
+            columns = encoder.expansion.of_training(inputs, self.input_frame[self.used])
+        return replace(layout, columns=columns, inputs=inputs, **self._vectors())
+
+    def _vectors(self) -> dict[str, Any]:
+        """The fields of a `Table` that have one value for each row."""
+        index = self.input_frame.index
+        return {
+            "response": self.response,
+            "weights": self.weights,
+            "offset": self.extra.get("offset"),
+            "trials": self.extra.get("trials"),
+            "index": index[self.used] if self.census.n_used < len(index) else index,
+        }
 
 
 def read_table(

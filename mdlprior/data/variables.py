@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mdlprior.data.columns import Levels, level_codes, read_column, read_numbers, time_kind
-from mdlprior.messages import quoted
+from mdlprior.messages import counted, quoted
 from mdlprior.runtime.arrays import Flags, Floats, Ints
 
 _WIDE = 100  # Frames with more columns are read in bulk: pandas is slow to hand out each one.
@@ -82,6 +82,14 @@ class Variables:
                 )
             complete &= ~np.isnan(self.values[j])
         return complete
+
+    def defined(self, message: str) -> Variables:
+        """Itself, if every value is finite. The message has places for a `name` and its `fault`."""
+        for name, values in zip(self.names, self.values, strict=True):
+            if count := int((~np.isfinite(values)).sum()):
+                fault = f"infinite or undefined in {counted(count, 'row')}"
+                raise ValueError(message.format(name=name, fault=fault))
+        return self
 
     def gaps(self) -> dict[str, int]:
         """How many values each incomplete variable lacks."""

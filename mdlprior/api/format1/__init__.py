@@ -18,11 +18,15 @@ from mdlprior.results.fit import Fit
 from mdlprior.storage.group import Group
 
 
+def is_density(root: Group) -> bool:
+    return "bases" in root
+
+
 def read(root: Group, supplied: Supplied) -> Fit[Any, Any]:
     records = regression.records(supplied) | density.RECORDS
     content = root["state"].variables["archive"].values.tobytes()
     training, options, found = _decoded(content, records)
-    return (density if "bases" in root else regression).converted(training, options, found)
+    return (density if is_density(root) else regression).converted(training, options, found)
 
 
 def _decoded(content: bytes, records: dict[str, Callable[..., Any]]) -> Any:

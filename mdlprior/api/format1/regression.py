@@ -1,61 +1,70 @@
-"""The records that a file may hold, under the names that it knows them by.
+"""The records of format 1 that regressions use, with those that densities share.
 
-These names and their fields are the format. A class may move or be renamed, and may gain a field
-with a default. Any other change needs a new `netcdf.VERSION`, and a migration from the old one.
+Each function takes the fields that the first release wrote. Where today's class has the very same
+fields, it serves as the function. Records that have no counterpart wait as namespaces.
 """
 
+import re
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from typing import Any, cast
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
 
 from mdlprior import search
-from mdlprior.api.options import Options
-from mdlprior.api.saved.supplied import Supplied
-from mdlprior.api.training import Design, Training
-from mdlprior.codes.normal import NormalCode
+from mdlprior.api.supplied import Supplied
 from mdlprior.codes.prior import Prior
 from mdlprior.data.encoder import Encoder
+from mdlprior.data.expansion import Expansion, TermCodes, learn, made_up_rows
+from mdlprior.data.functions import Functions
 from mdlprior.data.observed import Observed
-from mdlprior.data.table import Table
+from mdlprior.data.saving import check_probes, no_columns, no_inputs
+from mdlprior.data.scope import FORMULA_VERSION, SavedScope, Scope, with_distinct_calls
+from mdlprior.data.table import Provenance, Table
 from mdlprior.data.terms import Terms
 from mdlprior.data.variables import Variables
-from mdlprior.density.data import observations, sample, single
-from mdlprior.density.fitting import bench, expansion, fitted, tilts
-from mdlprior.density.models import bend, catalogue, cores, joint, mixture, named, warps
-from mdlprior.density.options import DensityOptions
-from mdlprior.density.search import branches
-from mdlprior.density.training import DensityTraining
-from mdlprior.distortions import absolute, gaussian, logistic, negative_binomial, poisson
-from mdlprior.distortions.loss import Guess
+from mdlprior.distortions import absolute, custom, gaussian, logistic, negative_binomial, poisson
+from mdlprior.distortions.loss import Guess, Loss
 from mdlprior.distortions.squared import Squared
 from mdlprior.distortions.zero_one import ZeroOne
 from mdlprior.fitting.newton.regression import Regression
 from mdlprior.fitting.newton.rows import Rows
 from mdlprior.fitting.posterior import Moments
 from mdlprior.fitting.reduction import Reduction
-from mdlprior.fitting.space import Space
+from mdlprior.lists.candidates.component import CandidatesDesign
 from mdlprior.lists.candidates.losses import Fixed
-from mdlprior.lists.linear.subsets import Linear
-from mdlprior.lists.network.fitting import pool, task, training
+from mdlprior.lists.linear.subsets import Linear, SubsetsDesign
+from mdlprior.lists.model_list import Design
+from mdlprior.lists.network.fitting.pool import NetPool, Networks
+from mdlprior.lists.network.fitting.task import TrainingSet
+from mdlprior.lists.network.fitting.training import Trained
 from mdlprior.lists.network.inputs import Inputs
 from mdlprior.lists.network.net import Net
-from mdlprior.lists.network.networks import Network
+from mdlprior.lists.network.networks import Network, NetworkDesign
 from mdlprior.lists.series.axes import Axis
 from mdlprior.lists.series.dictionary import Dictionary, Hierarchy
 from mdlprior.lists.series.growth import Grown
 from mdlprior.lists.series.polynomial import Polynomial
 from mdlprior.lists.series.pool import Pool
+from mdlprior.lists.series.series import SeriesDesign
 from mdlprior.lists.series.spline import Spline
 from mdlprior.lists.series.trigonometric import Trigonometric
-from mdlprior.runtime.arrays import Ragged
+from mdlprior.regression.fit import RegressionData, RegressionFit
+from mdlprior.regression.options import RegressionOptions
+from mdlprior.regression.training import Training
+from mdlprior.runtime.arrays import Floats, Ragged
 from mdlprior.runtime.workers import Workers
-from mdlprior.search import result as findings
-from mdlprior.storage.graph import Kind
-from mdlprior.storage.values import VALUES
+from mdlprior.search.result import Ensemble, Request, Scored, SearchReport, SearchResult
+from mdlprior.storage.values import TYPES
 
-_OPTIONS = {
-    "options": Options,
-    "density options": DensityOptions,
-    "request": findings.Request,
+_PROBES = 16  # A formula was saved with its columns on about so many of its rows, evenly spaced.
+_RECORDS: dict[str, Callable[..., Any]] = {
+    **{name: each.build for name, each in TYPES.items()},
+    "objects": lambda items: np.array(items, object),
+    "options": lambda criterion, **rest: RegressionOptions(criterion, **rest),
+    "request": Request,
     "workers": Workers,
     "prior": Prior,
     "linear": Linear,
@@ -67,8 +76,6 @@ _OPTIONS = {
     "branch and bound": search.BranchAndBound,
     "sampling": search.Sampling,
     "greedy": search.Greedy,
-}
-_DISTORTIONS = {
     "gaussian": gaussian.Gaussian,
     "logistic": logistic.Logistic,
     "poisson": poisson.Poisson,
@@ -80,14 +87,11 @@ _DISTORTIONS = {
     "logistic formula": logistic.LogisticFormula,
     "poisson formula": poisson.PoissonFormula,
     "negative binomial formula": negative_binomial.NegativeBinomialFormula,
-    "hyperbolic formula": task.HyperbolicFormula,
-}
-_REGRESSIONS = {
-    "training": Training,
-    "design": Design,
+    "hyperbolic formula": absolute.HyperbolicFormula,
+    "guess": lambda level, **rest: Guess(level, **rest),
     "variables": Variables,
     "terms": Terms,
-    "encoder": Encoder,
+    "table": lambda encoder, **rest: Table(encoder=_encoder(encoder), **rest),
     "ragged": Ragged,
     "reduction": Reduction,
     "setting": Regression,
@@ -96,76 +100,144 @@ _REGRESSIONS = {
     "axis": Axis,
     "dictionary": Dictionary,
     "hierarchy": Hierarchy,
-    "pool": Pool,
-    "grown": Grown,
-    "networks": pool.Networks,
-    "network pool": pool.NetPool,
-    "network task": task.TrainingSet,
+    "networks": Networks,
+    "network pool": NetPool,
+    "network task": TrainingSet,
     "network inputs": Inputs,
-    "trained": training.Trained,
+    "trained": Trained,
     "net": Net,
-    "report": findings.SearchReport,
-    "scored": findings.Scored,
-    "ensemble": findings.Ensemble,
+    "report": SearchReport,
+    "scored": Scored,
+    "ensemble": Ensemble,
     "moments": Moments,
-}
-_DENSITIES = {
-    "density training": DensityTraining,
-    "column": sample.Column,
-    "summary": single.Summary,
-    "variable": single.Variable,
-    "observations": observations.Observations,
-    "branch": branches.Branch,
-    "root": branches.Root,
-    "found": branches.Found,
-    "fitted": fitted.Fitted,
-    "normal code": NormalCode,
-    "named": named.Named,
-    "line": warps.Line,
-    "half-line": warps.HalfLine,
-    "interval warp": warps.Interval,
-    "mixture": mixture.Mixture,
-    "joint": joint.Joint,
-    "standardiser": joint.Standardiser,
-    "bend": bend.Bend,
-    "copula": cores.Copula,
-    "elliptical": cores.Elliptical,
-    "catalogue": catalogue.Catalogue,
-    "unit axis": catalogue.UnitAxis,
-    "space": Space,
-    "tally": tilts.Tally,
-    "density criterion": expansion.Criterion,
+    "findings": partial(SearchResult, None),  # type: ignore[arg-type]  # Its problem comes later.
+    **dict.fromkeys(
+        ("training", "design", "observed", "encoder", "grown", "pool"), SimpleNamespace
+    ),
 }
 
 
-def _less(record: type, build: Any, *derived: str) -> Kind:
-    """Without the fields that `build` can do without."""
-    fields = Kind.of(record).fields
-    return Kind(
-        record, lambda own: {k: v for k, v in fields(own).items() if k not in derived}, build
+def records(supplied: Supplied) -> dict[str, Callable[..., Any]]:
+    own: Any = supplied.distortion  # A file has its "custom" before any "custom formula".
+    return _RECORDS | {
+        "formula": partial(_formula, supplied),
+        "candidates": lambda names, bits: supplied.candidates(names, bits),
+        "functions": lambda names, are_votes, dimensions: Functions(
+            supplied.named(names), are_votes, dimensions
+        ),
+        "custom": lambda name, start: custom.Custom(supplied.own_distortion(name), start),
+        "custom formula": lambda has_sigma, guess: custom.Callback(own.loss, has_sigma, guess),
+    }
+
+
+def _formula(
+    supplied: Supplied,
+    terms: TermCodes,
+    inputs: Variables,
+    row_dependent: tuple[str, ...],
+    probes: Floats,
+    version: int = 1,
+    **names: Any,
+) -> Expansion:
+    """It kept its rows in place of what its transforms had learnt from them."""
+    codes = list(dict.fromkeys(code for term in terms for code, _ in term))
+    scope = supplied.scope(codes, SavedScope(version=version, **names))  # type: ignore
+    spec = learn(terms, inputs, scope).model_spec
+    if not row_dependent:
+        rows = np.arange(0, inputs.n_rows, inputs.n_rows // _PROBES + 1)
+        check_probes(Expansion(spec, scope, inputs.at(rows)), probes)
+    calls = [code for code in codes if "(" in code and version < FORMULA_VERSION]
+    outdated = tuple(scope.readable(code) for code in calls if _has_changed(code, inputs, scope))
+    return Expansion(spec, scope, made_up_rows(inputs), row_dependent, outdated)
+
+
+def _has_changed(code: str, inputs: Variables, scope: Scope) -> bool:
+    """Whether a factor would have other values in a new fit."""
+    if with_distinct_calls(code) != code:
+        return True
+    terms = [[[code, "python"]]]
+    try:
+        today = learn(terms, inputs, replace(scope, version=FORMULA_VERSION))
+    except ValueError:  # A new fit would refuse it.
+        return True
+    return not np.array_equal(today, learn(terms, inputs, scope))
+
+
+def converted(
+    training: SimpleNamespace, options: RegressionOptions, found: list[SearchResult]
+) -> RegressionFit:
+    """The result that these searches gave. None is repeated."""
+    designs = [_design(each, training.loss, training.input_names) for each in training.designs]
+    n = _reduction(training.designs[0].data).n
+    tables = training.observed.tables or [_layout(training, each, n) for each in designs]
+    has_exp10 = re.search(r"\bexp10\(", training.response_name) is not None
+    first = tables[0]  # Its weights count trials too.
+    provenance = Provenance(
+        has_sample_weight=first.weights is not None
+        and not np.array_equal(first.weights, first.trials),
+        is_outdated=has_exp10 and getattr(training, "formula_version", 1) < FORMULA_VERSION,
     )
+    event = training.event  # A table had no classes if they were numbers.
+    classes = first.classes or (None if event is None else [f"not {event}", event])
+    encoders = {id(each.encoder.expansion): each.encoder for each in tables}
+    own: dict[str, Any] = {"classes": classes, "provenance": provenance}
+    tables = [replace(each, encoder=encoders[id(each.encoder.expansion)], **own) for each in tables]
+    designs = [replace(each, encoder=encoders[id(each.encoder.expansion)]) for each in designs]
+
+    observed = Observed.sharing(tables if training.observed.tables else [])
+    layouts = [each.without_rows() for each in tables]
+    data = RegressionData(layouts, observed, training.given_loss, n, training.n_obs)
+    fit, top = RegressionFit(data, options), options.request.top
+    fit.training = Training(designs)
+    problems = fit.training.problems(fit.training.criterion(options, n), top)
+    found = [each.of_problem(problem) for each, problem in zip(found, problems, strict=True)]
+    fit.union = fit.training.union(found, top)
+    return fit
 
 
-_PARTIAL = {
-    "guess": Kind(
-        Guess,
-        lambda own: dict(zip(("level", "unit", "log_sigma"), own, strict=True)),
-        lambda level, **rest: Guess(level, **rest),
-    ),
-    "table": _less(Table, Table, "index"),
-    "sample": _less(sample.Sample, sample.Sample, "labels"),
-    "findings": _less(
-        findings.SearchResult, partial(findings.SearchResult, cast(Any, None)), "problem"
-    ),
-    "expansion": _less(expansion.Expansion, expansion.Expansion, "leaders"),
-    "bench": _less(bench.Bench, bench.bench, "rules", "reduction"),
-    "observed": Kind(
-        Observed, lambda own: {"tables": own.tables if own.is_held else []}, Observed.sharing
-    ),
-}
+def _reduction(data: Any) -> Any:
+    """A design's `data` was a reduction, or held one, or else had its own count of rows."""
+    return getattr(data, "reduction", data)
 
 
-def kinds(supplied: Supplied) -> dict[str, Kind]:
-    records = _OPTIONS | _DISTORTIONS | _REGRESSIONS | _DENSITIES
-    whole = {name: Kind.of(record) for name, record in records.items()}
-    return VALUES | whole | _PARTIAL | supplied.kinds
+def _design(old: SimpleNamespace, loss: Loss, inputs: list[str]) -> Design:
+    """One record served every list, so which of its fields are filled tells the list."""
+    shared, data = (old.terms, old.kept, _encoder(old.encoder), loss), old.data
+    if hasattr(data, "pool"):
+        return NetworkDesign(*shared, data, old.band)
+    if hasattr(old.models, "functions"):
+        return CandidatesDesign(*shared, data, old.models.bits)
+    fitting = _reduction(data), data if hasattr(data, "reduction") else None
+    if old.grown is None:
+        return SubsetsDesign(*shared, *fitting, old.models)
+    # The encoder had the whole pool, and `grown` only those of its terms that were kept.
+    whole, kept = old.encoder.basis, old.grown.pool
+    basis = replace(Pool(whole.dictionary, whole.terms).basis, ends=whole.ends)
+    grown = Grown(Pool(kept.dictionary, kept.terms), old.grown.models)
+    return SeriesDesign(*shared, *fitting, old.models.family, inputs, grown, basis, old.band)
+
+
+def _encoder(old: SimpleNamespace) -> Encoder:
+    return Encoder(**{name: each for name, each in vars(old).items() if name != "basis"})
+
+
+def _layout(training: SimpleNamespace, design: Design, n: float) -> Table:
+    """For a file without rows, which has no tables either."""
+    encoder, terms = design.encoder, design.terms
+    columns = inputs = no_inputs(encoder)
+    if encoder.expansion is not None:
+        columns = no_columns(encoder.expansion.column_names)
+    if columns.column_names != terms.column_names:  # The design has left some out, or is a series.
+        terms = Terms.one_per_variable(columns)
+    return Table(
+        columns=columns,
+        terms=terms,
+        response=np.empty(0),
+        response_name=training.response_name,
+        weights=None if n == training.n_obs else np.empty(0),
+        offset=np.empty(0) if encoder.has_offset else None,
+        n_dropped=training.n_dropped,
+        encoder=encoder,
+        inputs=inputs,
+        array_dimensions=getattr(encoder.expansion, "array_dimensions", None),
+    )
