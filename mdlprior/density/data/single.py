@@ -16,12 +16,15 @@ from mdlprior.density.data.ties import (
     find_step,
 )
 from mdlprior.runtime.arrays import Floats, Ints
+from mdlprior.storage.group import Group
 
+# A fit is scored on the fine cells, and takes its many steps on the few coarse ones.
 _FINE_CELLS, _COARSE_CELLS = 4096, 12  # The latter is times n^¼.
 _NARROW = 0.05  # An interval that is a smaller share of the scale counts as its midpoint,
 _LIGHT = 1 / 256  # unless it holds more than this share of the sample.
 _NOTABLE = 0.05  # Times √n: an expansion could take a larger tie at a point for a peak.
-_LARGEST = 1e150
+_LARGEST = 1e150  # The square of a larger range would overflow.
+NORMAL_IQR = 1.349  # In sds.
 
 
 class Variable(NamedTuple):
@@ -51,10 +54,29 @@ class Variable(NamedTuple):
     @property
     def scale(self) -> float:
         """The sd of a normal with these quartiles."""
-        return float(self.quartiles[2] - self.quartiles[0]) / 1.349
+        return float(self.quartiles[2] - self.quartiles[0]) / NORMAL_IQR
+
+    def saved(self) -> Group:
+        fields = {name: getattr(self, name) for name in ("name", "sign", "lean", "step")}
+        return Group.of(
+            support=("end", self.support),
+            quartiles=("quartile", self.quartiles),
+            rims=("rim part", np.reshape(self.rims, (-1, 3))),
+            **fields,
+        )
+
+    @classmethod
+    def loaded(cls, group: Group) -> Variable:
+        low, high = group.floats("support", "end", end=2).tolist()
+        quartiles = group.floats("quartiles", "quartile", quartile=3)
+        if not (low < high and 0 < quartiles[2] - quartiles[0] < math.inf):
+            raise ValueError("A variable's support or quartiles are out of order.")
+        signs = int(group.number("sign")), int(group.number("lean"))
+        rims = tuple(map(tuple, group.floats("rims", "rim part", part=3).tolist()))
+        return cls(group.text("name"), (low, high), quartiles, *signs, group.number("step"), rims)
 
 
-class Summary(NamedTuple):
+class CondensedSample(NamedTuple):
     variables: list[Variable]
     fine: Observations
     """The sample itself, unless it is large."""
@@ -65,23 +87,33 @@ class Summary(NamedTuple):
     """Whether there are enough rows to say how several variables depend on each other."""
 
     @classmethod
-    def of(cls, variable: Variable, whole: Observations, n_censored: float = 0.0) -> Summary:
+    def of(
+        cls, variable: Variable, whole: Observations, n_censored: float = 0.0
+    ) -> CondensedSample:
         fine = whole.condensed(_FINE_CELLS, variable.centre, variable.scale)
         n_cells = round(_COARSE_CELLS * min(max(whole.n, 500), 1e6) ** 0.25)
-        return cls(
-            [variable],
-            fine,
-            _without_narrow(fine, variable).condensed(n_cells, variable.centre, variable.scale),
-            n_censored,
-        )
+        coarse = _without_narrow(fine, variable).condensed(n_cells, variable.centre, variable.scale)
+        return cls([variable], fine, coarse, n_censored)
 
-    def tempered(self, lam: float) -> Summary:
+    def tempered(self, lam: float) -> CondensedSample:
+        """Dividing the loss by λ is the same as dividing the weights by it."""
+        if lam == 1:
+            return self
         return self._replace(fine=self.fine.tempered(lam), coarse=self.coarse.tempered(lam))
 
+    def moments(self) -> Floats:
+        """Means that the order of the rows cannot move, and that far values cannot swamp."""
+        x, weights = self.fine.as_points()
+        centres, scales = np.array([(each.centre, each.scale) for each in self.variables]).T
+        z = np.arcsinh((np.atleast_2d(x) - centres[:, None]) / scales[:, None])
+        shares, n_censored = weights / self.fine.n, [self.n_censored / self.fine.n]
+        products = ((z * shares) @ z.T)[np.tril_indices(len(z))]
+        return np.concatenate([n_censored, z @ shares, products, z**3 @ shares])
 
-def summarise(
+
+def condense(
     column: Column, upper: Floats | None, weights: Floats | None, is_margin: bool = False
-) -> Summary:
+) -> CondensedSample:
     """A margin's rounded values will be spread over their cells, so they may be as tied as any."""
     values, censored = column.values, Observations(NOTHING, NOTHING)
     if upper is not None:
@@ -94,10 +126,9 @@ def summarise(
         check_masses(column.name, distinct, n, column.resolution is None and not is_spread)
     variable = _describe(column, step, distinct, censored, is_spread)
     rounded = _with_intervals(variable, distinct, n)
-    lows, highs, counts = (
-        np.append(*pair) for pair in zip(rounded[2:5], censored[2:5], strict=True)
-    )
-    return Summary.of(variable, rounded._replace(lows=lows, highs=highs, counts=counts), censored.n)
+    lows, highs, counts = map(np.append, rounded[2:5], censored[2:5], strict=True)
+    whole = rounded._replace(lows=lows, highs=highs, counts=counts)
+    return CondensedSample.of(variable, whole, censored.n)
 
 
 def _part_censored(
@@ -184,9 +215,8 @@ def _with_intervals(variable: Variable, distinct: Distinct, n: float) -> Observa
         widths = np.maximum(widths, 1e-4 * variable.scale * (low < centres) * (centres < high))
     lows, highs = np.maximum(centres - widths / 2, low), np.minimum(centres + widths / 2, high)
     constant = -float(held @ np.log(highs - lows))
-    return Observations(
-        *_without(places, values, np.require(counts, requirements="W")), lows, highs, held, constant
-    )
+    points, weights = _without(places, values, np.require(counts, requirements="W"))
+    return Observations(points, weights, lows, highs, held, constant)
 
 
 def _interval_places(variable: Variable, distinct: Distinct, n: float) -> Ints:
@@ -196,10 +226,8 @@ def _interval_places(variable: Variable, distinct: Distinct, n: float) -> Ints:
     places = np.flatnonzero(counts > min(2 + _NOTABLE * math.sqrt(n), heavy))
     places = places if len(places) < _FINE_CELLS else places[counts[places] > heavy]
     anchors = np.array(variable.edges + [variable.centre] * (reach > variable.scale))
-    firsts, lasts = (
-        np.searchsorted(values, anchors - reach),
-        np.searchsorted(values, anchors + reach, "right"),
-    )
+    firsts = np.searchsorted(values, anchors - reach)
+    lasts = np.searchsorted(values, anchors + reach, "right")
     near = np.concatenate([places, *map(np.arange, firsts, lasts, strict=True)])
     return np.unique(near) if len(near) <= 2 * _FINE_CELLS else places
 

@@ -4,27 +4,31 @@ import math
 
 import numpy as np
 
-from mdlprior.density.fitting.expansion import Expansion
-from mdlprior.density.fitting.tilts import add_intervals
+from mdlprior.density.fitting.expansion import ExpansionScorer
+from mdlprior.density.fitting.poisson import add_intervals
 from mdlprior.fitting.newton.rows import INTERCEPT, SLOPES
 from mdlprior.runtime.arrays import PAD, Floats, Ints, tidy
 from mdlprior.runtime.jit import inlined, kernel, routine
 
+# The changes scored: the best new terms, the best stand-ins for each held term, and a run of
+# forward steps. More find better models, but each that is kept costs a fit.
 _ADDITIONS, _SWAPS, _PATH = 6, 2, 6
-_RESOLVED = 1e-9
+_RESOLVED = 1e-9  # A column with a smaller share of its square outside the model adds nothing.
+_ROUNDING = 1e-14  # Of a sum of products over the nodes, with a margin.
 _SLACK = 5.0  # A change is weighed if it promises to lose fewer nats than this.
-_MOST_PROPOSALS = 14
-_OPTIMISM = 2.5
-_LEAST_PRICE = 1.5
-_SQUARES, _SPREADS, _SCORES, _GAINS, _AXES = range(5)  # The rows of the work array.
+_MOST_PROPOSALS = 14  # Of those, so many are fitted in a round.
+_OPTIMISM = 2.5  # Later rounds may gain more, so the next one's promise counts so many times.
+_LEAST_PRICE = 1.5  # In nats: a low guess at a coefficient's code, so that few changes are missed.
+_SQUARES, _SPREADS, _FLOORS, _SCORES, _GAINS, _AXES = range(6)  # The rows of the work array.
 
 
 class ExpansionScreen:
-    def __init__(self, problem: Expansion, bar: float, budget: float) -> None:
+    def __init__(self, problem: ExpansionScorer, bar: float, budget: float) -> None:
         """It stops once no model is likely to reach a log weight of `bar`, or the work is spent."""
         self.budget = budget
         self.problem, self.bar, space = problem, bar, problem.space
-        price, is_coded = problem.criterion.price or _LEAST_PRICE, problem.criterion.is_coded
+        price = problem.criterion.parameter_nats or _LEAST_PRICE
+        is_coded = problem.criterion.codes_models
         self.prices = price + space.term_costs * is_coded
         self.size_costs = np.append(0, space.size_costs[1:] * is_coded)
 
@@ -35,21 +39,19 @@ class ExpansionScreen:
         return self._proposals(model, *self.problem.follow(model))
 
     def _proposals(self, model: Ints, params: Floats, height: float) -> Ints:
-        rows, tally, size = self.problem.rules[0], self.problem.tally, len(model)
+        rows, statistics, size = self.problem.rules[0], self.problem.statistics, len(model)
         masses = rows.weights * np.exp(params[INTERCEPT] + params[SLOPES:] @ rows.columns[model])
         pulls = -masses
-        if len(tally.counts):
-            work, sums = (
-                self.problem.interval_work(size),
-                np.zeros((SLOPES + size + 1, SLOPES + size)),
-            )
-            add_intervals(rows, tally, model, params, sums[0], sums[1:], work)
+        if len(statistics.counts):
+            work = self.problem.interval_work(size)
+            sums = np.zeros((SLOPES + size + 1, SLOPES + size))
+            add_intervals(rows, statistics, model, params, sums[0], sums[1:], work)
             pulls[: rows.n_rows] += work[0, : rows.n_rows]
         n_terms, count = len(self.prices), _ADDITIONS + _PATH + (_SWAPS + 1) * size
         models, gains = np.full((count, size + _PATH), PAD), np.full(count, -np.inf)
         models[:, :size] = model
         work = np.empty((_AXES + size + 1 + _PATH, max(n_terms + 1, size + 1)))
-        work[_SCORES, : n_terms + 1] = tally.sums + rows.columns @ pulls
+        work[_SCORES, : n_terms + 1] = statistics.sums + rows.columns @ pulls
         spare = np.empty((2, max(len(masses), size + 1)))
         _propose(rows.columns, masses, self.prices, model, params, models, gains, work, spare)
         sizes = np.minimum((models != PAD).sum(axis=1), n_terms)
@@ -82,9 +84,12 @@ def _take_in(
             row[c] -= shared * work[earlier, c]
     scale = 1 / math.sqrt(max(work[_SPREADS, column], _RESOLVED * work[_SQUARES, column]))
     score = work[_SCORES, column] * scale
+    # An axis that is a small remainder of its column magnifies rounding in all that lie along it.
+    error = _ROUNDING * work[_SQUARES, column] * scale * scale
     for c in range(len(columns)):
         row[c] *= scale
         work[_SPREADS, c] -= row[c] * row[c]
+        work[_FLOORS, c] += error * row[c] * row[c]
         work[_SCORES, c] -= row[c] * score
     return score
 
@@ -95,7 +100,7 @@ def _score_all(prices: Floats, work: Floats, freed: float) -> None:
     for c in range(len(prices)):
         along = work[_GAINS, c]
         spread, score = work[_SPREADS, c] + along * along, work[_SCORES, c] + along * freed
-        is_new = work[_SPREADS, c] > _RESOLVED * work[_SQUARES, c]
+        is_new = work[_SPREADS, c] > work[_FLOORS, c]
         work[_GAINS, c] = score * score / (2 * spread) - prices[c] if is_new else -np.inf
 
 
@@ -143,6 +148,7 @@ def _propose(
         for j in range(len(masses)):
             squares += masses[j] * columns[c, j] ** 2
         work[_SQUARES, c] = work[_SPREADS, c] = squares
+        work[_FLOORS, c] = _RESOLVED * squares
     for b in range(size + 1):
         _take_in(columns, masses, held[b - 1] if b else count, b, work, spare)
     for i in range(size + 1):

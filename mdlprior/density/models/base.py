@@ -3,15 +3,16 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from mdlprior.density.data.observations import Observations
 from mdlprior.density.data.single import Variable
 from mdlprior.runtime.arrays import Floats
+from mdlprior.storage.group import Group
 
-_UNDERFLOW = 1e-290
+_UNDERFLOW = 1e-290  # A smaller chance is near the least float, and has lost its digits.
 
 
 @dataclass(frozen=True)
@@ -20,10 +21,27 @@ class Base(ABC):
 
     params: Floats
 
+    kind: ClassVar[str]
+    """Its name in a file."""
+
     @property
     @abstractmethod
     def name(self) -> str:
         """As the argument `bases` has it."""
+
+    @property
+    @abstractmethod
+    def variables(self) -> list[Variable]: ...
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether it would reach past a bound."""
+        return False
+
+    @property
+    def side_nats(self) -> float:
+        """The code for which way it faces."""
+        return 0.0
 
     @property
     def label(self) -> str:
@@ -44,6 +62,9 @@ class Base(ABC):
 
     def at(self, params: Floats) -> Self:
         return replace(self, params=params)
+
+    @abstractmethod
+    def saved(self) -> Group: ...
 
     @abstractmethod
     def estimates(self) -> dict[str, float]:
@@ -78,6 +99,10 @@ class Univariate(Base):
 
     @abstractmethod
     def whole_sf(self, x: Floats, params: Floats) -> Floats: ...
+
+    @property
+    def variables(self) -> list[Variable]:
+        return [self.variable]
 
     @property
     def is_cut(self) -> bool:

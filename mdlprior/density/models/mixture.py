@@ -12,10 +12,12 @@ from mdlprior.density.data.single import Variable
 from mdlprior.density.models.base import Univariate
 from mdlprior.runtime.arithmetic import LN2
 from mdlprior.runtime.arrays import Floats, Ints, log_sum
+from mdlprior.storage.group import Group
 
 MIXTURE = "normal-mixture"
+# Under the code, weights differ by a factor of about e, and sds by one of about 2.
 LOG_WEIGHT_SD, LOG_SIGMA_SD = 1.0, 0.7
-_USUAL_LOG_SD = -0.75
+_USUAL_LOG_SD = -0.75  # A component has about half the spread of the whole sample.
 
 
 def mixture_nats(size: int) -> float:
@@ -29,9 +31,8 @@ def mixture_label(size: int, is_pooled: bool) -> str:
 
 def spread_of(values: Floats, least: float) -> tuple[float, float]:
     """A power of 2 to serve as the sd of these values' code, and the nats that send it."""
-    exponent, nats = stepped(
-        math.log(max(np.vdot(values, values) / values.size, least**2)) / 2, LN2
-    )
+    mean_square = max(np.vdot(values, values) / values.size, least**2)
+    exponent, nats = stepped(math.log(mean_square) / 2, LN2)
     return math.exp(exponent), nats
 
 
@@ -41,10 +42,22 @@ class Mixture(Univariate):
 
     size: int
 
+    kind = "mixture"
+
     @classmethod
     def of(cls, variable: Variable, log_weights: Floats, means: Floats, log_sds: Floats) -> Mixture:
         params = np.concatenate([log_weights - log_weights.sum() / len(means), means, log_sds])
         return cls(params, variable, len(means))
+
+    def saved(self) -> Group:
+        return Group.of(kind=self.kind, size=self.size, value=("parameter", self.params))
+
+    @classmethod
+    def loaded(cls, group: Group, variable: Variable) -> Mixture:
+        params, size = group.floats("value", "parameter"), int(group.number("size"))
+        if size < 1 or len(params) not in (2 * size + 1, 3 * size):
+            raise ValueError("A mixture has the wrong number of parameters.")
+        return cls(params, variable, size)
 
     @property
     def name(self) -> str:
@@ -77,10 +90,10 @@ class Mixture(Univariate):
     def code(self) -> NormalCode:
         size, log_sds = self.size, self.params[2 * self.size :].tolist()
         reach, reach_nats = spread_of(self.params[size : 2 * size], 1.0)
-        level, level_nats = stepped(sum(log_sds) / len(log_sds) - _USUAL_LOG_SD, 1.0)
-        centres = np.array([0.0] * 2 * size + [_USUAL_LOG_SD + level] * len(log_sds))
+        shift, shift_nats = stepped(sum(log_sds) / len(log_sds) - _USUAL_LOG_SD, 1.0)
+        centres = np.array([0.0] * 2 * size + [_USUAL_LOG_SD + shift] * len(log_sds))
         sds = np.array([LOG_WEIGHT_SD] * size + [reach] * size + [LOG_SIGMA_SD] * len(log_sds))
-        return NormalCode(centres, sds, reach_nats + level_nats)
+        return NormalCode(centres, sds, reach_nats + shift_nats)
 
     def landmarks(self) -> Floats:
         _, means, log_sds = self.components()
@@ -113,8 +126,5 @@ class Mixture(Univariate):
     def _standard(self, x: Floats, params: Floats) -> tuple[Floats, Floats, Floats]:
         log_weights, means, log_sds = params[self.places]
         y = (x - self.variable.centre) / self.variable.scale
-        return (
-            log_weights - np.logaddexp.reduce(log_weights),
-            (y - means) * np.exp(-log_sds),
-            log_sds,
-        )
+        z = (y - means) * np.exp(-log_sds)
+        return log_weights - np.logaddexp.reduce(log_weights), z, log_sds

@@ -1,4 +1,4 @@
-"""A shear that straightens a curved cloud. It keeps volumes, so densities stay densities."""
+"""A shear that straightens a curved scatter of points. It keeps volumes, and so densities."""
 
 import math
 from typing import NamedTuple
@@ -8,13 +8,14 @@ from numpy.polynomial.hermite_e import hermevander
 
 from mdlprior.runtime.arrays import Floats
 
-MOST_DEGREE = 9
+MOST_DEGREE = 9  # Higher degrees would swing between the few rows in the tails.
 _REACH = 3.5  # Past this, only the quadratic term goes on.
+# They make the polynomials orthonormal under a standard normal.
 _NORMS = np.sqrt([math.factorial(k) for k in range(MOST_DEGREE + 1)])
 
 
-class Bend(NamedTuple):
-    """Across an axis, the cloud is shifted by a polynomial in the place along it."""
+class Shear(NamedTuple):
+    """Across an axis, the points are shifted by a polynomial in the place along it."""
 
     axis: Floats
     coefficients: Floats
@@ -28,9 +29,9 @@ class Bend(NamedTuple):
     def degree(self) -> int:
         return len(self.coefficients) + 1
 
-    def at(self, params: Floats) -> Bend:
+    def at(self, params: Floats) -> Shear:
         size = len(self.axis)
-        return Bend(params[:size], params[size:].reshape(self.coefficients.shape))
+        return Shear(params[:size], params[size:].reshape(self.coefficients.shape))
 
     def shifts(self, z: Floats) -> Floats:
         """They are the same before and after the shear."""
