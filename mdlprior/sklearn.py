@@ -5,6 +5,7 @@ They also take `random_state`, which replaces `seed` unless it is None.
 
 import numbers
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -37,8 +38,22 @@ __all__ = ["MDLClassifier", "MDLDensity", "MDLRegressor"]
 _MISSING = "The data contain NaN. Impute missing values, or drop their rows."
 
 
+@dataclass(repr=False, eq=False)
 class _Estimator(BaseEstimator):
-    selection_: Any
+    """The fields are the shared parameters. scikit-learn reads them from `__init__`."""
+
+    models: Any = None
+    _: KW_ONLY
+    criterion: str = "mdl"
+    prior: Prior | None = None
+    lam: float | None = None
+    integration: str = "auto"
+    search: Any = "auto"
+    top: int = 100
+    seed: int = 0
+    random_state: int | np.random.RandomState | None = None
+    n_jobs: int | None = None
+    progress: bool | str = "auto"
 
     def _table(self, X: Any, is_training: bool = False) -> Any:
         """A frame with names stays one, so that its text and categories can be factors."""
@@ -62,7 +77,7 @@ class _Estimator(BaseEstimator):
         if not hasattr(self, "selection_"):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
-    def _run(self, call: Callable, *data: Any, sample_weight: Any) -> Any:
+    def _run[Result](self, call: Callable[..., Result], *data: Any, sample_weight: Any) -> Result:
         options = self.get_params(deep=False)
         if isinstance(state := options.pop("random_state"), numbers.Integral):
             options["seed"] = state
@@ -76,6 +91,8 @@ class _Estimator(BaseEstimator):
 
 
 class _Supervised(_Estimator):
+    selection_: Selection | dict[Any, Selection]
+
     @property
     def feature_importances_(self) -> Floats:
         """Each column's inclusion probability; with more than two classes, its largest."""
@@ -116,6 +133,7 @@ class _Supervised(_Estimator):
         return self._run(select, X, named, sample_weight=weights)
 
 
+@dataclass(repr=False, eq=False)
 class MDLRegressor(RegressorMixin, _Supervised):
     """Regression by the weighted average of a list of models.
 
@@ -127,26 +145,8 @@ class MDLRegressor(RegressorMixin, _Supervised):
         The whole result.
     """
 
-    def __init__(
-        self,
-        models: Any = None,
-        *,
-        distortion: Any = "gaussian",
-        criterion: str = "mdl",
-        prior: Prior | None = None,
-        lam: float | None = None,
-        integration: str = "auto",
-        search: Any = "auto",
-        top: int = 100,
-        seed: int = 0,
-        random_state: int | np.random.RandomState | None = None,
-        n_jobs: int | None = None,
-        progress: bool | str = "auto",
-    ) -> None:
-        self.models, self.distortion, self.criterion = models, distortion, criterion
-        self.prior, self.lam, self.integration, self.search = prior, lam, integration, search
-        self.top, self.seed, self.n_jobs, self.progress = top, seed, n_jobs, progress
-        self.random_state = random_state
+    _: KW_ONLY
+    distortion: Any = "gaussian"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Weigh the models. `sample_weight` holds frequencies."""
@@ -159,9 +159,10 @@ class MDLRegressor(RegressorMixin, _Supervised):
 
     def predict(self, X: Any) -> Floats:
         """The average of the models' predictions."""
-        return self._predicted(X, lambda table: self.selection_.predict(table))
+        return self._predicted(X, lambda table: self._fits[0].predict(table))
 
 
+@dataclass(repr=False, eq=False)
 class MDLClassifier(ClassifierMixin, _Supervised):
     """Classification by the weighted average of a list of models.
 
@@ -176,26 +177,8 @@ class MDLClassifier(ClassifierMixin, _Supervised):
         The classes that have any weight, in sorted order.
     """
 
-    def __init__(
-        self,
-        models: Any = None,
-        *,
-        distortion: str = "logistic",
-        criterion: str = "mdl",
-        prior: Prior | None = None,
-        lam: float | None = None,
-        integration: str = "auto",
-        search: Any = "auto",
-        top: int = 100,
-        seed: int = 0,
-        random_state: int | np.random.RandomState | None = None,
-        n_jobs: int | None = None,
-        progress: bool | str = "auto",
-    ) -> None:
-        self.models, self.distortion, self.criterion = models, distortion, criterion
-        self.prior, self.lam, self.integration, self.search = prior, lam, integration, search
-        self.top, self.seed, self.n_jobs, self.progress = top, seed, n_jobs, progress
-        self.random_state = random_state
+    _: KW_ONLY
+    distortion: str = "logistic"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Weigh the models. `sample_weight` holds frequencies."""
@@ -239,6 +222,7 @@ class MDLClassifier(ClassifierMixin, _Supervised):
         return self.classes_[best]
 
 
+@dataclass(repr=False, eq=False)
 class MDLDensity(DensityMixin, _Estimator):
     """Density estimation by the weighted average of a list of densities.
 
@@ -250,29 +234,10 @@ class MDLDensity(DensityMixin, _Estimator):
         The whole result.
     """
 
-    def __init__(
-        self,
-        models: Any = None,
-        *,
-        support: Any = (None, None),
-        bases: Any = "auto",
-        resolution: Any = "auto",
-        criterion: str = "mdl",
-        prior: Prior | None = None,
-        lam: float | None = None,
-        integration: str = "auto",
-        search: Any = "auto",
-        top: int = 100,
-        seed: int = 0,
-        random_state: int | np.random.RandomState | None = None,
-        n_jobs: int | None = None,
-        progress: bool | str = "auto",
-    ) -> None:
-        self.models, self.support, self.bases = models, support, bases
-        self.resolution, self.criterion = resolution, criterion
-        self.prior, self.lam, self.integration, self.search = prior, lam, integration, search
-        self.top, self.seed, self.n_jobs, self.progress = top, seed, n_jobs, progress
-        self.random_state = random_state
+    _: KW_ONLY
+    support: Any = (None, None)
+    bases: Any = "auto"
+    resolution: Any = "auto"
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Weigh the densities. `sample_weight` holds frequencies, and y is ignored."""

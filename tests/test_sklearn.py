@@ -1,5 +1,8 @@
 """The scikit-learn estimators."""
 
+from contextlib import suppress
+from unittest import SkipTest
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -12,7 +15,11 @@ from sklearn.feature_selection import SelectFromModel
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
+from sklearn.utils.estimator_checks import (
+    check_dataframe_column_names_consistency,
+    check_sample_weight_equivalence_on_dense_data,
+    estimator_checks_generator,
+)
 from test_runtime import run_python
 
 import mdlprior as mp
@@ -22,9 +29,15 @@ from mdlprior.sklearn import MDLClassifier, MDLDensity, MDLRegressor
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("kind", [MDLRegressor, MDLClassifier, MDLDensity])
 def test_scikit_learns_own_checks(kind):
-    results = check_estimator(kind(), on_fail=None)
-    assert [each for each in results if each["status"] == "failed"] == []
-    assert len(results) > 40
+    checks = list(estimator_checks_generator(kind()))
+    assert len(checks) > 40
+    for estimator, check in checks:
+        # This one has 15 rows and 30 columns. Its 2^30 models weigh so much alike that sampling
+        # would use its whole budget, half a minute for each fit, and a few sweeps show as much.
+        if check.func is check_sample_weight_equivalence_on_dense_data and kind is not MDLDensity:
+            estimator = kind(search=mp.Sampling(max_sweeps=512))
+        with suppress(SkipTest):
+            check(estimator)
     check_dataframe_column_names_consistency(kind.__name__, kind())
 
 

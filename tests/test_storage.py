@@ -16,6 +16,7 @@ from samples import HERE, mixed
 
 import mdlprior as mp
 from mdlprior.storage import child, netcdf
+from mdlprior.storage.group import Group
 
 RELEASED = HERE / "saved/format-1/plain.nc"  # It has no checksum.
 SECTOR = 512
@@ -75,9 +76,16 @@ def test_ctrl_c_ends_a_spinning_reader(tmp_path, monkeypatch):
     monkeypatch.setattr(child, "_LEAST_SECONDS", 60)
     path = zeroed(RELEASED.read_bytes(), SPINNING_SECTOR, tmp_path)
     before = set(psutil.Process().children())
-    threading.Timer(2, signal.pthread_kill, (threading.get_ident(), signal.SIGINT)).start()
-    with pytest.raises(KeyboardInterrupt):
-        mp.load(path)
+    # A background job starts with SIGINT ignored.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    timer = threading.Timer(2, signal.pthread_kill, (threading.get_ident(), signal.SIGINT))
+    timer.start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            mp.load(path)
+    finally:
+        timer.cancel()
+        signal.signal(signal.SIGINT, handler)
     assert set(psutil.Process().children()) <= before
 
 
@@ -96,8 +104,8 @@ def test_a_whole_tree_reads_as_it_does_in_xarray(tmp_path):
         "empty": ("none", np.empty(0)),
     }
     inner = xr.Dataset(variables, attrs={"count": 3, "ends": np.array([0.5, 2]), "name": "é"})
-    tables = {"": xr.Dataset(coords={"model": [4, 5]}), "a": inner, "a/b": inner}
-    netcdf.write(tmp_path / "tree.nc", tables, b"state")
+    root, group = Group.of(model=("model", [4, 5])), Group.of_dataset(inner)
+    netcdf.write(tmp_path / "tree.nc", root.add(a=Group.of_dataset(inner).add(b=group)))
     for path in (tmp_path / "tree.nc", RELEASED):
         found, expected = dict(datasets(netcdf.read_tree(path))), xr.open_groups(path)
         assert found.keys() == expected.keys()

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
 from mdlprior.api import density_selection, format1
 from mdlprior.api.density_selection import DensitySelection
@@ -11,6 +11,7 @@ from mdlprior.api.saved_options import loaded_loss, of_json
 from mdlprior.api.selection import Selection
 from mdlprior.api.supplied import Supplied
 from mdlprior.data.saving import WithheldError
+from mdlprior.density.fit import DensityFit
 from mdlprior.distortions import Distortion
 from mdlprior.messages import MDLWarning, check_flag, quoted, warn
 from mdlprior.regression import saving
@@ -54,15 +55,15 @@ def load(
         raise TypeError(f"functions must map names to functions, not {functions!r}.")
     root, supplied = netcdf.read(path), Supplied(functions or {}, distortion, trust)
     with _blaming(path):
-        if root.number("format_version") == 1:
-            fit: Any = format1.read(root, supplied)
-            if format1.is_density(root):
-                return DensitySelection(fit)  # It has its own rows.
-        elif root.text("kind") == "density":
-            fit, result = None, density_selection.loaded(root, None)
+        is_old = root.number("format_version") == 1
+        if is_old and format1.is_density(root):  # It has its own rows.
+            return DensitySelection(cast(DensityFit, format1.read(root, supplied)))
+        is_density = not is_old and root.text("kind") == "density"
+        if is_density:
+            result = density_selection.loaded(root, None)
         else:
-            fit = _regression(root, supplied)
-    if fit is None:  # The file is sound, so any fault now lies in `data`.
+            fit = cast(RegressionFit, (format1.read if is_old else _regression)(root, supplied))
+    if is_density:  # The file is sound, so any fault now lies in `data`.
         return result if data is None else density_selection.loaded(root, data)
     _warn_of_old_meanings(fit)
     if data is not None:

@@ -9,7 +9,7 @@ from mdlprior.data.variables import Variables
 from mdlprior.messages import DroppedRowsWarning, counted, quoted, warn
 from mdlprior.runtime.arrays import Flags, Floats
 
-FEWEST_ROWS = 4
+FEWEST_ROWS = 4  # With fewer, the noise variance has no posterior mean.
 SHARES_ROUNDING = 1e-3
 """Weights whose sum is this near 1 are shares, perhaps rounded, and not frequencies."""
 
@@ -65,11 +65,8 @@ class Census(NamedTuple):
             f"{quoted(name for name, _ in self.gaps.most_common())}."
         ) * bool(self.n_dropped)
         if self.n < FEWEST_ROWS:
-            counting = (
-                ""
-                if self.given_weight is None
-                else ", counting each by its sample_weight, where a zero weight is no row"
-            )
+            counting = ", counting each by its sample_weight, where a zero weight is no row"
+            counting *= self.given_weight is not None
             raise ValueError(
                 f"Too few rows: there are {self.n:g}{counting}, and at least {FEWEST_ROWS} are "
                 f"needed. {cause}"

@@ -14,13 +14,14 @@ from mdlprior.runtime.arrays import Floats
 
 Levels = list[Any]
 
-MOST_LEVELS = 2000
+MOST_LEVELS = 2000  # Each level is a column, and the columns' products grow as their square.
 _NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
 _DATE_KINDS = {"date", "datetime", "datetime64", "period"}
 _DURATION_KINDS = {"timedelta", "timedelta64"}
 _WRITTEN_NUMBER = re.compile(r"[-+−(]?[$€£¥]?\s*[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?\s*[%$€£)]?")
 _WRITTEN_DATE = re.compile(r"\d{1,4}[-/]\d{1,2}[-/]\d{1,4}([ T][\d:.+Z-]+)?")
 _WRITTEN_GAPS = {"na", "n/a", "nan", "null", "none", "missing", "?", ".", "-", "--"}
+_MOSTLY = 0.8  # Numbers may have a few typing errors, and a factor a few numbers as levels.
 _DAY = pd.Timedelta(days=1)
 
 
@@ -127,9 +128,9 @@ def time_kind(column: pd.Series) -> Literal["dates", "durations"] | None:
     if kind != "O":
         return "dates" if kind == "M" else "durations" if kind == "m" else None
     contents = pd.api.types.infer_dtype(column.astype(object) if is_categorical(column) else column)
-    return (
-        "dates" if contents in _DATE_KINDS else "durations" if contents in _DURATION_KINDS else None
-    )
+    if contents in _DATE_KINDS:
+        return "dates"
+    return "durations" if contents in _DURATION_KINDS else None
 
 
 def _as_numbers(column: pd.Series, name: str) -> Floats | None:
@@ -195,15 +196,14 @@ def _check_text(counts: pd.Series, name: str) -> None:
         spellings[text] = _merged([*spellings.get(text, []), level])
         rows[text] += count
     written = [text for text in spellings if text not in _WRITTEN_GAPS]
+    least = _MOSTLY * sum(rows[text] for text in written)
     otherwise = "If it is a factor as it stands, convert it with .astype('category')."
     for pattern, meaning, reader in (
         (_WRITTEN_NUMBER, "numbers", "pd.to_numeric"),
         (_WRITTEN_DATE, "dates", "pd.to_datetime"),
     ):
         matches = dict.fromkeys(filter(pattern.fullmatch, written))
-        if matches and sum(map(rows.__getitem__, matches)) >= 0.8 * sum(
-            map(rows.__getitem__, written)
-        ):
+        if matches and sum(rows[text] for text in matches) >= least:
             strays = [variants[0] for text, variants in spellings.items() if text not in matches]
             beside = f", beside {quoted(strays, 3)}" if strays else ""
             raise ValueError(

@@ -66,13 +66,10 @@ class Encoder:
         return self.expansion is not None and self.expansion.reads_frame
 
     def _takes_as_it_is(self, X: Any) -> bool:
-        is_matrix = (
-            type(X) is np.ndarray and X.dtype == float and X.shape[1:] == (len(self.inputs),)
-        )
-        needs_care = (
-            self.levels or self.times or self.empty or self.has_offset or not self.is_in_order
-        )
-        return is_matrix and not needs_care and not self._reads_frame
+        if type(X) is not np.ndarray or X.dtype != float or X.shape[1:] != (len(self.inputs),):
+            return False
+        needs_care = self.levels or self.times or self.empty or self.has_offset
+        return self.is_in_order and not needs_care and not self._reads_frame
 
     def _expanded(self, variables: Variables, offsets: Floats | None, inputs: Any) -> NewRows:
         """`inputs` is the same rows as a frame, which only the user's own functions need."""

@@ -239,9 +239,8 @@ def _hiding(own_names: Iterable[str], scope: Scope) -> str:
 def _check_own_functions(spec: Any, scope: Scope) -> None:
     """A namesake, such as a `log` that prints, may return None, which formulaic passes over."""
     for term, places in spec.term_indices.items():
-        if not places and (
-            hint := _hiding(scope.own_in(part.expr for part in term.factors), scope)
-        ):
+        codes = (part.expr for part in term.factors)
+        if not places and (hint := _hiding(scope.own_in(codes), scope)):
             raise ValueError(f"{scope.readable(term)!r} gives no column. {hint}")
 
 
@@ -314,11 +313,9 @@ def _describe(formula: Formula, spec: Any, categorical: FactorSet, names: list[s
         parents.append(sorted(position[part] for part in within if part in position))
         used = {name for factor in factors for name in formula.scope.columns_in(factor.expr)}
         inputs.append(sorted(input_position[name] for name in used))
+    codes = (":".join(part.expr for part in term.factors) for term in formula.terms)
     return Terms(
-        [
-            formula.scope.readable(":".join(part.expr for part in term.factors))
-            for term in formula.terms
-        ],
+        [*map(formula.scope.readable, codes)],
         names,
         formula.inputs,
         columns=Ragged.of(blocks[factors] for factors in position),

@@ -157,7 +157,7 @@ def _from_polars(table: Any, argument: str) -> pd.DataFrame:
         values = (column.cast(pl.Float64) if "128" in str(column.dtype) else column).to_numpy()
         return pd.Categorical(values) if column.dtype == pl.Categorical else values
 
-    columns = (
-        [table.alias(table.name or "x0")] if isinstance(table, pl.Series) else table.get_columns()
-    )
+    if isinstance(table, pl.Series):
+        table = table.alias(table.name or "x0").to_frame()
+    columns = table.get_columns()
     return pd.DataFrame({column.name: convert(column) for column in columns}, copy=False)

@@ -1,6 +1,6 @@
 """The limits on a design's size, which are checked before it is built."""
 
-MOST_CELLS = 10**9
+MOST_CELLS = 10**9  # 8 GB of floats.
 
 
 def check_cells(

@@ -8,7 +8,7 @@ from typing import Any
 from formulaic.parser import DefaultFormulaParser, DefaultOperatorResolver
 from formulaic.parser.types import Operator, OrderedSet
 
-MOST_TERMS = 50_000
+MOST_TERMS = 50_000  # formulaic builds each term as Python objects, which takes time and memory.
 
 
 def parser() -> DefaultFormulaParser:

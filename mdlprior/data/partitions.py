@@ -164,9 +164,8 @@ def _alongside(vector: Any, argument: str, table: Any) -> list[Any]:
         if values.shape[0] == sum(lengths):
             ends = np.cumsum([0, *lengths]).tolist()
             if is_dask(values):
-                return _pieces(
-                    values.rechunk({0: lengths, **dict.fromkeys(range(1, values.ndim), -1)})
-                )
+                whole = dict.fromkeys(range(1, values.ndim), -1)
+                return _pieces(values.rechunk({0: lengths, **whole}))
             return [pd.Series(values[start:stop]) for start, stop in pairwise(ends)]
         raise ValueError(
             f"The lengths differ: {argument} has {values.shape[0]:,} values, but the table has "

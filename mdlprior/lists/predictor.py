@@ -107,7 +107,12 @@ class Numbers(ABC):
 
     @staticmethod
     def shared_fields(group: Group, features: Features) -> tuple[Features, float, Floats]:
-        return features, group.number("share"), group.floats("weight", "member")
+        share, weights = group.number("share"), group.defined("weight", "member")
+        if not (
+            0 < share < np.inf and weights.min() >= 0 and np.isclose(weights.sum(), 1, 1e-9, 0)
+        ):
+            raise ValueError("The weights of a list's models are not shares.")
+        return features, share, weights
 
 
 class Predictor(Numbers):

@@ -65,7 +65,9 @@ def saved(fit: RegressionFit, has_rows: bool) -> Group:
         if use == "quantized" and (reason := _why_no_grid_point(fit)):
             return Group.of(absent=reason)
         predictors, sigma, model = fit.estimator(use)
-        return Group.of(parts=by_list(predictors), sigma=sigma, model=model and saved_model(model))
+        return Group.of(
+            parts=by_list(predictors), sigma=sigma, function=model and saved_model(model)
+        )
 
     return fit.saved().add(
         tables=tables,
@@ -130,16 +132,16 @@ def _restore(fit: RegressionFit, root: Group) -> None:
             continue
         model: Model | None = None
         if use == "quantized":
-            model = loaded_model(GridPoint, group["model"], sigma=None, sigma_index=None)
+            model = loaded_model(GridPoint, group["function"], sigma=None, sigma_index=None)
         elif use == "map":
-            model = loaded_model(Model, group["model"], sigma=None)
+            model = loaded_model(Model, group["function"], sigma=None)
         predictors = by_list(_PREDICTORS, group.numbered("parts"))
         fit.estimators[use] = Estimator(predictors, group.optional("sigma"), model)
     for kind in POSTERIOR_MODELS:
         fit.posteriors[kind] = by_list(_POSTERIORS, root["posteriors"].numbered(kind))
     fit.size_cap = int(root.number("size_cap")) if "size_cap" in root else None
     fit.column_sds = root["columns"].floats("sd", "column")
-    fit.scatter = root["scatter"].floats("value", "quantile") if "scatter" in root else None
+    fit.scatter = root["scatter"].defined("value", "quantile") if "scatter" in root else None
     fit.diagram = NetworkDiagram.loaded(root["network"]) if "network" in root else None
 
 

@@ -89,6 +89,13 @@ class Group:
         """The variable must have these dimensions, and any that are named these lengths."""
         return self._checked(name, dims, "f", sizes).astype(float, order="C")
 
+    def defined(self, name: str, dims: str, **sizes: int) -> Floats:
+        """As `floats`, for those that must be there and cannot be NaN, such as a draw's scale."""
+        values = self.floats(name, dims, **sizes)
+        if not len(values) or np.isnan(values).any():
+            raise ValueError(f"{name!r} is empty, or not a number.")
+        return values
+
     def flags(self, name: str, dims: str, **sizes: int) -> Flags:
         return self._checked(name, dims, "b", sizes).astype(bool, order="C")
 
@@ -117,22 +124,16 @@ class Group:
 
     def dataset(self) -> xr.Dataset:
         """Its variables alone. Text comes back as NumPy's, but for labels, which may be long."""
-        variables = {
-            name: (
-                dims,
-                values.astype(str) if values.dtype == object and name != "label" else values,
-            )
-            for name, (dims, values) in self.variables.items()
-        }
+        variables = {}
+        for name, (dims, values) in self.variables.items():
+            is_short_text = values.dtype == object and name != "label"
+            variables[name] = dims, values.astype(str) if is_short_text else values
         return xr.Dataset(variables)
 
     def _checked(self, name: str, dims: str, kinds: str, sizes: dict[str, int]) -> np.ndarray:
         own, values = self.variables[name]
         is_sized = all(self.sizes[dim] == size for dim, size in sizes.items())
-        if (
-            own != tuple(dims.split())
-            or not is_sized
-            or (values.size and values.dtype.kind not in kinds)
-        ):
+        is_typed = not values.size or values.dtype.kind in kinds
+        if not (own == tuple(dims.split()) and is_sized and is_typed):
             raise ValueError(f"{name!r} has the wrong shape or type.")
         return values

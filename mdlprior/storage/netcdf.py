@@ -1,4 +1,4 @@
-"""The file: tables that any netCDF reader can open, and the state that `load` needs."""
+"""The file: tables that any netCDF reader can open, and the fitted numbers that `load` needs."""
 
 import io
 import os
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 FORMAT, VERSION = "mdlprior", 2
 _LEAST_COMPRESSED = 2**13  # In bytes. The index of a compressed variable takes 2 KB.
+_PACKING = {"compression": "gzip", "compression_opts": 1, "shuffle": True}  # The fastest level.
 FilePath = str | os.PathLike[str]
 
 
@@ -67,14 +68,9 @@ def _fill(target: h5netcdf.Group, group: Group) -> None:
         kind, is_large = values.dtype.kind, values.nbytes > _LEAST_COMPRESSED
         values = values.astype({"b": np.int8, "O": object, "U": object}.get(kind, values.dtype))
         dtype = h5py.string_dtype() if kind in "OU" else values.dtype
-        packing = {"compression": "gzip", "compression_opts": 1, "shuffle": True}
-        stored = target.create_variable(
-            name,
-            dims,
-            dtype,
-            data=values if values.size else None,
-            **(packing if is_large and kind not in "OU" else {}),
-        )
+        packing = _PACKING if is_large and kind not in "OU" else {}
+        data = values if values.size else None
+        stored = target.create_variable(name, dims, dtype, data=data, **packing)
         if kind == "b":
             stored.attrs["dtype"] = "bool"  # As xarray marks it.
     for name, each in group.groups.items():

@@ -15,6 +15,7 @@ from mdlprior.storage.netcdf import VERSION
 HERE = Path(__file__).parent
 sys.path.insert(0, str(HERE.parent))
 import families  # noqa: E402
+from recorded import cases  # noqa: E402
 
 FUNCTIONS = {"line": lambda X: X["x0"] - 3, "flat": lambda X: 0.1}
 SUPPLIED = {"functions": FUNCTIONS, "distortion": families.StudentT()}
@@ -47,34 +48,42 @@ def regression(name, formula="y ~ .", **options):
     return mp.select(formula, data=rows, distortion=distortion, top=5, **options), rows
 
 
+def formula():
+    rows = families.drawn("squared", 40, 2).join(odd_levels(40))
+    knots, weights = range(3, 4), np.array([1, 2], object)  # noqa: F841
+    text = "y ~ . + bs(x0, knots=knots) + I(x1**2 * weights[1]) + x1:C(x0 > 3)"
+    linear, search = mp.Linear(max_terms=2), mp.BranchAndBound()
+    return mp.select(text, data=rows, models=linear, search=search, top=5), rows
+
+
 def density(x, **options):
     return mp.select_density(x, top=5, **options), x
 
 
-def examples():
-    """Between them they hold every kind of record."""
-    rng, network, knots = np.random.default_rng(0), {"search": mp.Greedy()}, range(3, 4)  # noqa: F841
+def regressions():
+    """Between them they hold every kind of group."""
+    greedy = {"search": mp.Greedy()}
     yield "plain", regression("gaussian")
     series = [mp.Spline(1, 1), mp.Polynomial(2), mp.Trigonometric(1, period=9)]
-    yield "series", regression("gaussian", models=[*series, mp.Network(1)], **network)
-    rows = families.drawn("squared", 40, 2).join(odd_levels(40))
-    weights = np.array([1, 2], object)  # noqa: F841
-    formula = "y ~ . + bs(x0, knots=knots) + I(x1**2 * weights[1])"
-    linear = mp.Linear(max_terms=2)
-    fit = mp.select(formula, data=rows, models=linear, search=mp.BranchAndBound(), top=5)
-    yield "formula", (fit, rows)
-    for name in ("logistic", "poisson", "negative-binomial", "absolute", "student"):
-        yield name, regression(name, models=mp.Network(1), **network)
+    yield "series", regression("gaussian", models=[*series, mp.Network(1)], **greedy)
+    yield "formula", formula()
+    for name in ("negative-binomial", "absolute", "student"):
+        yield name, regression(name, models=mp.Network(1), **greedy)
     lists = [mp.Linear(), mp.Candidates(FUNCTIONS)]
     yield "zero-one", regression("zero-one", models=lists, search=mp.Exhaustive())
-    sampling = mp.Sampling(0.1, 2)
-    yield "squared", regression("squared", search=sampling, prior=mp.Prior({"x0": 0.7}, g=40))
+    sampling, prior = mp.Sampling(0.1, 2), mp.Prior({"x0": 0.7}, g=40)
+    yield "squared", regression("squared", search=sampling, prior=prior)
+
+
+def densities():
+    rng = np.random.default_rng(0)
     x = rng.beta(2, 5, 60).round(2)
     yield "density", density(x, support=(0, 1), models=mp.Polynomial(3))
     yield "joint", density(np.column_stack([x + rng.random(60), rng.gamma(2, size=60)]), models=[])
 
 
 def answers(fit, rows):
+    """Unrounded, for results that must agree exactly."""
     if isinstance(fit, mp.DensitySelection):
         return [fit.logpdf(rows[:5], use).tolist() for use in ("average", "map", "quantized")]
     values = [fit.predict(rows[:5], use) for use in ("average", "map", "median", "quantized")]
@@ -84,14 +93,15 @@ def answers(fit, rows):
 def rows_of(fit):
     """Those that the file holds."""
     if isinstance(fit, mp.DensitySelection):
-        return np.column_stack([each.values for each in fit._training.sample.columns]).squeeze()
-    return fit._training.observed.frame()
+        return np.column_stack([each.values for each in fit.state.sample.columns]).squeeze()
+    return fit.state.observed.frame()
 
 
 if __name__ == "__main__":
     folder, expected = HERE / f"format-{VERSION}", {}
     folder.mkdir()
-    for name, (fit, rows) in examples():
-        fit.save(folder / f"{name}.nc")
-        expected[name] = answers(fit, rows)
-    (folder / "answers.json").write_text(json.dumps(expected))
+    for name, (fit, rows) in (*regressions(), *densities()):
+        fit.save(folder / f"{name}.nc", rows=True)
+        # A later release may search otherwise, so only the answers that the file holds are kept.
+        expected[name] = cases.answers(fit, rows)
+    cases.write(folder / "answers.json", expected)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from mdlprior.data.table import Provenance, Table
 from mdlprior.data.terms import Terms
 from mdlprior.data.variables import Variables
 from mdlprior.distortions import absolute, custom, gaussian, logistic, negative_binomial, poisson
+from mdlprior.distortions.custom import Distortion
 from mdlprior.distortions.loss import Guess, Loss
 from mdlprior.distortions.squared import Squared
 from mdlprior.distortions.zero_one import ZeroOne
@@ -118,7 +119,7 @@ _RECORDS: dict[str, Callable[..., Any]] = {
 
 
 def records(supplied: Supplied) -> dict[str, Callable[..., Any]]:
-    own: Any = supplied.distortion  # A file has its "custom" before any "custom formula".
+    own = cast(Distortion, supplied.distortion)  # "custom" comes first, and checks it.
     return _RECORDS | {
         "formula": partial(_formula, supplied),
         "candidates": lambda names, bits: supplied.candidates(names, bits),

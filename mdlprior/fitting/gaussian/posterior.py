@@ -81,9 +81,9 @@ class StudentPosteriors(Posteriors):
             slopes = np.pad(group.floats("least_squares", "member slot"), [(0, 0), (0, 1)])
             projections = group.floats("projection", "member basis")
             fits = LeastSquaresFits(np.empty(0), slopes, np.empty(0), projections, inverses)
-        own: dict[str, Any] = {key: group.floats(name, "member") for name, key in _SAVED.items()}
+        own: dict[str, Any] = {key: group.defined(name, "member") for name, key in _SAVED.items()}
         shape = (
-            group.floats("dof", "member", member=count),
+            group.defined("dof", "member", member=count),
             group.number("t_scale"),
             group.number("lam"),
         )

@@ -49,8 +49,8 @@ class NormalPosteriors(Posteriors):
     @classmethod
     def loaded(cls, group: Group, columns: Ints, origin: Floats) -> Self:
         count, width = columns.shape
-        params = group.floats("mode", "member parameter", member=count, parameter=SLOPES + width)
-        roots = group.floats("covariance_root", "member basis parameter")
+        params = group.defined("mode", "member parameter", member=count, parameter=SLOPES + width)
+        roots = group.defined("covariance_root", "member basis parameter")
         scales = Scales(-origin, np.ones(len(origin)))
         return cls.of(columns, params, roots, scales, bool(group.number("has_sigma")))
 

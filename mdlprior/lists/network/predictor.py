@@ -124,7 +124,7 @@ class NetworkPosterior(Posterior):
             group.floats("covariance_root", "member basis connection"),
             group.floats("dof", "member"),
             group.floats("added_variance", "member"),
-            group.floats("sigma", "member") if "sigma" in group else None,
+            group.defined("sigma", "member") if "sigma" in group else None,
             group.number("log_sigma_sd"),
             bool(group.number("is_point")),
         )
