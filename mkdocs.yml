@@ -45,6 +45,7 @@ nav:
       - dask.md
       - extending.md
   - Reference:
+      - format.md
       - data.md
       - limits.md
       - searches.md

@@ -123,8 +123,9 @@ def test_a_tasks_exception_is_raised_and_ends_the_helpers(eager):
 
 
 UNGUARDED_SCRIPT = """
-import os, pathlib, sys, time
+import os, pathlib, signal, sys, time
 from mdlprior.runtime.workers import Workers
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
 print("started", flush=True)
 parent, flag = os.getpid(), pathlib.Path(sys.argv[1])
 

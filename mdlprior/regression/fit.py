@@ -42,6 +42,8 @@ class RegressionFit(Fit[RegressionUnion, RegressionOptions]):
         super().__init__(options, data.n, data.n_obs, data.layouts[0].n_dropped)
         self.data, self.observed, self.loss = data, data.observed, data.loss
         self.estimators: dict[str, Estimator] = {}
+        self.absent: dict[str, str] = {}
+        """For each estimator that a file could not hold, the reason."""
         self.posteriors: dict[str, list[Posterior]] = {}
 
     @classmethod
@@ -98,6 +100,8 @@ class RegressionFit(Fit[RegressionUnion, RegressionOptions]):
         return next(filter(None, (each.diagram() for each in by_weight)), None)
 
     def estimator(self, use: str) -> Estimator:
+        if use in self.absent:
+            raise ValueError(self.absent[use])
         if use not in self.estimators:
             with self.options.request.workers.watched():
                 self.estimators[use] = self._estimator(use)

@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
+import numpy as np
 import xarray as xr
 
 from mdlprior.distortions.loss import Loss
@@ -20,6 +21,11 @@ from mdlprior.runtime.arrays import Floats
 from mdlprior.search.options import Options
 from mdlprior.search.result import SearchReport
 from mdlprior.storage.group import Group
+
+_NOT_FOUND = (
+    "That needs the search, and repeating it here finds other models than the file holds. Select "
+    "again on the training rows."
+)
 
 
 class Fit[Weighed: Union[Any], Own: Options](ABC):
@@ -48,15 +54,10 @@ class Fit[Weighed: Union[Any], Own: Options](ABC):
 
     @cached_property
     def union(self) -> Weighed:
-        """A loaded result must search again for this, and must then find what it holds."""
+        """A loaded result must search again for this, and must then find the same best model."""
         union = self.search(self.options)
-        saved, found = self.models, union.models()
-        is_same = saved["label"].equals(found["label"])
-        if not (is_same and math.isclose(saved["bits"][0], found["bits"][0], rel_tol=1e-6)):
-            raise ValueError(
-                "That needs the search, and repeating it here finds other models than the file "
-                "holds. Select again on the training rows."
-            )
+        if not math.isclose(self.models["bits"][0], union.models()["bits"][0], rel_tol=1e-6):
+            raise ValueError(_NOT_FOUND)
         return union
 
     def under(self, criterion_name: str) -> Self:
@@ -71,6 +72,11 @@ class Fit[Weighed: Union[Any], Own: Options](ABC):
         check_integer("model", row, 0)
         if row >= (count := self.models.sizes["model"]):
             raise ValueError(f"model must be a row of .models, from 0 to {count - 1}.")
+        # On rows in another order, a loaded result's search may list its models otherwise.
+        rows = np.flatnonzero(self.union.models()["label"] == self.models["label"].values[row])
+        if not len(rows):
+            raise ValueError(_NOT_FOUND)
+        row = row if row in rows else int(rows[0])
         return self.union.grid(row, axes, self.under("mdl").union)
 
     @cached_property
