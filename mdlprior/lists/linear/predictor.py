@@ -13,7 +13,7 @@ from mdlprior.fitting.problem import LinearFunction
 from mdlprior.lists.predictor import DrawBatch, Features, Posterior, Predictor, Spread
 from mdlprior.results.datatree import BLOCK_CELLS
 from mdlprior.results.student import stretch
-from mdlprior.runtime.arrays import Floats, Ints, slices, spread_out
+from mdlprior.runtime.arrays import PAD, Floats, Ints, slices, spread_out
 from mdlprior.storage.group import Group
 
 _CACHED_CELLS = 2**17  # A block of 1 MB stays in the cache.
@@ -147,7 +147,7 @@ class LinearPosterior(Posterior):
     @classmethod
     def loaded(cls, group: Group, features: Features) -> LinearPosterior:
         (means, norms, *_), size, moments = features.scales, len(features.column_names), None
-        models = group.padded("term_index", "member term_slot", len(features.term_names))
+        models = group.indices("term_index", "member term_slot", len(features.term_names), PAD)
         columns = group.padded("column_index", "member slot", size)
         kind = _POSTERIORS[group.text("distribution")]
         batch = kind.loaded(group["parameters"], columns, -means / norms)
