@@ -93,7 +93,8 @@ def answers(fit, rows):
 def rows_of(fit):
     """Those that the file holds."""
     if isinstance(fit, mp.DensitySelection):
-        return np.column_stack([each.values for each in fit.state.sample.columns]).squeeze()
+        columns = fit.state.training.sample.columns
+        return np.column_stack([each.values for each in columns]).squeeze()
     return fit.state.observed.frame()
 
 
