@@ -358,7 +358,7 @@ TIMES = {"durations": DURATIONS, "dates": pd.Timestamp(0) + DURATIONS}
 @pytest.mark.parametrize(("kind", "other"), [("dates", "durations"), ("durations", "dates")])
 def test_dates_and_durations_do_not_stand_for_each_other(kind, other, tmp_path):
     right, wrong, days = TIMES[kind], TIMES[other], DURATIONS / pd.Timedelta(days=1)
-    mp.select("y ~ t + I(t**2)", data=FRAME.assign(t=right)).save(tmp_path / "fit.nc")
+    mp.select("y ~ t + I(t**2)", data=FRAME.assign(t=right)).save(tmp_path / "fit.nc", rows=True)
     mp.select_density(right, models=[], bases="normal").save(tmp_path / "density.nc")
     fit, density = mp.load(tmp_path / "fit.nc"), mp.load(tmp_path / "density.nc")
     for convert in (pd.Series, pl.from_pandas, lambda each: each.astype(object), pd.Categorical):

@@ -295,7 +295,7 @@ def test_a_file_holds_no_rows_and_no_unused_names(case, tmp_path):
         assert np.isin(rows[["x0", "y"]], decoded(tmp_path / "fit.nc")[0]).all()
 
 
-@pytest.mark.parametrize("slope", [1, 0, 0.0035], ids=["strong", "absent", "borderline"])
+@pytest.mark.parametrize("slope", [1, 0, 0.0025], ids=["strong", "absent", "borderline"])
 def test_a_million_rows_save_in_under_a_megabyte(slope, tmp_path):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(10**6, 20))
