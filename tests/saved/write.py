@@ -1,7 +1,6 @@
 """Writes the files of the current format version. Run it once for each new version."""
 
 import datetime
-import json
 import sys
 from decimal import Decimal
 from pathlib import Path
