@@ -38,15 +38,14 @@ from mdlprior.lists.candidates.component import CandidatesDesign
 from mdlprior.lists.candidates.losses import Fixed
 from mdlprior.lists.linear.subsets import Linear, SubsetsDesign
 from mdlprior.lists.model_list import Design
-from mdlprior.lists.network.fitting.pool import NetPool, Networks
-from mdlprior.lists.network.fitting.task import TrainingSet
-from mdlprior.lists.network.fitting.training import Trained
 from mdlprior.lists.network.inputs import Inputs
 from mdlprior.lists.network.net import Net
 from mdlprior.lists.network.networks import Network, NetworkDesign
+from mdlprior.lists.network.search.multistart import NetworkPool
+from mdlprior.lists.network.training import NetFit
+from mdlprior.lists.network.training_set import TrainingSet
 from mdlprior.lists.series.axes import Axis
 from mdlprior.lists.series.dictionary import Dictionary, Hierarchy
-from mdlprior.lists.series.growth import Grown
 from mdlprior.lists.series.polynomial import Polynomial
 from mdlprior.lists.series.pool import Pool
 from mdlprior.lists.series.series import SeriesDesign
@@ -101,11 +100,14 @@ _RECORDS: dict[str, Callable[..., Any]] = {
     "axis": Axis,
     "dictionary": Dictionary,
     "hierarchy": Hierarchy,
-    "networks": Networks,
-    "network pool": NetPool,
+    "network pool": lambda task, networks, ends, heights, n_fits: NetworkPool(
+        task, networks, ends, heights, n_fits
+    ),
     "network task": TrainingSet,
-    "network inputs": Inputs,
-    "trained": Trained,
+    "network inputs": lambda squashed, squashes, **rest: Inputs(
+        heavy_tailed=squashed, asinh_constants=squashes, **rest
+    ),
+    "trained": NetFit,
     "net": Net,
     "report": SearchReport,
     "scored": Scored,
@@ -113,7 +115,7 @@ _RECORDS: dict[str, Callable[..., Any]] = {
     "moments": Moments,
     "findings": partial(SearchResult, None),  # type: ignore[arg-type]  # Its problem comes later.
     **dict.fromkeys(
-        ("training", "design", "observed", "encoder", "grown", "pool"), SimpleNamespace
+        ("training", "design", "observed", "encoder", "grown", "pool", "networks"), SimpleNamespace
     ),
 }
 
@@ -205,7 +207,7 @@ def _design(old: SimpleNamespace, loss: Loss, inputs: list[str]) -> Design:
     """One record served every list, so which of its fields are filled tells the list."""
     shared, data = (old.terms, old.kept, _encoder(old.encoder), loss), old.data
     if hasattr(data, "pool"):
-        return NetworkDesign(*shared, data, old.band)
+        return NetworkDesign(*shared, data.inputs, data.pool, old.band)
     if hasattr(old.models, "functions"):
         return CandidatesDesign(*shared, data, old.models.bits)
     fitting = _reduction(data), data if hasattr(data, "reduction") else None
@@ -214,8 +216,8 @@ def _design(old: SimpleNamespace, loss: Loss, inputs: list[str]) -> Design:
     # The encoder had the whole pool, and `grown` only those of its terms that were kept.
     whole, kept = old.encoder.basis, old.grown.pool
     basis = replace(Pool(whole.dictionary, whole.terms).basis, ends=whole.ends)
-    grown = Grown(Pool(kept.dictionary, kept.terms), old.grown.models)
-    return SeriesDesign(*shared, *fitting, old.models.family, inputs, grown, basis, old.band)
+    pool = Pool(kept.dictionary, kept.terms, old.grown.models)
+    return SeriesDesign(*shared, *fitting, old.models.family, inputs, pool, basis, old.band)
 
 
 def _encoder(old: SimpleNamespace) -> Encoder:
