@@ -13,6 +13,7 @@ from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.vectors import Vector, sqrt
 
 _BLUR = 2.5  # In units of λ/√n. This brings Laplace's sum closest to the true one.
+_NEAR = 0.3  # The share of the residuals that give their density at 0.
 _WILD = 20.0  # In λ, a residual counts for at most so many median residuals.
 
 
@@ -129,6 +130,13 @@ class Absolute(ResidualLoss):
         blur = _BLUR * lam / math.sqrt(n)
         rounding = float(response.weights @ (np.hypot(sizes, blur) - sizes))
         return replace(self, practical_lam=lam, floor=least, blur=blur, rounding=rounding)
+
+    def kink_curvature(self, fit: FittedValues) -> float:
+        """Twice the residuals' density at 0, without those that the fit has drawn there."""
+        response = fit.response
+        drawn = min(fit.n_params / response.weights.sum(), 0.5)
+        reach = response.quantiles(np.abs(response.values - fit.f), drawn + _NEAR * (1 - drawn))
+        return _NEAR / max(float(reach), self.blur)
 
     def sharper(self) -> list[ResidualLoss]:
         return [replace(self, blur=self.blur / SHARPENING**k) for k in range(1, 7)]

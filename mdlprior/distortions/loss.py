@@ -188,6 +188,10 @@ class Loss(ABC):
         """By how much the total of `formula` exceeds that of `summed_formula`, near a good fit."""
         return 0.0
 
+    def kink_curvature(self, fit: FittedValues) -> float | None:
+        """The mean curvature near a fit, if the few rows that lie at a kink hold all of it."""
+        return None
+
     def constant(self, response: Response) -> float:
         """The part of the total loss that the formulas leave out."""
         return 0.0

@@ -6,10 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
+from mdlprior.fitting.gaussian.problem import GaussianProblem
 from mdlprior.fitting.grid_sum import grid_sum_size
 from mdlprior.fitting.newton import step
 from mdlprior.fitting.newton.lattice import Frames, Lattice, ModelLattice
 from mdlprior.fitting.newton.problem import NewtonProblem
+from mdlprior.fitting.newton.quadratic import quadratic_gram
 from mdlprior.fitting.newton.rows import INTERCEPT
 from mdlprior.fitting.newton.solver import g_prior
 from mdlprior.fitting.newton.step import Penalty
@@ -78,6 +80,14 @@ class LaplaceProblem(NewtonProblem):
             ]
         ceilings = -values / self.lam - math.log(step.LEAST_INTERCEPT_INFORMATION) / 2
         return np.where(values < np.inf, ceilings, np.inf)
+
+    def stand_in(self) -> GaussianProblem | None:
+        gram = quadratic_gram(self.regression, self.lam)
+        if gram is None:
+            return None
+        g, g_bits = self.code.g_code
+        gains = g * np.median(gram.lengths * self.code.unit) ** 2
+        return gram.problem(self.space, -g_bits * LN2, gains, self.max_columns)
 
     def _losses(self, models: Ints, columns: Ints, likelihoods: Floats) -> Floats:
         objective = self.regression.objective(self.regression.loss.summed_formula)

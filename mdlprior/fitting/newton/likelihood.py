@@ -6,11 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from mdlprior.distortions.residual import ResidualLoss
+from mdlprior.fitting.gaussian.problem import GaussianProblem
 from mdlprior.fitting.least_squares import INVERSES, SLOPES
 from mdlprior.fitting.newton.posterior import NormalPosteriors
 from mdlprior.fitting.newton.problem import NewtonProblem
+from mdlprior.fitting.newton.quadratic import quadratic_gram
 from mdlprior.fitting.newton.solver import covariance_roots
-from mdlprior.fitting.newton.step import NewtonFits, Penalty
+from mdlprior.fitting.newton.step import SEPARATED, NewtonFits, Penalty
 from mdlprior.runtime.arrays import PAD, Floats, Ints
 
 
@@ -62,6 +64,18 @@ class LikelihoodProblem(NewtonProblem):
     def ceilings(self, models: Ints) -> Floats:
         values = self._likelihoods(models)
         return np.where(values > -np.inf, values + 1e-3, np.inf)
+
+    def stand_in(self) -> GaussianProblem | None:
+        regression = self.regression
+        gram = quadratic_gram(regression, self.penalty.lam)
+        if gram is None:
+            return None
+        if not self.space.is_redundant:
+            states = regression.solver.fit(regression.pilot[None], regression.flat).states
+            if states[0] == SEPARATED:  # Then many models may have a likelihood of nearly 1.
+                return None
+        no_prior = np.zeros(1), np.full(1, np.inf)
+        return gram.problem(self.space, *no_prior, self.max_columns, self.column_price)
 
     def _likelihoods(self, models: Ints) -> Floats:
         batches = (self.regression.most_likely(columns)[1] for _, columns in self.batches(models))

@@ -10,9 +10,11 @@ import numpy as np
 from mdlprior.codes.predictor import PredictorCode
 from mdlprior.criteria import Criterion
 from mdlprior.fitting import least_squares
+from mdlprior.fitting.gaussian.problem import GaussianProblem
 from mdlprior.fitting.newton import step
 from mdlprior.fitting.newton.posterior import NormalPosteriors
 from mdlprior.fitting.newton.regression import Regression
+from mdlprior.fitting.newton.screen import WorkingScreen
 from mdlprior.fitting.newton.solver import covariance_roots
 from mdlprior.fitting.newton.step import NewtonFits, Penalty
 from mdlprior.fitting.problem import Assessment, LinearProblem, Scales
@@ -77,6 +79,13 @@ class NewtonProblem(LinearProblem):
     @property
     def column_price(self) -> float:
         return 0.0
+
+    def stand_in(self) -> GaussianProblem | None:
+        """A least-squares problem whose weights are near this one's, if there is one."""
+        return None
+
+    def screen(self) -> WorkingScreen:
+        return WorkingScreen(self.space, self.regression)
 
     def batches(self, models: Ints) -> Iterator[tuple[slice, Ints]]:
         """Short, small pieces of these models, each with their columns."""

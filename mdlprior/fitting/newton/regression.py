@@ -133,6 +133,12 @@ class Regression:
         fits = self._constant_fit[0].fit(self.pilot[None], self.mild, self.pilot_params)
         return self.pilot, fits.params[0]
 
+    @property
+    def reference_values(self) -> FittedValues:
+        columns, params = self.reference
+        f = self.rows.predictor(columns, params)
+        return FittedValues(self.rows.response, f, None, len(columns) + 1)
+
     @cached_property
     def solver(self) -> Solver:
         solver = self._constant_fit[0]

@@ -8,16 +8,17 @@ import numpy as np
 from mdlprior.fitting.gaussian.neighbourhood import Screen
 from mdlprior.fitting.gaussian.problem import GaussianProblem
 from mdlprior.fitting.gaussian.weights import GPriorWeights
-from mdlprior.fitting.newton.problem import NewtonProblem
+from mdlprior.fitting.newton.regression import Regression
 from mdlprior.fitting.reduction import DEPENDENT
+from mdlprior.fitting.space import Space
 from mdlprior.runtime.arrays import Floats, Ints
 
 
 class WorkingScreen:
     """Every row gets the mean curvature, so that one Gram matrix serves every model."""
 
-    def __init__(self, problem: NewtonProblem) -> None:
-        self.space, self.regression = problem.space, problem.regression
+    def __init__(self, space: Space, regression: Regression) -> None:
+        self.space, self.regression = space, regression
         self.screen = Screen(self._least_squares(*self.regression.reference))
 
     def paths(self) -> list[Ints]:
