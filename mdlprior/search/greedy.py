@@ -8,7 +8,6 @@ import numpy as np
 from mdlprior.fitting.gaussian.neighbourhood import Screen
 from mdlprior.fitting.gaussian.problem import GaussianProblem
 from mdlprior.fitting.newton.problem import NewtonProblem
-from mdlprior.fitting.newton.screen import WorkingScreen
 from mdlprior.fitting.problem import ModelScorer, Problem
 from mdlprior.messages import check_integer
 from mdlprior.runtime.arrays import PAD, Ints
@@ -67,7 +66,7 @@ def climb(
         screen, effort = screen or Screen(problem), max(problem.reduction.columns.size, 1)
     elif screen is None:
         assert isinstance(problem, NewtonProblem)
-        screen = WorkingScreen(problem)
+        screen = problem.screen()
     if patience is None:
         patience = 1 if starts is not None else int(np.clip(4e6 / effort, 1, 24))
     search = _Climb(Weigher(problem, top + _SPARE_MODELS), screen)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mdlprior.fitting.gaussian.problem import GaussianProblem
-from mdlprior.fitting.newton.quadratic import quadratic
+from mdlprior.fitting.newton.problem import NewtonProblem
 from mdlprior.fitting.problem import Problem
 from mdlprior.runtime.arrays import PAD, Floats, indicators, stack
 from mdlprior.search.greedy import climb
@@ -31,7 +31,8 @@ def by_stand_in(
     request: Request,
 ) -> SearchResult | None:
     """SearchResult from draws of the stand-in, unless there is none or it proves too far off."""
-    rough, space = quadratic(problem), problem.space
+    space = problem.space
+    rough = problem.stand_in() if isinstance(problem, NewtonProblem) else None
     if rough is None:
         return None
     weigh, found = Weigher(problem, request.top, request.workers), sample(rough, _PILOT_ERROR)
