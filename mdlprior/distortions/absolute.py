@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mdlprior.distortions.formula import LossFormula, Others, Vectors
 from mdlprior.distortions.gaussian import Gaussian
-from mdlprior.distortions.loss import FittedValues, Formula, Guess, Loss, Response, Terms
-from mdlprior.distortions.residual import SHARPENING, ResidualLoss, clipped
+from mdlprior.distortions.loss import SHARPENING, FittedValues, Guess, Loss, Response
+from mdlprior.distortions.residual import ResidualLoss, clipped
 from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.vectors import Vector, sqrt
 
@@ -21,9 +22,9 @@ class AbsoluteFormula(NamedTuple):
     low: float = -math.inf
     high: float = math.inf
 
-    def terms(self, y: Vector, f: Vector, log_sigma: float, place: int) -> Terms:
+    def derivatives(self, y: Vector, f: Vectors, others: Others, place: int) -> Vectors:
         nothing = y * 0.0
-        loss = abs(clipped(f, self.low, self.high) - y)
+        loss = abs(clipped(f[0], self.low, self.high) - y)
         return loss, nothing, nothing, nothing, nothing, nothing
 
 
@@ -32,8 +33,8 @@ class RoundedFormula(NamedTuple):
 
     blur: float
 
-    def terms(self, y: Vector, f: Vector, log_sigma: float, place: int) -> Terms:
-        miss, nothing = f - y, y * 0.0
+    def derivatives(self, y: Vector, f: Vectors, others: Others, place: int) -> Vectors:
+        miss, nothing = f[0] - y, y * 0.0
         loss = sqrt(miss * miss + self.blur * self.blur)
         inverse = 1.0 / loss
         share = inverse * self.blur
@@ -45,9 +46,10 @@ class HyperbolicFormula(NamedTuple):
 
     blur: float = 0.5
 
-    def terms(self, y: Vector, f: Vector, log_sigma: float, place: int) -> Terms:
+    def derivatives(self, y: Vector, f: Vectors, others: Others, place: int) -> Vectors:
+        log_sigma = others[0]
         rate = math.exp(-log_sigma)
-        z = (f - y) * rate
+        z = (f[0] - y) * rate
         size = sqrt(z * z + self.blur * self.blur)
         pull, curvature = z / size, self.blur * self.blur / (size * size * size)
         return (
@@ -97,11 +99,11 @@ class Absolute(ResidualLoss):
         return self.bounds is not None
 
     @property
-    def formula(self) -> Formula:
+    def formula(self) -> LossFormula:
         return RoundedFormula(self.blur)
 
     @property
-    def point_formula(self) -> Formula:
+    def point_formula(self) -> LossFormula:
         return AbsoluteFormula(*self.ends)
 
     def as_likelihood(self) -> Loss:
@@ -138,11 +140,10 @@ class Absolute(ResidualLoss):
         reach = response.quantiles(np.abs(response.values - fit.f), drawn + _NEAR * (1 - drawn))
         return _NEAR / max(float(reach), self.blur)
 
-    def sharper(self) -> list[ResidualLoss]:
-        return [replace(self, blur=self.blur / SHARPENING**k) for k in range(1, 7)]
+    def sharper(self) -> list[LossFormula]:
+        return [RoundedFormula(self.blur / SHARPENING**k) for k in range(1, 7)]
 
-    @staticmethod
-    def unit(lam: float) -> float:
+    def unit(self, lam: float) -> float:
         return lam
 
     def likelihood(self, total: Floats, n: float) -> Floats:

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mdlprior.data.table import Table
-from mdlprior.distortions.loss import Cdf, FittedValues, Guess, Loss, Response, Sigma, Terms, refuse
+from mdlprior.distortions.formula import Others, Vectors
+from mdlprior.distortions.loss import Cdf, FittedValues, Guess, Loss, Response, Sigma, refuse
 from mdlprior.distortions.scatter import residual_cdf, residual_quantiles
 from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.vectors import Vector, load
@@ -44,6 +45,13 @@ class Callback(NamedTuple):
     has_sigma: bool
     guess: Guess
 
+    @property
+    def is_compiled(self) -> bool:
+        return False
+
+    def derivatives(self, y: Vector, f: Vectors, others: Others, place: int) -> Vectors:
+        raise TypeError("No kernel can call Python. Hand it the `differences`, as `Given`.")
+
     def values(self, y: Floats, f: Floats, log_sigma: Floats) -> Floats:
         with np.errstate(all="ignore"):
             values = np.asarray(self.loss(y, f, *[np.exp(log_sigma)][: self.has_sigma]), float)
@@ -54,8 +62,8 @@ class Callback(NamedTuple):
             )
         return np.where(np.isfinite(values), values, np.inf)
 
-    def derivatives(self, y: Floats, f: Floats, log_sigma: Floats) -> list[Floats]:
-        """The `Terms`, over (model, row)."""
+    def differences(self, y: Floats, f: Floats, log_sigma: Floats) -> list[Floats]:
+        """The loss and its derivatives, over (model, row)."""
         sharpening = np.exp(-np.abs(log_sigma - self.guess.log_sigma))
         step = 2.0 ** np.round(np.log2(_STEP * self.guess.unit * sharpening))  # f ± step is exact.
         along, across = _STENCIL[:, : 7 if self.has_sigma else 3, None, None]
@@ -72,12 +80,12 @@ class Callback(NamedTuple):
 
 
 class Given(NamedTuple):
-    """Hands a kernel the `Terms` that a callback worked out."""
+    """Hands a kernel the derivatives that a callback worked out."""
 
     parts: Floats
     """Over (part, model, row)."""
 
-    def terms(self, y: Vector, f: Vector, log_sigma: float, place: int) -> Terms:
+    def derivatives(self, y: Vector, f: Vectors, others: Others, place: int) -> Vectors:
         parts = self.parts
         return (
             load(parts[0], place),

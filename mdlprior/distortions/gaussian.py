@@ -6,15 +6,8 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from scipy import special
 
-from mdlprior.distortions.loss import (
-    Cdf,
-    Formula,
-    Guess,
-    Loss,
-    Response,
-    Sigma,
-    Terms,
-)
+from mdlprior.distortions.formula import LossFormula, Others, Vectors
+from mdlprior.distortions.loss import Cdf, Guess, Loss, Response, Sigma
 from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.vectors import Vector
 
@@ -22,10 +15,11 @@ from mdlprior.runtime.vectors import Vector
 class GaussianFormula(NamedTuple):
     constant: float = math.log(2 * math.pi) / 2
 
-    def terms(self, y: Vector, f: Vector, log_sigma: float, place: int) -> Terms:
+    def derivatives(self, y: Vector, f: Vectors, others: Others, place: int) -> Vectors:
+        miss, log_sigma = f[0] - y, others[0]
         precision = math.exp(-2 * log_sigma)
-        slope = (f - y) * precision
-        square = (f - y) * slope
+        slope = miss * precision
+        square = miss * slope
         loss = square * 0.5 + (log_sigma + self.constant)
         return loss, slope, y * 0.0 + precision, 1.0 - square, square * 2.0, slope * -2.0
 
@@ -34,7 +28,7 @@ class Gaussian(Loss):
     name = "gaussian"
     title = "Gaussian regression"
     has_sigma = sigma_is_scale = is_linear = is_least_squares = True
-    formula: ClassVar[Formula] = GaussianFormula()
+    formula: ClassVar[LossFormula] = GaussianFormula()
 
     @staticmethod
     def loss(n: float, residual_norm: Floats | float, sigma: Floats) -> Floats:

@@ -8,16 +8,8 @@ import numpy as np
 from scipy import special
 
 from mdlprior.data.table import Table
-from mdlprior.distortions.loss import (
-    Cdf,
-    Guess,
-    Loss,
-    Response,
-    Sigma,
-    Terms,
-    refuse,
-    whole_counts,
-)
+from mdlprior.distortions.formula import Others, Vectors
+from mdlprior.distortions.loss import Cdf, Guess, Loss, Response, Sigma, refuse, whole_counts
 from mdlprior.messages import quoted
 from mdlprior.runtime.arithmetic import exp, log1p
 from mdlprior.runtime.arrays import Floats
@@ -36,10 +28,10 @@ def sigmoid(f: Vector) -> tuple[Vector, Vector, Vector]:
 
 
 class LogisticFormula(NamedTuple):
-    def terms(self, y: Vector, f: Vector, log_sigma: float, place: int) -> Terms:
-        softplus, p, q = sigmoid(f)
+    def derivatives(self, y: Vector, f: Vectors, others: Others, place: int) -> Vectors:
+        softplus, p, q = sigmoid(f[0])
         nothing = y * 0.0
-        return softplus - y * f, p * (1.0 - y) - q * y, p * q, nothing, nothing, nothing
+        return softplus - y * f[0], p * (1.0 - y) - q * y, p * q, nothing, nothing, nothing
 
 
 class Logistic(Loss):

@@ -9,25 +9,29 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from mdlprior.data.table import Table
+from mdlprior.distortions.formula import LossFormula, Vectors, derivatives
 from mdlprior.messages import counted, quoted
 from mdlprior.runtime.arrays import Flags, Floats
-from mdlprior.runtime.jit import dispatched
+from mdlprior.runtime.jit import inlined
 from mdlprior.runtime.vectors import Vector
 
 Cdf = Callable[[Floats, Floats], Floats]
 """P(Y ≤ y), from y and f."""
 Sigma = Floats | float | None
 """The distortion's own positive parameter, if it has one."""
-Formula = Any
-"""A named tuple of constants, with a method `terms`."""
-Terms = tuple[Vector, Vector, Vector, Vector, Vector, Vector]
-"""With s = ln σ: the loss d, then its derivatives d_f, d_ff, d_s, d_ss and d_fs."""
+Formula = LossFormula
+SHARPENING = 4  # Larger steps need fewer fits, but start each one farther from its minimum.
 
 
-@dispatched
-def terms(formula: Formula, y: Vector, f: Vector, log_sigma: float, place: int) -> Terms:
-    """A distortion of a vector of rows. `place` numbers the vectors, model after model."""
-    return formula.terms(y, f, log_sigma, place)
+@inlined
+def terms(formula: LossFormula, y: Vector, f: Vector, log_sigma: float, place: int) -> Vectors:
+    """The derivatives of a formula that has one predictor."""
+    return derivatives(formula, y, (f,), (log_sigma,), place)
+
+
+def is_compiled(formula: LossFormula) -> bool:
+    """Whether kernels can evaluate it. If not, it is a `Callback`, which calls Python."""
+    return getattr(formula, "is_compiled", True)
 
 
 class Response(NamedTuple):
@@ -93,15 +97,17 @@ class Loss(ABC):
     is_vote: ClassVar[bool] = False
     """Whether only the sign of f counts."""
     takes_classes: ClassVar[bool] = False
+    is_discrete: ClassVar[bool] = False
+    """Whether the response takes only whole numbers."""
     log_sigma_reach: ClassVar[float] = 36.0
-    """How far ln σ may move from its guess."""
+    """How far ln σ may move from its guess. e^−36 is about a float's rounding."""
     row_work: ClassVar[float] = 1.0
     """What `formula` costs for one row, in nanoseconds of a typical core."""
     passes: ClassVar[int] = 3
     """About how many passes over the rows a fit takes from a good start."""
     least_error: ClassVar[float] = 0.0
     """The error in inclusion that Laplace's method leaves, and that sampling need not go below."""
-    robust_formula: ClassVar[Formula] = None
+    robust_formula: ClassVar[LossFormula | None] = None
     """A stand-in that gives the search for a grid point a second start."""
     has_one_minimum: ClassVar[bool] = True
     """Whether Newton's method can be trusted to find the least loss, which bounds rest on."""
@@ -118,12 +124,7 @@ class Loss(ABC):
     @property
     def has_scale(self) -> bool:
         """Whether its likelihood, for BIC and AIC, has a parameter besides those of f."""
-        return self.has_sigma
-
-    @property
-    def is_discrete(self) -> bool:
-        """Whether the response takes only whole numbers."""
-        return False
+        return self.has_sigma or self.needs_pilot
 
     @property
     def is_linear(self) -> bool:
@@ -160,6 +161,14 @@ class Loss(ABC):
         """The same loss with its practical λ, from a pilot fit."""
         return self
 
+    def unit(self, lam: float) -> float | None:
+        """1/√(the information in one row) under loss/λ, unless that must be measured."""
+        return None
+
+    def likelihood(self, total: Floats, n: float) -> Floats:
+        """The log-likelihood for BIC and AIC, from the total loss with its constant."""
+        return -total
+
     def as_likelihood(self) -> Loss:
         """A likelihood with the same best f, for a search that has no pilot fit yet."""
         return self
@@ -170,16 +179,16 @@ class Loss(ABC):
 
     @property
     @abstractmethod
-    def formula(self) -> Formula:
+    def formula(self) -> LossFormula:
         """The loss, or a smooth stand-in, for Newton's method."""
 
     @property
-    def summed_formula(self) -> Formula:
+    def summed_formula(self) -> LossFormula:
         """The loss that a model's weight sums over its grid."""
         return self.formula
 
     @property
-    def point_formula(self) -> Formula:
+    def point_formula(self) -> LossFormula:
         """The loss that judges a single function."""
         return self.summed_formula
 
@@ -187,6 +196,10 @@ class Loss(ABC):
     def rounding(self) -> float:
         """By how much the total of `formula` exceeds that of `summed_formula`, near a good fit."""
         return 0.0
+
+    def sharper(self) -> list[LossFormula]:
+        """Stand-ins that lead from `formula` to the loss itself, each `SHARPENING` times closer."""
+        return []
 
     def kink_curvature(self, fit: FittedValues) -> float | None:
         """The mean curvature near a fit, if the few rows that lie at a kink hold all of it."""
@@ -198,6 +211,10 @@ class Loss(ABC):
 
     @abstractmethod
     def guess(self, response: Response) -> Guess: ...
+
+    def constant_params(self, guess: Guess) -> Floats:
+        """Roughly those of the best constant model, as the formula lays them out."""
+        return np.array([guess.log_sigma, guess.intercept])
 
     def mean(self, f: Floats) -> Floats:
         """The prediction."""

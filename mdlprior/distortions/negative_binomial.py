@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
+from mdlprior.distortions.formula import Others, Vectors
 from mdlprior.distortions.logistic import sigmoid
-from mdlprior.distortions.loss import Cdf, Sigma, Terms
+from mdlprior.distortions.loss import Cdf, Sigma
 from mdlprior.distortions.poisson import Counts
 from mdlprior.runtime.arithmetic import log, log1p
 from mdlprior.runtime.arrays import Floats
@@ -38,8 +39,9 @@ def _stirling(x: Any) -> tuple[Any, Any, Any, Any]:
 
 
 class NegativeBinomialFormula(NamedTuple):
-    def terms(self, y: Vector, f: Vector, log_sigma: float, place: int) -> Terms:
-        size, log_odds = math.exp(-log_sigma), f + log_sigma
+    def derivatives(self, y: Vector, f: Vectors, others: Others, place: int) -> Vectors:
+        log_sigma = others[0]
+        size, log_odds = math.exp(-log_sigma), f[0] + log_sigma
         softplus, p, q = sigmoid(log_odds)
         # Differences between y + size and size stay accurate as size grows to the Poisson limit.
         high, low = _stirling(y + size), _stirling(size)

@@ -8,16 +8,8 @@ import numpy as np
 from scipy import special
 
 from mdlprior.data.table import Table
-from mdlprior.distortions.loss import (
-    Cdf,
-    FittedValues,
-    Guess,
-    Loss,
-    Response,
-    Sigma,
-    Terms,
-    whole_counts,
-)
+from mdlprior.distortions.formula import Others, Vectors
+from mdlprior.distortions.loss import Cdf, FittedValues, Guess, Loss, Response, Sigma, whole_counts
 from mdlprior.runtime.arithmetic import exp
 from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.vectors import Vector, where
@@ -29,10 +21,10 @@ _CLEAR_SCORE, _CLEAR_RATIO = 3.0, 1.1
 class PoissonFormula(NamedTuple):
     largest_f: float = 300.0
 
-    def terms(self, y: Vector, f: Vector, log_sigma: float, place: int) -> Terms:
-        f = where(f < self.largest_f, f, self.largest_f)
-        mean, nothing = exp(f), y * 0.0
-        return mean - y * f, mean - y, mean, nothing, nothing, nothing
+    def derivatives(self, y: Vector, f: Vectors, others: Others, place: int) -> Vectors:
+        log_mean = where(f[0] < self.largest_f, f[0], self.largest_f)
+        mean, nothing = exp(log_mean), y * 0.0
+        return mean - y * log_mean, mean - y, mean, nothing, nothing, nothing
 
 
 class Counts(Loss):

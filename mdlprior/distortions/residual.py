@@ -2,7 +2,6 @@
 
 import math
 import numbers
-from abc import abstractmethod
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,8 +13,6 @@ from mdlprior.distortions.scatter import residual_cdf, residual_quantiles
 from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.jit import inlined
 from mdlprior.runtime.vectors import Vector, where
-
-SHARPENING = 4
 
 
 @inlined
@@ -32,7 +29,7 @@ class ResidualLoss(Loss):
     """The mean loss that rounding alone leaves, which no fit counts as beating."""
 
     is_likelihood = has_distribution = False
-    has_scale = needs_pilot = True
+    needs_pilot = True
 
     def __post_init__(self) -> None:
         if self.bounds is None:
@@ -74,16 +71,3 @@ class ResidualLoss(Loss):
     def cdf(self, sigma: float | None, scatter: Floats | None) -> Cdf:
         assert scatter is not None
         return residual_cdf(self, scatter)
-
-    @staticmethod
-    @abstractmethod
-    def unit(lam: float) -> float:
-        """1/√(the information in one row), where loss/λ is taken as a log-likelihood."""
-
-    @abstractmethod
-    def likelihood(self, total: Floats, n: float) -> Floats:
-        """The log of that likelihood at its best scale, given the total loss."""
-
-    def sharper(self) -> list[ResidualLoss]:
-        """Stand-ins that lead from `formula` to the loss itself, each so much sharper."""
-        return []

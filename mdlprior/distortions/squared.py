@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mdlprior.distortions.formula import LossFormula, Others, Vectors
 from mdlprior.distortions.gaussian import Gaussian
-from mdlprior.distortions.loss import FittedValues, Formula, Guess, Loss, Response, Terms
+from mdlprior.distortions.loss import FittedValues, Guess, Loss, Response
 from mdlprior.distortions.residual import ResidualLoss, clipped
 from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.vectors import Vector
@@ -17,8 +18,8 @@ class SquaredFormula(NamedTuple):
     low: float = -math.inf
     high: float = math.inf
 
-    def terms(self, y: Vector, f: Vector, log_sigma: float, place: int) -> Terms:
-        miss, nothing = clipped(f, self.low, self.high) - y, y * 0.0
+    def derivatives(self, y: Vector, f: Vectors, others: Others, place: int) -> Vectors:
+        miss, nothing = clipped(f[0], self.low, self.high) - y, y * 0.0
         return miss * miss, miss * 2.0, nothing + 2.0, nothing, nothing, nothing
 
 
@@ -39,7 +40,7 @@ class Squared(ResidualLoss):
     formula = SquaredFormula()
 
     @property
-    def point_formula(self) -> Formula:
+    def point_formula(self) -> LossFormula:
         return SquaredFormula(*self.ends)
 
     def as_likelihood(self) -> Loss:
@@ -57,8 +58,7 @@ class Squared(ResidualLoss):
         variance = weights @ (values - fit.f) ** 2 / max(weights.sum() - fit.n_params, 1)
         return replace(self, practical_lam=2 * max(float(variance), floor), floor=floor)
 
-    @staticmethod
-    def unit(lam: float) -> float:
+    def unit(self, lam: float) -> float:
         return math.sqrt(lam / 2)
 
     def likelihood(self, total: Floats, n: float) -> Floats:

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mdlprior.distortions.formula import Others, Vectors
 from mdlprior.distortions.logistic import Logistic, sigmoid
-from mdlprior.distortions.loss import Cdf, FittedValues, Terms
+from mdlprior.distortions.loss import Cdf, FittedValues
 from mdlprior.runtime.arithmetic import log
 from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.vectors import Vector, where
@@ -16,9 +17,9 @@ _TIE = 1e-9  # On a grid, f can be 0 but for rounding. That is wrong for either 
 class ZeroOneFormula(NamedTuple):
     tie: float = _TIE
 
-    def terms(self, y: Vector, f: Vector, log_sigma: float, place: int) -> Terms:
+    def derivatives(self, y: Vector, f: Vectors, others: Others, place: int) -> Vectors:
         nothing = y * 0.0
-        loss = where(f * (y * 2.0 - 1.0) > self.tie, 0.0, 1.0)
+        loss = where(f[0] * (y * 2.0 - 1.0) > self.tie, 0.0, 1.0)
         return loss, nothing, nothing, nothing, nothing, nothing
 
 
@@ -27,9 +28,9 @@ class NoisyFormula(NamedTuple):
 
     flipped: float = 0.15
 
-    def terms(self, y: Vector, f: Vector, log_sigma: float, place: int) -> Terms:
+    def derivatives(self, y: Vector, f: Vectors, others: Others, place: int) -> Vectors:
         signs, nothing = y * 2.0 - 1.0, y * 0.0
-        _, right, wrong = sigmoid(f * signs)
+        _, right, wrong = sigmoid(f[0] * signs)
         chance = right * (1 - 2 * self.flipped) + self.flipped
         pull = right * wrong * (1 - 2 * self.flipped) / chance
         information = pull * pull * chance / (1.0 - chance)  # Fisher's, which is never negative.

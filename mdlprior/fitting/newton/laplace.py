@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from mdlprior.distortions.formula import LossFormula
 from mdlprior.fitting.gaussian.problem import GaussianProblem
 from mdlprior.fitting.grid_sum import grid_sum_size
 from mdlprior.fitting.newton import step
@@ -97,7 +98,7 @@ class LaplaceProblem(NewtonProblem):
     def nats(self, losses: Floats, costs: Floats) -> Floats:
         return self.criterion.nats(losses + self.regression.constant, costs)
 
-    def lattice(self, formula: object) -> Lattice:
+    def lattice(self, formula: LossFormula) -> Lattice:
         regression = self.regression
         pivot = float(regression.solver.null[INTERCEPT])
         return Lattice(

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mdlprior.distortions.residual import ResidualLoss
 from mdlprior.fitting.gaussian.problem import GaussianProblem
 from mdlprior.fitting.least_squares import INVERSES, SLOPES
 from mdlprior.fitting.newton.posterior import NormalPosteriors
@@ -31,9 +30,7 @@ class LikelihoodProblem(NewtonProblem):
         return -self.column_price * float(self.n_params(np.empty((1, 0)))[0])
 
     def work(self, width: float) -> float:
-        loss = self.regression.loss
-        rounds = 1 + 3 * len(loss.sharper()) if isinstance(loss, ResidualLoss) else 1
-        return rounds * super().work(width)
+        return (1 + 3 * len(self.regression.loss.sharper())) * super().work(width)
 
     def fit(self, columns: Ints) -> NewtonFits:
         return self.regression.most_likely(columns)[0]

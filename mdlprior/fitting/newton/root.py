@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdlprior.distortions.residual import ResidualLoss
 from mdlprior.fitting.least_squares import SLOPES
 from mdlprior.fitting.newton import step
 from mdlprior.fitting.newton.lattice import Lattice, ModelLattice
@@ -85,7 +84,7 @@ class RootProblem(NewtonProblem):
     @cached_property
     def _lattice(self) -> Lattice:
         regression, loss = self.regression, self.regression.loss
-        pivot = float(regression.solver.null[INTERCEPT]) if isinstance(loss, ResidualLoss) else 0.0
+        pivot = 0.0 if loss.is_vote else float(regression.solver.null[INTERCEPT])
         objective = regression.objective(loss.point_formula)
         return Lattice(
             objective, regression.reduction, self.code, self.criterion.priced_at(1.0).nats, pivot

@@ -11,7 +11,7 @@ from mdlprior.fitting.problem import LinearFunction, Scales
 from mdlprior.runtime.arrays import Flags, Floats, Ints, renumbered, slices
 from mdlprior.runtime.vectors import LANES, new_array, whole_vectors
 
-# A model's parameters: ln σ, which is idle if the distortion has none; its intercept; its slopes.
+# Where a model's parameters lie in the layout `ONE_PREDICTOR`.
 LOG_SIGMA, INTERCEPT, SLOPES = range(3)
 
 

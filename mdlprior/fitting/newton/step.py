@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mdlprior.codes.predictor import LOG_SIGMA_SD
+from mdlprior.distortions.formula import Layout, counts
 from mdlprior.fitting.newton.mixture import sum_over_g, tridiagonalise
-from mdlprior.fitting.newton.rows import INTERCEPT, LOG_SIGMA, SLOPES
 from mdlprior.fitting.newton.sums import Sums
 from mdlprior.runtime.arrays import Floats, Ints
 from mdlprior.runtime.jit import inlined, kernel, routine
@@ -25,9 +25,8 @@ BAR, PRECISION, LOG_MASS, LEAST_LOSS, DECREMENT = range(5)
 STIFFNESS, DAMPING, RETREATS, TREND, TURNS = range(5, 10)
 FIELDS = 10
 
-LEAST_INTERCEPT_INFORMATION = math.exp(
-    -12.0
-)  # Bounds what the intercept's flat code can give a model.
+LEAST_INTERCEPT_INFORMATION = math.exp(-12.0)  # Bounds what its flat code can give a model.
+_ROUNDING = 1e-13  # The share of a long sum that may be rounding.
 _MOST_RETREATS = 25  # In a row. Past so many, it is rounding that raises the loss.
 _SMALL_DECREMENT, _SMALL_STEP, _TINY_DECREMENT = 1e-5, 1e-3, 1e-9  # All are squares.
 _FAR = 0.03  # With no loss left to gain, a step of this squared length in f heads for infinity.
@@ -39,10 +38,12 @@ class Penalty(NamedTuple):
     n: float
     lam: float
     unit: float
-    log_sigma: float
+    centres: Floats
+    """Those of the normal priors on the other parameters, such as ln σ."""
     g_prior: Floats
     """Rows of 1/g, its log, and ln mass(g). It has no columns for a fit by maximum likelihood."""
-    log_sigma_reach: float = 10.0
+    reach: float = 10.0
+    """How far those may move from their centres."""
 
 
 class NewtonFits(NamedTuple):
@@ -63,27 +64,26 @@ class NewtonFits(NamedTuple):
 @kernel
 def take_steps(penalty: Penalty, fits: NewtonFits, active: Ints, work: Floats) -> None:
     """`work` has 6 more rows than a model may have parameters."""
+    n_others, n_predictors, shared = counts(fits.sums.layout)
     has_prior = penalty.g_prior.shape[1] > 0
-    sigma_precision = has_prior / LOG_SIGMA_SD**2
+    other_precision = has_prior / LOG_SIGMA_SD**2
     z, gradient, spare, matrix = work[0], work[1], work[2], work[3:]
     for model in active:
-        m, params, values = fits.sizes[model], fits.params[model], fits.values[model]
-        size, step, factor = SLOPES + m, fits.steps[model], fits.sums.hessian[model]
-        basis = fits.bases[model]
-        squares = _to_z(basis, params, m, penalty.unit, z)
-        drift = params[LOG_SIGMA] - penalty.log_sigma
-        loss = fits.sums.loss[model] / penalty.lam + sigma_precision * drift**2 / 2
+        m, params, values = fits.sizes[model] * n_predictors, fits.params[model], fits.values[model]
+        size, factor = shared + m, fits.sums.hessian[model]
+        squares = _to_z(penalty, fits, model, z)
+        loss, diagonal = fits.sums.loss[model] / penalty.lam, 0.0
+        for j in range(n_others):
+            loss += other_precision * (params[j] - penalty.centres[j]) ** 2 / 2
+        for i in range(shared):
+            diagonal += abs(factor[i, i])
         excess = loss + values[PRECISION] * squares / 2 - values[BAR]
         is_stuck = values[RETREATS] >= _MOST_RETREATS and excess < 1
-        is_finite = (
-            abs(loss) + abs(factor[INTERCEPT, INTERCEPT]) + abs(factor[LOG_SIGMA, LOG_SIGMA])
-            < np.inf
-        )
-        if not (is_finite and (excess <= 1e-13 * abs(loss) or is_stuck)):
+        if not (abs(loss) + diagonal < np.inf and (excess <= _ROUNDING * abs(loss) or is_stuck)):
             kept = 0.0 if fits.states[model] == STARTING else 0.5 if excess < penalty.n else 0.125
             for i in range(size):
-                params[i] -= (1 - kept) * step[i]
-                step[i] *= kept
+                params[i] -= (1 - kept) * fits.steps[model, i]
+                fits.steps[model, i] *= kept
             if not kept:
                 values[BAR] = np.inf
             else:
@@ -94,37 +94,42 @@ def take_steps(penalty: Penalty, fits: NewtonFits, active: Ints, work: Floats) -
             continue
 
         values[RETREATS] = 0
-        _to_z_units(penalty, basis, m, fits.sums.gradient[model], factor, gradient, matrix)
-        gradient[LOG_SIGMA] += sigma_precision * drift / math.sqrt(penalty.n)
-        factor[LOG_SIGMA, LOG_SIGMA] += sigma_precision / penalty.n
-        if abs(drift) > penalty.log_sigma_reach - 1e-9 and drift * gradient[LOG_SIGMA] < 0:
-            for i in range(size):  # σ stays at the end of its range.
-                factor[i, LOG_SIGMA] = i == LOG_SIGMA
-            gradient[LOG_SIGMA] = 0.0
+        _to_z_units(penalty, fits, model, gradient, matrix)
+        for j in range(n_others):
+            drift = params[j] - penalty.centres[j]
+            gradient[j] += other_precision * drift / math.sqrt(penalty.n)
+            factor[j, j] += other_precision / penalty.n
+            if abs(drift) > penalty.reach - 1e-9 and drift * gradient[j] < 0:
+                for i in range(size):  # It stays at the end of its range.
+                    factor[max(i, j), min(i, j)] = i == j
+                gradient[j] = 0.0
         damping = values[DAMPING] = values[DAMPING] / 4
-        factor[INTERCEPT, INTERCEPT] += damping
-        decrement = _eliminate(factor, gradient, 0, SLOPES, size, 0.0)
+        for i in range(n_others, shared):
+            factor[i, i] += damping
+        decrement = _eliminate(fits.sums.layout, False, factor, gradient, size, 0.0)
         precision = 0.0
         if has_prior:
             for i in range(m):
                 for j in range(i + 1):
-                    matrix[i, j] = matrix[j, i] = factor[SLOPES + i, SLOPES + j]
-                matrix[m, i], matrix[m + 1, i] = z[i], gradient[SLOPES + i]
+                    matrix[i, j] = matrix[j, i] = factor[shared + i, shared + j]
+                matrix[m, i], matrix[m + 1, i] = z[i], gradient[shared + i]
             tridiagonalise(matrix, m, spare)
             log_mass, precision = sum_over_g(matrix, m, penalty.g_prior)
-            precision = _steadied(values, precision)
-            information = max(factor[INTERCEPT, INTERCEPT] ** 2, LEAST_INTERCEPT_INFORMATION)
-            information *= max(factor[LOG_SIGMA, LOG_SIGMA] ** 2 * penalty.n / sigma_precision, 1)
+            precision, information = _steadied(values, precision), 1.0
+            for i in range(n_others, shared):
+                information *= max(factor[i, i] ** 2, LEAST_INTERCEPT_INFORMATION)
+            for j in range(n_others):
+                information *= max(factor[j, j] ** 2 * penalty.n / other_precision, 1)
             values[LOG_MASS] = log_mass - loss + (decrement - math.log(information)) / 2
             for i in range(m):
-                gradient[SLOPES + i] += precision * z[i]
-        for i in range(SLOPES, size):
+                gradient[shared + i] += precision * z[i]
+        for i in range(shared, size):
             factor[i, i] += precision + damping
-        decrement += _eliminate(factor, gradient, SLOPES, size, size, precision)
+        decrement += _eliminate(fits.sums.layout, True, factor, gradient, size, precision)
         values[PRECISION], values[BAR] = precision, loss + precision * squares / 2
         values[LEAST_LOSS], values[DECREMENT] = (loss - decrement / 2) * penalty.lam, decrement
 
-        length = _solve(factor, gradient, size)
+        length = _solve(factor, gradient, n_others, size)
         fits.states[model] = _move(penalty, fits, model, gradient, length, squares)
 
 
@@ -140,69 +145,77 @@ def _steadied(values: Floats, precision: float) -> float:
 
 
 @inlined
-def _to_z(basis: Floats, params: Floats, m: int, unit: float, z: Floats) -> float:
+def _to_z(penalty: Penalty, fits: NewtonFits, model: int, z: Floats) -> float:
     """Fill in z, and return its squared length."""
-    squares = 0.0
-    for c in range(m):
-        z[c] = params[SLOPES + c] / unit
-    for b in range(m - 1, -1, -1):
-        z[b] /= basis[b, b]
-        squares += z[b] * z[b]
+    _, n_predictors, shared = counts(fits.sums.layout)
+    basis, m, squares = fits.bases[model], fits.sizes[model] * n_predictors, 0.0
+    for i in range(m):
+        z[i] = fits.params[model, shared + i] / penalty.unit
+    for i in range(m - 1, -1, -1):
+        b, k = i // n_predictors, i % n_predictors
+        z[i] /= basis[b, b]
+        squares += z[i] * z[i]
         for c in range(b):
-            z[c] -= basis[b, c] * z[b]
+            z[c * n_predictors + k] -= basis[b, c] * z[i]
     return squares
 
 
 @inlined
 def _to_z_units(
-    penalty: Penalty,
-    basis: Floats,
-    m: int,
-    raw: Floats,
-    hessian: Floats,
-    gradient: Floats,
-    half: Floats,
+    penalty: Penalty, fits: NewtonFits, model: int, gradient: Floats, half: Floats
 ) -> None:
     """The gradient of loss/λ, and its Hessian in place."""
-    sigma_unit, unit, scale = 1 / math.sqrt(penalty.n), penalty.unit, 1 / penalty.lam
-    intercept_unit = unit * sigma_unit
-    gradient[LOG_SIGMA] = raw[LOG_SIGMA] * sigma_unit * scale
-    gradient[INTERCEPT] = raw[INTERCEPT] * intercept_unit * scale
-    hessian[LOG_SIGMA, LOG_SIGMA] *= sigma_unit * sigma_unit * scale
-    hessian[INTERCEPT, LOG_SIGMA] *= intercept_unit * sigma_unit * scale
-    hessian[INTERCEPT, INTERCEPT] *= intercept_unit * intercept_unit * scale
-    for i in range(SLOPES, SLOPES + m):
-        for j in range(SLOPES, i):
+    n_others, n_predictors, shared = counts(fits.sums.layout)
+    raw, hessian, basis = fits.sums.gradient[model], fits.sums.hessian[model], fits.bases[model]
+    m, unit, scale = fits.sizes[model] * n_predictors, penalty.unit, 1 / penalty.lam
+    other_unit = 1 / math.sqrt(penalty.n)
+    intercept_unit = unit * other_unit
+    for i in range(n_others):
+        gradient[i] = raw[i] * other_unit * scale
+        for j in range(i + 1):
+            hessian[i, j] *= other_unit * other_unit * scale
+    for i in range(n_others, shared):
+        gradient[i] = raw[i] * intercept_unit * scale
+        for j in range(n_others):
+            hessian[i, j] *= intercept_unit * other_unit * scale
+        for j in range(n_others, i + 1):
+            hessian[i, j] *= intercept_unit * intercept_unit * scale
+    for i in range(shared, shared + m):
+        for j in range(shared, i):
             hessian[j, i] = hessian[i, j]
-    for b in range(m):
-        along = 0.0
-        for j in range(SLOPES + b + 1):
-            half[b, j] = 0.0
+    for i in range(m):
+        b, k, along = i // n_predictors, i % n_predictors, 0.0
+        end = shared + (b + 1) * n_predictors
+        for j in range(end):
+            half[i, j] = 0.0
         for c in range(b + 1):
-            entry = basis[b, c] * unit
-            along += entry * raw[SLOPES + c]
-            for j in range(SLOPES + b + 1):
-                half[b, j] += entry * hessian[SLOPES + c, j]
-        gradient[SLOPES + b] = along * scale
-    for b in range(m):
-        hessian[SLOPES + b, LOG_SIGMA] = half[b, LOG_SIGMA] * sigma_unit * scale
-        hessian[SLOPES + b, INTERCEPT] = half[b, INTERCEPT] * intercept_unit * scale
-        for other in range(b + 1):
-            along = 0.0
-            for c in range(other + 1):
-                along += half[b, SLOPES + c] * basis[other, c]
-            hessian[SLOPES + b, SLOPES + other] = along * unit * scale
+            entry, row = basis[b, c] * unit, shared + c * n_predictors + k
+            along += entry * raw[row]
+            for j in range(end):
+                half[i, j] += entry * hessian[row, j]
+        gradient[shared + i] = along * scale
+    for i in range(m):
+        for j in range(n_others):
+            hessian[shared + i, j] = half[i, j] * other_unit * scale
+        for j in range(n_others, shared):
+            hessian[shared + i, j] = half[i, j] * intercept_unit * scale
+        for j in range(i + 1):
+            b, k, along = j // n_predictors, j % n_predictors, 0.0
+            for c in range(np.uint64(b + 1)):  # Unsigned indices let the compiler vectorise.
+                along += half[i, np.uint64(shared + k + np.int64(c) * n_predictors)] * basis[b, c]
+            hessian[shared + i, shared + j] = along * unit * scale
 
 
 @routine
 def _eliminate(
-    factor: Floats, gradient: Floats, start: int, stop: int, size: int, least: float
+    layout: Layout, of_slopes: bool, factor: Floats, gradient: Floats, size: int, least: float
 ) -> float:
-    """Cholesky's steps on these columns, with the gradient. Returns their share of the decrement.
+    """Cholesky's steps on the slopes or else the rest. Returns their share of the decrement.
 
     Where the loss is not convex, a pivot changes sign and keeps the step going downhill.
     """
-    decrement = 0.0
+    shared, decrement = counts(layout)[2], 0.0
+    start, stop = (shared, size) if of_slopes else (0, shared)
     for i in range(start, size):
         for j in range(start, min(i + 1, size)):
             entry, last = factor[i, j], min(j, stop)
@@ -213,7 +226,9 @@ def _eliminate(
             elif j < i:
                 factor[i, j] = entry / factor[j, j]
             else:
-                factor[i, i] = math.sqrt(max(abs(entry), 1e-13 * abs(factor[i, i]), least, 1e-100))
+                factor[i, i] = math.sqrt(
+                    max(abs(entry), _ROUNDING * abs(factor[i, i]), least, 1e-100)
+                )
         for k in range(start, min(i, stop)):
             gradient[i] -= factor[i, k] * gradient[k]
         if i < stop:
@@ -223,12 +238,12 @@ def _eliminate(
 
 
 @inlined
-def _solve(factor: Floats, vector: Floats, size: int) -> float:
-    """Finish Newton's step, which is minus the vector. Returns its squared length without σ."""
+def _solve(factor: Floats, vector: Floats, n_others: int, size: int) -> float:
+    """Finish Newton's step, which is minus the vector. Returns its squared length in f."""
     length = 0.0
     for i in range(size - 1, -1, -1):
         vector[i] /= factor[i, i]
-        length += vector[i] ** 2 if i != LOG_SIGMA else 0.0
+        length += vector[i] ** 2 if i >= n_others else 0.0
         for j in range(i):
             vector[j] -= factor[i, j] * vector[i]
     return length
@@ -239,20 +254,24 @@ def _move(
     penalty: Penalty, fits: NewtonFits, model: int, rise: Floats, length: float, squares: float
 ) -> int:
     """Step against `rise`, no farther than is safe, and return the fit's new state."""
-    m, params, step = fits.sizes[model], fits.params[model], fits.steps[model]
-    root_n, is_rough = math.sqrt(penalty.n), fits.states[model] == ROUGH
-    share = min(1.0, 2 * root_n / (abs(rise[LOG_SIGMA]) + 1e-300))
+    n_others, n_predictors, shared = counts(fits.sums.layout)
+    m, params, step = fits.sizes[model] * n_predictors, fits.params[model], fits.steps[model]
+    root_n, is_rough, share = math.sqrt(penalty.n), fits.states[model] == ROUGH, 1.0
+    for j in range(n_others):
+        share = min(share, 2 * root_n / (abs(rise[j]) + 1e-300))
     if not is_rough:
         share = min(share, 8 * (root_n + math.sqrt(squares)) / (math.sqrt(length) + 1e-300))
-    drift = params[LOG_SIGMA] - share * rise[LOG_SIGMA] / root_n - penalty.log_sigma
-    drift = min(max(drift, -penalty.log_sigma_reach), penalty.log_sigma_reach)
-    step[LOG_SIGMA] = penalty.log_sigma + drift - params[LOG_SIGMA]
-    step[INTERCEPT] = -share * rise[INTERCEPT] * penalty.unit / root_n
-    for b in range(m):
-        step[SLOPES + b] = 0.0
+    for j in range(n_others):
+        drift = params[j] - share * rise[j] / root_n - penalty.centres[j]
+        step[j] = penalty.centres[j] + min(max(drift, -penalty.reach), penalty.reach) - params[j]
+    for i in range(n_others, shared):
+        step[i] = -share * rise[i] * penalty.unit / root_n
+    for i in range(m):
+        b, k, along = i // n_predictors, i % n_predictors, share * penalty.unit * rise[shared + i]
+        step[shared + i] = 0.0
         for c in range(b + 1):
-            step[SLOPES + c] -= share * penalty.unit * rise[SLOPES + b] * fits.bases[model, b, c]
-    for i in range(SLOPES + m):
+            step[shared + c * n_predictors + k] -= along * fits.bases[model, b, c]
+    for i in range(shared + m):
         params[i] += step[i]
 
     values = fits.values[model]
@@ -273,13 +292,18 @@ def _move(
 @kernel
 def fill_roots(penalty: Penalty, fits: NewtonFits, roots: Floats) -> None:
     """For each model, a lower triangle R whose RᵀR is the covariance of its parameters."""
+    n_others, n_predictors, shared = counts(fits.sums.layout)
     for model in range(len(roots)):
-        root, factor, m = roots[model], fits.sums.hessian[model], fits.sizes[model]
-        root[LOG_SIGMA, LOG_SIGMA] = 1 / math.sqrt(penalty.n)
-        root[INTERCEPT, INTERCEPT] = penalty.unit / math.sqrt(penalty.n)
-        for i in range(SLOPES + m):
-            for c in range(i - SLOPES + 1):
-                root[i, SLOPES + c] = penalty.unit * fits.bases[model, i - SLOPES, c]
+        root, factor, m = roots[model], fits.sums.hessian[model], fits.sizes[model] * n_predictors
+        for i in range(shared):
+            root[i, i] = (1.0 if i < n_others else penalty.unit) / math.sqrt(penalty.n)
+        for i in range(m):
+            b, k = i // n_predictors, i % n_predictors
+            for c in range(b + 1):
+                root[shared + i, shared + c * n_predictors + k] = (
+                    penalty.unit * fits.bases[model, b, c]
+                )
+        for i in range(shared + m):
             for k in range(i):
                 for j in range(k + 1):
                     root[i, j] -= factor[i, k] * root[k, j]

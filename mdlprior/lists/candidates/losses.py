@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from mdlprior.distortions.loss import FittedValues, Formula, Loss
-from mdlprior.distortions.residual import ResidualLoss
+from mdlprior.distortions.formula import LossFormula
+from mdlprior.distortions.loss import FittedValues, Loss
 from mdlprior.fitting.newton.rows import Rows
 from mdlprior.fitting.newton.sums import Objective
 from mdlprior.runtime.arrays import Floats, Ints
@@ -31,7 +31,7 @@ class Fixed:
     def params(self, log_sigmas: Floats) -> Floats:
         return np.stack(np.broadcast_arrays(log_sigmas, 0.0, 1.0), axis=-1)
 
-    def losses(self, formula: Formula, log_sigmas: Floats, which: Ints | None = None) -> Floats:
+    def losses(self, formula: LossFormula, log_sigmas: Floats, which: Ints | None = None) -> Floats:
         """The total loss over (function, value of ln σ)."""
         which = np.arange(self.count) if which is None else which
         losses = Objective(self.rows, formula).losses(which[:, None], self.params(log_sigmas))
@@ -45,13 +45,12 @@ class Fixed:
     def most_likely(self) -> tuple[Floats, Floats]:
         """Each function's best ln σ, and its log-likelihood."""
         loss, best = self.loss, np.zeros((self.count, 1))
-        if isinstance(loss, ResidualLoss):
-            return best, loss.likelihood(self.losses(loss.summed_formula, best)[:, 0], self.n)
         if loss.has_sigma:
             centre = loss.guess(self.rows.response).log_sigma
             offsets = least(lambda x: self.losses(loss.formula, centre + x), self.count, 1e-8)
             best = centre + offsets
-        return best, -self.losses(loss.formula, best)[:, 0]
+        formula = loss.summed_formula if loss.needs_pilot else loss.formula
+        return best, loss.likelihood(self.losses(formula, best)[:, 0], self.n)
 
     def piloted(self) -> Fixed:
         """With the practical λ of squared or absolute error, from the best function."""
