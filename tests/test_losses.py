@@ -186,3 +186,19 @@ def test_sampling_under_absolute_error_agrees_with_enumeration():
     exact, sampled = (select("absolute", frame, search=way) for way in ("exhaustive", "sample"))
     assert sampled.search.converged
     np.testing.assert_allclose(sampled.terms["inclusion"], exact.terms["inclusion"], atol=0.06)
+
+
+class LogisticNoise(mp.Distortion):
+    def loss(self, y, f, sigma):
+        z = np.abs(y - f) / sigma
+        return z + 2 * np.log1p(np.exp(-z)) + np.log(sigma)
+
+
+@pytest.mark.parametrize("unit", [1, 1e-20, 1e20])
+def test_a_spline_under_a_loss_with_a_scale(unit):
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=(150, 3))
+    y = np.sin(2 * x[:, 0]) + x[:, 1] / 2 + 0.17 * rng.logistic(size=150)
+    fit = mp.select(x, y * unit, models=mp.Spline(), distortion=LogisticNoise())
+    assert len(fit.map.terms) < 9
+    assert fit.map.sigma / unit == pytest.approx(0.17, rel=0.1)

@@ -83,7 +83,7 @@ class LaplaceProblem(NewtonProblem):
         return np.where(values < np.inf, ceilings, np.inf)
 
     def stand_in(self) -> GaussianProblem | None:
-        gram = quadratic_gram(self.regression, self.lam)
+        gram = quadratic_gram(self.regression, self.lam, self.space.is_redundant)
         if gram is None:
             return None
         g, g_bits = self.code.g_code

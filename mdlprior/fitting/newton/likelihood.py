@@ -64,7 +64,7 @@ class LikelihoodProblem(NewtonProblem):
 
     def stand_in(self) -> GaussianProblem | None:
         regression = self.regression
-        gram = quadratic_gram(regression, self.penalty.lam)
+        gram = quadratic_gram(regression, self.penalty.lam, self.space.is_redundant)
         if gram is None:
             return None
         if not self.space.is_redundant:
