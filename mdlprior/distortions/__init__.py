@@ -1,5 +1,7 @@
 """The losses. Each file holds one, and `named` and `choose` pick among them."""
 
+from pkgutil import resolve_name
+
 import numpy as np
 
 from mdlprior.data.table import Table
@@ -8,18 +10,23 @@ from mdlprior.distortions.custom import Custom, Distortion
 from mdlprior.distortions.gaussian import Gaussian
 from mdlprior.distortions.logistic import Binomial, Logistic
 from mdlprior.distortions.loss import Loss
-from mdlprior.distortions.negative_binomial import NegativeBinomial
-from mdlprior.distortions.poisson import Poisson
 from mdlprior.distortions.squared import Squared
-from mdlprior.distortions.zero_one import ZeroOne
 from mdlprior.messages import check_option, quoted
 
 __all__ = ["Absolute", "Binomial", "Distortion", "Loss", "Squared", "choose", "named"]
 
-_LOSSES: dict[str, Loss] = {
-    loss.name: loss()
-    for loss in (Gaussian, Logistic, Poisson, NegativeBinomial, Squared, Absolute, ZeroOne)
-}
+# Each is a file here, and a class in it. Its `name` is what the user asks for.
+_REGISTERED = (
+    "gaussian.Gaussian",
+    "logistic.Logistic",
+    "poisson.Poisson",
+    "negative_binomial.NegativeBinomial",
+    "squared.Squared",
+    "absolute.Absolute",
+    "zero_one.ZeroOne",
+)
+_CLASSES = [resolve_name(f"{__name__}.{path}") for path in _REGISTERED]
+_LOSSES: dict[str, Loss] = {each.name: each() for each in _CLASSES}
 
 
 def named(distortion: object) -> Loss | None:

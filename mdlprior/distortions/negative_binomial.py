@@ -10,43 +10,20 @@ from mdlprior.distortions.formula import Others, Vectors
 from mdlprior.distortions.logistic import sigmoid
 from mdlprior.distortions.loss import Cdf, Sigma
 from mdlprior.distortions.poisson import Counts
+from mdlprior.distortions.stirling import SHIFT, stirling
 from mdlprior.runtime.arithmetic import log, log1p
 from mdlprior.runtime.arrays import Floats
-from mdlprior.runtime.jit import anywhere
 from mdlprior.runtime.vectors import Vector
-
-_SHIFT = 6.0
-
-
-@anywhere
-def _stirling(x: Any) -> tuple[Any, Any, Any, Any]:
-    """Parts of ln Γ(x) and its two derivatives, from Stirling's series at a = x + 6.
-
-    With P = x(x + 1)…(x + 5), they are P; ln Γ(x) + ln P − (a − ½) ln a + a, up to a constant;
-    ψ(x) − ln a; and ψ′(x).
-    """
-    ends, middle = x * (x + 5.0), x * 2.0 + 5.0
-    product = ends * (ends + 4.0) * (ends + 6.0)
-    scale, u = 1.0 / product, 1.0 / (x + _SHIFT)
-    first = (ends + 4.0) * (ends + 6.0) * scale
-    second, third = ends * (ends + 6.0) * scale, ends * (ends + 4.0) * scale
-    pairs, v = first + second + third, u * u
-    series = u * (1 / 12 - v * (1 / 360 - v * (1 / 1260 - v * (1 / 1680 - v * (1 / 1188)))))
-    digamma = u * -0.5 - v * (1 / 12 - v * (1 / 120 - v * (1 / 252 - v * (1 / 240))))
-    trigamma = u + v * 0.5 + u * v * (1 / 6 - v * (1 / 30 - v * (1 / 42)))
-    squares = middle * middle * (first * first + second * second + third * third) - pairs * 2.0
-    return product, series, digamma - middle * pairs, trigamma + squares
 
 
 class NegativeBinomialFormula(NamedTuple):
     def derivatives(self, y: Vector, f: Vectors, others: Others, place: int) -> Vectors:
-        log_sigma = others[0]
-        size, log_odds = math.exp(-log_sigma), f[0] + log_sigma
+        size, log_odds = math.exp(-others[0]), f[0] + others[0]
         softplus, p, q = sigmoid(log_odds)
         # Differences between y + size and size stay accurate as size grows to the Poisson limit.
-        high, low = _stirling(y + size), _stirling(size)
-        growth = log1p(y * (1.0 / (size + _SHIFT)))
-        log_gammas = growth * (size + _SHIFT - 0.5) + y * (log(y + size + _SHIFT) - 1.0)
+        high, low = stirling(y + size), stirling(size)
+        growth = log1p(y * (1.0 / (size + SHIFT)))
+        log_gammas = growth * (size + SHIFT - 0.5) + y * (log(y + size + SHIFT) - 1.0)
         log_gammas = log_gammas + (high[1] - low[1]) - log(high[0] * (1.0 / low[0]))
         excess = (softplus - growth - (high[2] - low[2])) * size
         slope, curvature = p * size - y * q, (y + size) * p * q

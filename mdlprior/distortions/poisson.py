@@ -9,17 +9,19 @@ from scipy import special
 
 from mdlprior.data.table import Table
 from mdlprior.distortions.formula import Others, Vectors
+from mdlprior.distortions.log_link import LARGEST_LOG, LogLink
 from mdlprior.distortions.loss import Cdf, FittedValues, Guess, Loss, Response, Sigma, whole_counts
 from mdlprior.runtime.arithmetic import exp
 from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.vectors import Vector, where
 
-MOST_TOTAL = 1e12
+MOST_TOTAL = 1e12  # The loss is then about 1e13, and its rounding a few thousandths of a nat.
+# Overdispersion earns a remark if it is both sure, in standard errors, and large enough to matter.
 _CLEAR_SCORE, _CLEAR_RATIO = 3.0, 1.1
 
 
 class PoissonFormula(NamedTuple):
-    largest_f: float = 300.0
+    largest_f: float = LARGEST_LOG
 
     def derivatives(self, y: Vector, f: Vectors, others: Others, place: int) -> Vectors:
         log_mean = where(f[0] < self.largest_f, f[0], self.largest_f)
@@ -27,11 +29,10 @@ class PoissonFormula(NamedTuple):
         return mean - y * log_mean, mean - y, mean, nothing, nothing, nothing
 
 
-class Counts(Loss):
+class Counts(LogLink):
     """What the distortions for counts share."""
 
     is_discrete = True
-    meaning = "Coefficients add to the log of the mean."
 
     def prepare(self, table: Table) -> tuple[Loss, Table]:
         counts = whole_counts(
@@ -54,17 +55,10 @@ class Counts(Loss):
         return float(response.weights @ log_factorials[places])
 
     def guess(self, response: Response) -> Guess:
+        self.check_offset(response)
         mean, peak = response.mean(response.values), response.offset.max()
         exposure = response.mean(np.exp(response.offset - peak))
-        if np.ptp(response.offset) > 100:
-            raise ValueError(
-                f"The offset runs from {response.offset.min():g} to {peak:g}. It is added to the "
-                "log of the mean, so pass the log of the exposure."
-            )
         return Guess(math.log(mean / exposure) - peak, 1 / math.sqrt(mean))
-
-    def mean(self, f: Floats) -> Floats:
-        return np.exp(np.minimum(f, 700))
 
 
 class Poisson(Counts):
