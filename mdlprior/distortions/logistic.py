@@ -78,6 +78,9 @@ class Logistic(Loss):
         values = special.xlogy(y, centres) + special.xlog1py(1 - y, -centres)
         return np.where((y < 0) | (y > 1), -np.inf, values)
 
+    def logpdf_at(self, y: Floats, f: Floats, sigma: Sigma) -> Floats:
+        return y * special.log_expit(f) + (1 - y) * special.log_expit(-f)
+
     def cdf(self, sigma: float | None, scatter: Floats | None) -> Cdf:
         return lambda y, f: np.where(y < 1, (y >= 0) * (1 - self.mean(f)), 1)
 

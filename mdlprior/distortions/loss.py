@@ -233,6 +233,10 @@ class Loss(ABC):
         frozen = self.frozen(centres, sigma)
         return frozen.logpmf(y) if self.is_discrete else frozen.logpdf(y)
 
+    def logpdf_at(self, y: Floats, f: Floats, sigma: Sigma) -> Floats:
+        """The same from f itself, for a loss whose centres can round to the end of their range."""
+        return self.logpdf(y, self.centre(f), sigma)
+
     def scatter(self, fit: FittedValues) -> Floats | None:
         """What `cdf` needs to know of a fit's residuals, if anything."""
         return None
@@ -262,7 +266,6 @@ def refuse(table: Table, is_bad: Flags, requirement: str) -> None:
 
 def whole_counts(table: Table, requirement: str) -> Floats:
     counts = np.rint(table.response)
-    refuse(
-        table, (counts < 0) | (np.abs(table.response - counts) > 1e-12 * (counts + 1)), requirement
-    )
+    is_fraction = np.abs(table.response - counts) > 1e-12 * (counts + 1)
+    refuse(table, (counts < 0) | is_fraction, requirement)
     return counts
