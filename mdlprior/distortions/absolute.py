@@ -52,14 +52,8 @@ class HyperbolicFormula(NamedTuple):
         z = (f[0] - y) * rate
         size = sqrt(z * z + self.blur * self.blur)
         pull, curvature = z / size, self.blur * self.blur / (size * size * size)
-        return (
-            size + log_sigma,
-            pull * rate,
-            curvature * (rate * rate),
-            1.0 - pull * z,
-            pull * z + curvature * z * z,
-            y * 0.0,
-        )
+        d_s, d_ss = 1.0 - pull * z, pull * z + curvature * z * z
+        return size + log_sigma, pull * rate, curvature * (rate * rate), d_s, d_ss, y * 0.0
 
 
 class Hyperbolic(Gaussian):
@@ -120,9 +114,8 @@ class Absolute(ResidualLoss):
         response, n_params = fit.response, fit.n_params
         sizes, n = np.abs(response.values - fit.f), response.weights.sum()
         # The least λ leaves room for rounding in the sum of the losses.
-        spread = response.mean(
-            np.abs(response.values - response.offset - self.guess(response).intercept)
-        )
+        middle = self.guess(response).intercept
+        spread = response.mean(np.abs(response.values - response.offset - middle))
         least = 1e-14 * n * spread + 1e-13 * response.mean(np.abs(response.values))
         # A fit passes through as many rows as it has parameters.
         median = float(response.quantiles(sizes, min((1 + n_params / n) / 2, 1)))

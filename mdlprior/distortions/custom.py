@@ -16,7 +16,7 @@ from mdlprior.distortions.scatter import residual_cdf, residual_quantiles
 from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.vectors import Vector, load
 
-_STEP = 2.0**-10
+_STEP = 2.0**-10  # Second differences err by its square, and by rounding over its square.
 # Where the loss is taken, in steps of f and of ln σ.
 _STENCIL = np.array([[0, 1, -1, 0, 0, 1, -1], [0, 0, 0, 1, -1, 1, -1]])
 
@@ -87,14 +87,8 @@ class Given(NamedTuple):
 
     def derivatives(self, y: Vector, f: Vectors, others: Others, place: int) -> Vectors:
         parts = self.parts
-        return (
-            load(parts[0], place),
-            load(parts[1], place),
-            load(parts[2], place),
-            load(parts[3], place),
-            load(parts[4], place),
-            load(parts[5], place),
-        )
+        loss, d_f, d_ff = load(parts[0], place), load(parts[1], place), load(parts[2], place)
+        return loss, d_f, d_ff, load(parts[3], place), load(parts[4], place), load(parts[5], place)
 
 
 @dataclass(frozen=True)
@@ -164,21 +158,16 @@ class Custom(Loss):
         return residual_cdf(self, scatter)
 
     def _losses(self, response: Response, intercept: float, log_sigma: float) -> Floats:
-        return self.formula.values(
-            response.values, response.offset + intercept, np.array(log_sigma)
-        )
+        f = response.offset + intercept
+        return self.formula.values(response.values, f, np.array(log_sigma))
 
     def _constant_fit(self, response: Response, start: Guess) -> Guess:
         from scipy import optimize
 
         def mean_loss(point: Floats) -> float:
-            intercept, log_sigma = (
-                start.intercept + point[0] * start.unit,
-                start.log_sigma + point[1],
-            )
-            return (
-                response.mean(self._losses(response, intercept, log_sigma)) + 1e-6 * point[1] ** 2
-            )
+            intercept = start.intercept + point[0] * start.unit
+            losses = self._losses(response, intercept, start.log_sigma + point[1])
+            return response.mean(losses) + 1e-6 * point[1] ** 2
 
         simplex = {"initial_simplex": np.eye(3, 2, -1), "xatol": 1e-3, "fatol": 1e-7}
         with np.errstate(invalid="ignore"):
@@ -191,9 +180,8 @@ class Custom(Loss):
         unit = start.unit
         for _ in range(12):
             unit /= np.clip(math.sqrt(max(curvature(unit / 8), 0)) * 8, 0.01, 100)
-        if not 0.5 < curvature(unit * _STEP) / _STEP**2 < 2 or self._has_kink(
-            response, start, unit
-        ):
+        is_quadratic = 0.5 < curvature(unit * _STEP) / _STEP**2 < 2
+        if not is_quadratic or self._has_kink(response, start, unit):
             raise ValueError(
                 f"The loss of {type(self.own).__name__} must be smooth in f, and least at some "
                 "finite f. Round off any kink; for absolute error, use distortion='absolute'."

@@ -27,14 +27,9 @@ class NegativeBinomialFormula(NamedTuple):
         log_gammas = log_gammas + (high[1] - low[1]) - log(high[0] * (1.0 / low[0]))
         excess = (softplus - growth - (high[2] - low[2])) * size
         slope, curvature = p * size - y * q, (y + size) * p * q
-        return (
-            (y + size) * softplus - y * log_odds - log_gammas,
-            slope,
-            curvature,
-            slope - excess,
-            excess - p * (2 * size) + curvature - (high[3] - low[3]) * (size * size),
-            curvature - p * size,
-        )
+        loss = (y + size) * softplus - y * log_odds - log_gammas
+        d_ss = excess - p * (2 * size) + curvature - (high[3] - low[3]) * (size * size)
+        return loss, slope, curvature, slope - excess, d_ss, curvature - p * size
 
 
 class NegativeBinomial(Counts):

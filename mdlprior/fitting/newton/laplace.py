@@ -28,9 +28,8 @@ class LaplaceProblem(NewtonProblem):
 
     @cached_property
     def penalty(self) -> Penalty:
-        return self.regression.flat._replace(
-            lam=self.lam, unit=self.code.unit, g_prior=g_prior(self.code)
-        )
+        code = self.code
+        return self.regression.flat._replace(lam=self.lam, unit=code.unit, g_prior=g_prior(code))
 
     @property
     def sums_grid(self) -> bool:
@@ -42,9 +41,8 @@ class LaplaceProblem(NewtonProblem):
 
     @cached_property
     def constant(self) -> float:
-        intercept = (
-            math.log(math.sqrt(2 * math.pi) / self.code.spacing) - self.code.level_bits * LN2
-        )
+        code = self.code
+        intercept = math.log(math.sqrt(2 * math.pi) / code.spacing) - code.level_bits * LN2
         return intercept + (self.regression.loss.rounding - self.regression.constant) / self.lam
 
     def work(self, width: float) -> float:
@@ -76,9 +74,8 @@ class LaplaceProblem(NewtonProblem):
         """A sum over a prior is at most the largest likelihood."""
         regression, values = self.regression, np.empty(len(models))
         for rows, columns in self.batches(models):
-            values[rows] = regression.solver.fit(columns, regression.flat).values[
-                :, step.LEAST_LOSS
-            ]
+            fits = regression.solver.fit(columns, regression.flat)
+            values[rows] = fits.values[:, step.LEAST_LOSS]
         ceilings = -values / self.lam - math.log(step.LEAST_INTERCEPT_INFORMATION) / 2
         return np.where(values < np.inf, ceilings, np.inf)
 
@@ -101,9 +98,8 @@ class LaplaceProblem(NewtonProblem):
     def lattice(self, formula: LossFormula) -> Lattice:
         regression = self.regression
         pivot = float(regression.solver.null[INTERCEPT])
-        return Lattice(
-            regression.objective(formula), regression.reduction, self.code, self.nats, pivot
-        )
+        objective = regression.objective(formula)
+        return Lattice(objective, regression.reduction, self.code, self.nats, pivot)
 
     def mode(self, lattice: Lattice, model: Ints) -> tuple[Frames, Floats]:
         columns = self.space.model_columns(model[None])
@@ -119,11 +115,9 @@ class LaplaceProblem(NewtonProblem):
         lattice = self.lattice(self.regression.loss.point_formula)
         values = np.full(len(models), np.inf)
         for rows, columns in self.batches(models):
-            fits = self.fit(columns)
+            fits, costs = self.fit(columns), self.space.costs(models[rows])
             is_live = fits.states != step.DEPENDENT
-            for some, frames, params in lattice.groups(
-                columns, self.space.costs(models[rows]), fits.params, is_live
-            ):
+            for some, frames, params in lattice.groups(columns, costs, fits.params, is_live):
                 places = lattice.place(frames, params)[:, None]
                 values[rows][some] = self.nats(*lattice.score(frames, places))[:, 0]
         return values

@@ -21,9 +21,9 @@ from mdlprior.fitting.reduction import Reduction
 from mdlprior.runtime.arithmetic import LN2
 from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints, slices
 
-_CELLS = 2**19
+_CELLS = 2**19  # Bounds the trial points that are held at once, to about 4 MB.
 _PAIRED_AXES = 6  # With up to so many axes, a descent also steps along two at once.
-_RESCALINGS = np.array([0.7, 0.85, 1.2, 1.5, 2.0])
+_RESCALINGS = np.array([0.7, 0.85, 1.2, 1.5, 2.0])  # Moves along a ray, which no axis follows.
 
 
 @dataclass(frozen=True)
@@ -58,11 +58,8 @@ class Lattice:
         sizes = (columns != PAD).sum(axis=1)
         for size in np.unique(sizes[is_live]):
             rows = np.flatnonzero(is_live & (sizes == size))
-            yield (
-                rows,
-                self.frames(columns[rows, :size], costs[rows]),
-                params[rows, ..., : SLOPES + size],
-            )
+            frames = self.frames(columns[rows, :size], costs[rows])
+            yield rows, frames, params[rows, ..., : SLOPES + size]
 
     def params(self, frames: Frames, points: Ints) -> Floats:
         """Decode points over (model, point, axis)."""
@@ -107,10 +104,8 @@ class Lattice:
         return points
 
     def _descend(self, frames: Frames, params: Floats, moves: Ints) -> Ints:
-        starts = np.hstack(
-            [self._roundings(self.place(frames, fit)) for fit in params.swapaxes(0, 1)]
-        )
-        points, values = self._best_of(frames, starts)
+        starts = [self._roundings(self.place(frames, fit)) for fit in params.swapaxes(0, 1)]
+        points, values = self._best_of(frames, np.hstack(starts))
         active = np.arange(len(points))
         while len(active):
             here = points[active]
@@ -127,12 +122,10 @@ class Lattice:
         """At scales from twice their own down to nothing."""
         reach = np.abs(places[:, :-2]).max(axis=1, initial=1)[:, None]
         steps = np.arange(min(2 * math.log2(reach.max()) + 5, 80))
-        starts = self._rescaled(
-            places, np.where(steps < 2 * np.log2(reach) + 5, 2 ** (1 - steps / 2), 0)
-        )
+        scales = np.where(steps < 2 * np.log2(reach) + 5, 2 ** (1 - steps / 2), 0)
         constants = np.tile(self._rescaled(places, np.zeros(1)), (1, 2, 1))
         constants[..., -2] += [-1, 1]  # An intercept of 0 may favour neither class.
-        return np.hstack([starts, constants])
+        return np.hstack([self._rescaled(places, scales), constants])
 
     def _rescaled(self, places: Floats, scales: Floats) -> Ints:
         pivot = (self.pivot - self.code.centre) / self.code.level_step
@@ -163,9 +156,7 @@ def _moves(n_axes: int, width: int) -> Ints:
     moves = [sign * axis for axis in axes for sign in (1, -1)]
     if n_axes <= _PAIRED_AXES:
         signs = list(product((1, -1), repeat=2))
-        moves += [
-            a * first + b * second for first, second in combinations(axes, 2) for a, b in signs
-        ]
+        moves += [a * one + b * other for one, other in combinations(axes, 2) for a, b in signs]
     return np.array(moves)
 
 

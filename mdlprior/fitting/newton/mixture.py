@@ -9,8 +9,8 @@ from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.jit import inlined
 from mdlprior.runtime.vectors import LANES, largest, load, total, where
 
-_NEGLIGIBLE = 25.0
-_LEAST_PIVOT = 1e-30
+_NEGLIGIBLE = 25.0  # In nats below the peak. Each larger g then adds less than 1e-10 of the sum.
+_LEAST_PIVOT = 1e-30  # Keeps a product of eight pivots from underflowing.
 
 
 @inlined

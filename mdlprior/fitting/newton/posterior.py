@@ -13,7 +13,7 @@ from mdlprior.fitting.problem import Scales
 from mdlprior.runtime.arrays import PAD, Floats, Ints, lookup, stack
 from mdlprior.storage.group import Group
 
-_NORMAL_DOF = 1e9
+_NORMAL_DOF = 1e9  # With so many, the code for Student's t serves for the normal.
 
 
 @dataclass(frozen=True)
@@ -81,9 +81,8 @@ class NormalPosteriors(Posteriors):
     def coefficients(self) -> tuple[Floats, Floats]:
         slopes, roots = self.params[:, SLOPES:], self.roots[..., SLOPES:]
         mean, variance = self._along(self.origin[..., None])
-        return np.hstack([slopes, mean]), np.hstack(
-            [np.einsum("kbc,kbc->kc", roots, roots), variance]
-        )
+        variances = np.einsum("kbc,kbc->kc", roots, roots)
+        return np.hstack([slopes, mean]), np.hstack([variances, variance])
 
     def at(self, points: Floats) -> tuple[Floats, Floats]:
         return self._along(points[self.places[:, :-1]])
@@ -101,8 +100,5 @@ class NormalPosteriors(Posteriors):
         # Where σ is at its limit of 0, as for counts with no extra spread, Wald's sd is boundless.
         steps[:, LOG_SIGMA].clip(-LOG_SIGMA_SD, LOG_SIGMA_SD, out=steps[:, LOG_SIGMA])
         params = self.params[rows] + steps
-        return (
-            params[:, SLOPES:],
-            params[:, INTERCEPT],
-            np.exp(params[:, LOG_SIGMA]) if self.has_sigma else None,
-        )
+        sigmas = np.exp(params[:, LOG_SIGMA]) if self.has_sigma else None
+        return params[:, SLOPES:], params[:, INTERCEPT], sigmas

@@ -21,8 +21,8 @@ from mdlprior.fitting.problem import Assessment, LinearProblem, Scales
 from mdlprior.fitting.space import Space
 from mdlprior.runtime.arrays import PAD, Flags, Floats, Ints, slices, tidy
 
-_BATCH_WORK = 2e7
-_BATCH_CELLS = 2**17
+_BATCH_WORK = 2e7  # In nanoseconds: it hides the cost of a call, yet threads can share the work.
+_BATCH_CELLS = 2**17  # A batch's Hessians then take a megabyte.
 
 
 @dataclass(frozen=True)
@@ -98,9 +98,8 @@ class NewtonProblem(LinearProblem):
 
     def can_fit(self, models: Ints) -> Flags:
         columns = self.space.model_columns(models)
-        fitter = least_squares.Fitter.of(
-            self.regression.reduction, columns.shape[1], least_squares.RHO_ONLY
-        )
+        reduction = self.regression.reduction
+        fitter = least_squares.Fitter.of(reduction, columns.shape[1], least_squares.RHO_ONLY)
         is_independent = fitter.fit(columns).unexplained < np.inf
         return is_independent & ((columns != PAD).sum(axis=1) <= self.max_columns)
 
@@ -131,10 +130,6 @@ class NewtonProblem(LinearProblem):
     def separates(self, models: Ints) -> Flags:
         if not self.regression.loss.is_discrete:
             return super().separates(models)
-        fits = (
-            self.regression.solver.fit(columns, self.regression.flat)
-            for _, columns in self.batches(models)
-        )
-        return np.concatenate(
-            [np.zeros(0, bool), *(part.states == step.SEPARATED for part in fits)]
-        )
+        solver, flat = self.regression.solver, self.regression.flat
+        states = [solver.fit(columns, flat).states for _, columns in self.batches(models)]
+        return np.concatenate([np.empty(0), *states]) == step.SEPARATED

@@ -66,9 +66,8 @@ class Regression:
         columns = self.pilot
         response, params = self.rows.response, np.zeros((1, SLOPES + len(columns)))
         params[0, INTERCEPT] = self.guess.intercept
-        loss = self.loss.piloted(
-            FittedValues(response, response.offset + self.guess.intercept, None, 1)
-        )
+        f = response.offset + self.guess.intercept
+        loss = self.loss.piloted(FittedValues(response, f, None, 1))
         for _ in range(_MOST_PILOTS):
             regression, before = replace(self, loss=loss), loss.practical_lam
             solver = Solver(regression.objective(loss.formula), self.reduction, params[0, :SLOPES])

@@ -16,8 +16,8 @@ from mdlprior.fitting.newton.rows import INTERCEPT
 from mdlprior.fitting.newton.step import Penalty
 from mdlprior.runtime.arrays import Floats, Ints
 
-_REMEMBERED = 2**18
-_ROBUST_STEPS = 24
+_REMEMBERED = 2**18  # Points that are kept for the next τ, which trades memory for refits.
+_ROBUST_STEPS = 24  # That fit is only a start for the descent, so it need not converge.
 
 
 class Point(NamedTuple):
@@ -86,9 +86,8 @@ class RootProblem(NewtonProblem):
         regression, loss = self.regression, self.regression.loss
         pivot = 0.0 if loss.is_vote else float(regression.solver.null[INTERCEPT])
         objective = regression.objective(loss.point_formula)
-        return Lattice(
-            objective, regression.reduction, self.code, self.criterion.priced_at(1.0).nats, pivot
-        )
+        criterion = self.criterion.priced_at(1.0)
+        return Lattice(objective, regression.reduction, self.code, criterion.nats, pivot)
 
     def _points(self, models: Ints) -> list[Point]:
         keys, lattice = self.space.keys(models).tolist(), self._lattice

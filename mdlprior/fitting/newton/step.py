@@ -28,7 +28,8 @@ FIELDS = 10
 LEAST_INTERCEPT_INFORMATION = math.exp(-12.0)  # Bounds what its flat code can give a model.
 _ROUNDING = 1e-13  # The share of a long sum that may be rounding.
 _MOST_RETREATS = 25  # In a row. Past so many, it is rounding that raises the loss.
-_SMALL_DECREMENT, _SMALL_STEP, _TINY_DECREMENT = 1e-5, 1e-3, 1e-9  # All are squares.
+# All are squares, and a decrement is twice the nats left to gain. The last step is still taken.
+_SMALL_DECREMENT, _SMALL_STEP, _TINY_DECREMENT = 1e-5, 1e-3, 1e-9
 _FAR = 0.03  # With no loss left to gain, a step of this squared length in f heads for infinity.
 
 

@@ -19,7 +19,7 @@ from mdlprior.lists.candidates.losses import Fixed, least
 from mdlprior.runtime.arithmetic import LN2
 from mdlprior.runtime.arrays import Floats, Ints
 
-_NEGLIGIBLE = 30.0
+_NEGLIGIBLE = 30.0  # In nats below the sum so far, where the sum over σ stops: 1e-13 of it.
 
 
 @dataclass(frozen=True)
