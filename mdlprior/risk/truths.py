@@ -79,7 +79,7 @@ class Nodes:
         logs = np.minimum(logs, logs.max(axis=0, where=logs < np.inf, initial=-np.inf))
 
         bump = 2 * np.sin(np.pi * np.clip((values - low) / width, 0, 1)) ** 2
-        masses = np.exp(logs + np.log(width))
+        masses = np.exp(np.minimum(logs + np.log(width), 700))  # It overflows next to a pole.
         masses /= masses + bump + 1e-300
         spacings = distances.masses_at(odds)
         masses[:count] *= spacings / spacings.sum(axis=0)
