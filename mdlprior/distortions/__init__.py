@@ -21,6 +21,7 @@ _REGISTERED = (
     "logistic.Logistic",
     "poisson.Poisson",
     "negative_binomial.NegativeBinomial",
+    "gamma.GammaLoss",
     "squared.Squared",
     "absolute.Absolute",
     "zero_one.ZeroOne",

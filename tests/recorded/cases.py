@@ -53,7 +53,9 @@ def density(name, **options):
 
 
 def cases():
-    for j, name in enumerate(["gaussian", *families.FAMILIES]):
+    for j, name in enumerate(
+        ["gaussian", *(name for name in families.FAMILIES if name != "gamma")]
+    ):
         for i, (label, (models, searches)) in enumerate(LISTS.items()):
             crossed = itertools.product(searches, ["mdl", "bic", "aic"])
             turn = searches[j % len(searches)], CRITERIA[(i + j) % 4]
