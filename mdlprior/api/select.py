@@ -58,9 +58,10 @@ def select(
         `Linear`, `Polynomial`, `Spline`, `Trigonometric`, `Network` or `Candidates`, or a Python
         list of them for their union. The default is `Linear()`, every subset of the terms.
     distortion
-        The loss: `"gaussian"`, `"logistic"`, `"poisson"`, `"negative-binomial"`, `"squared"`,
-        `"absolute"` or `"zero-one"`; or `Binomial(trials)`, `Squared(bounds)`, `Absolute(bounds)`
-        or a `Distortion` of your own. `"auto"` is logistic for two values, and else Gaussian.
+        The loss: `"gaussian"`, `"logistic"`, `"poisson"`, `"negative-binomial"`, `"gamma"`,
+        `"squared"`, `"absolute"` or `"zero-one"`; or `Binomial(trials)`, `Squared(bounds)`,
+        `Absolute(bounds)` or a `Distortion` of your own. `"auto"` is logistic for two values, and
+        else Gaussian.
     criterion
         `"mdl"`; or `"bic"` or `"aic"`, which weigh by exp(−criterion/2), use maximum
         likelihood, and have a uniform model prior unless `prior` is given.
