@@ -170,3 +170,10 @@ def test_many_separated_rows_have_a_grid_point():
     x = np.random.default_rng(0).normal(size=100_000)
     fit = mp.select(x, x > 1)
     assert fit.map.bits < fit.quantized.bits < fit.map.bits + 100
+
+
+def test_a_sure_draw_that_is_wrong_has_a_finite_likelihood():
+    x, y = np.array([[-1.0], [1], [50], [-800]]), np.array([0, 1, 0, 1])
+    fit = mp.select(x, y, models=mp.Candidates({"x": lambda X: X[:, 0]}))
+    logs = fit.to_datatree(draws=2)["log_likelihood"]["y"][0, 0]
+    np.testing.assert_allclose(logs, -np.logaddexp(0, [-1, -1, 50, 800]))

@@ -19,7 +19,6 @@ Cdf = Callable[[Floats, Floats], Floats]
 """P(Y ≤ y), from y and f."""
 Sigma = Floats | float | None
 """The distortion's own positive parameter, if it has one."""
-Formula = LossFormula
 SHARPENING = 4  # Larger steps need fewer fits, but start each one farther from its minimum.
 
 

@@ -105,14 +105,13 @@ def _by_row(
     def fill_block(task: tuple[slice, np.random.Generator]) -> None:
         block, own_rng = task
         own = sources[block]
-        each = _outcomes(
-            loss, drawn, lambda encoder: known[id(encoder)], slice(own[0], own[-1] + 1)
-        )
-        each = each._replace(centres=each.centres[:, own - own[0]])
+        f = drawn.predictors(lambda encoder: known[id(encoder)], slice(own[0], own[-1] + 1))
+        f, sigmas = f[:, own - own[0]], None if drawn.sigmas is None else drawn.sigmas[:, None]
         own_trials = None if trials is None else trials[own]
         if loss.is_likelihood:
-            logs[:, block] = _log_likelihood(each, y[own], own_trials)
+            logs[:, block] = _with_trials(loss.logpdf_at(y[own], f, sigmas), y[own], own_trials)
         if can_simulate:
+            each = Outcomes(loss, loss.centre(f), sigmas)
             simulated[:, block] = _simulated(each, residuals, own_trials, own_rng)
 
     blocks = slices(len(sources), BLOCK_CELLS // groups.count)
@@ -124,13 +123,13 @@ def _by_row(
         groups.add("posterior_predictive", {name: (("row",), simulated)}, **rows.coords)
 
 
-def _log_likelihood(outcomes: Outcomes, y: Floats, trials: Floats | None) -> Floats:
+def _with_trials(logs: Floats, y: Floats, trials: Floats | None) -> Floats:
     """With trials, y is the share of successes, and the likelihood is that of their count."""
     if trials is None:
-        return outcomes.logpdf(y)
+        return logs
     successes = np.rint(y * trials)
     log_ways = -np.log1p(trials) - special.betaln(successes + 1, trials - successes + 1)
-    return trials * outcomes.logpdf(y) + log_ways
+    return trials * logs + log_ways
 
 
 class _Residuals(NamedTuple):

@@ -93,7 +93,7 @@ class Expansion(ModelScorer):
     @cached_property
     def penalty(self) -> Penalty:
         prior = NO_PRIOR if self.criterion.price else _code(self.n, self.criterion.g)[1]
-        return Penalty(self.n, 1.0, math.sqrt(self.bench.size / self.n), 0.0, prior)
+        return Penalty(self.n, 1.0, math.sqrt(self.bench.size / self.n), np.zeros(1), prior)
 
     @property
     def column_range(self) -> range:

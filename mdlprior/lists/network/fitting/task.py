@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from mdlprior.distortions.custom import Callback
-from mdlprior.distortions.loss import Formula, Guess, Loss, Response
+from mdlprior.distortions.formula import LossFormula
+from mdlprior.distortions.loss import Guess, Loss, Response
 from mdlprior.fitting.newton.regression import NO_COLUMNS
 from mdlprior.fitting.newton.rows import LOG_SIGMA, Rows
 from mdlprior.fitting.newton.sums import Objective, Sums
@@ -29,7 +30,7 @@ class TrainingSet:
     """The response, the weights and the offset. Like x, they are padded to whole vectors."""
     n_rows: int
     guess: Guess
-    formula: Formula
+    formula: LossFormula
     has_sigma: bool
     is_scale: bool
     """Whether σ scales the residuals, which a fit's free parameters then shrink."""
@@ -130,7 +131,7 @@ class TrainingSet:
     def predictor(self, net: Net) -> Floats:
         return net(self.x) * self.guess.unit + self.arrays[2]
 
-    def loss(self, f: Floats, log_sigma: float, formula: Formula) -> float:
+    def loss(self, f: Floats, log_sigma: float, formula: LossFormula) -> float:
         """The total, over λ."""
         scale, shift = (self.scale, self.scale_loss) if formula == self.formula else (1.0, 0.0)
         params = np.array([[[log_sigma - math.log(scale), 0.0]]])
@@ -152,7 +153,7 @@ class TrainingSet:
         )
         return values
 
-    def _objective(self, f: Floats, formula: Formula, scale: float = 1.0) -> Objective:
+    def _objective(self, f: Floats, formula: LossFormula, scale: float = 1.0) -> Objective:
         rows = Rows(self.x[:1], self.rows[0] / scale, self.arrays[1], f / scale, self.n_rows)
         return Objective(rows, formula, self.has_sigma)
 
