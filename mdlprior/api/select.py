@@ -100,7 +100,7 @@ def select(
     options.check()
 
     loss = distortions.named(distortion)
-    caller = sys._getframe(1)  # A formula may call the caller's own functions.
+    caller = sys._getframe(1)  # noqa: SLF001  # A formula may call the caller's own functions.
     namespace = ChainMap(caller.f_locals, caller.f_globals)
     sources = Sources(X, y, data, sample_weight, offset, getattr(loss, "trials", None), namespace)
     with request.workers.watched():

@@ -8,16 +8,8 @@ import numpy as np
 from scipy import special
 
 from mdlprior.data.table import Table
-from mdlprior.distortions.loss import (
-    Cdf,
-    Guess,
-    Loss,
-    Response,
-    Sigma,
-    Terms,
-    refuse,
-    whole_counts,
-)
+from mdlprior.distortions.formula import Others, Vectors
+from mdlprior.distortions.loss import Cdf, Guess, Loss, Response, Sigma, refuse, whole_counts
 from mdlprior.messages import quoted
 from mdlprior.runtime.arithmetic import exp, log1p
 from mdlprior.runtime.arrays import Floats
@@ -36,10 +28,10 @@ def sigmoid(f: Vector) -> tuple[Vector, Vector, Vector]:
 
 
 class LogisticFormula(NamedTuple):
-    def terms(self, y: Vector, f: Vector, log_sigma: float, place: int) -> Terms:
-        softplus, p, q = sigmoid(f)
+    def derivatives(self, y: Vector, f: Vectors, others: Others, place: int) -> Vectors:
+        softplus, p, q = sigmoid(f[0])
         nothing = y * 0.0
-        return softplus - y * f, p * (1.0 - y) - q * y, p * q, nothing, nothing, nothing
+        return softplus - y * f[0], p * (1.0 - y) - q * y, p * q, nothing, nothing, nothing
 
 
 class Logistic(Loss):
@@ -85,6 +77,9 @@ class Logistic(Loss):
     def logpdf(self, y: Floats, centres: Floats, sigma: Sigma) -> Floats:
         values = special.xlogy(y, centres) + special.xlog1py(1 - y, -centres)
         return np.where((y < 0) | (y > 1), -np.inf, values)
+
+    def logpdf_at(self, y: Floats, f: Floats, sigma: Sigma) -> Floats:
+        return y * special.log_expit(f) + (1 - y) * special.log_expit(-f)
 
     def cdf(self, sigma: float | None, scatter: Floats | None) -> Cdf:
         return lambda y, f: np.where(y < 1, (y >= 0) * (1 - self.mean(f)), 1)

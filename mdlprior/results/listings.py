@@ -11,7 +11,7 @@ from mdlprior.results.document import Cell, Share, TextTable
 from mdlprior.runtime.arrays import Ints
 
 # With these, a summary fits on about one screen. The tables have the rest.
-_MOST_MODELS, _MOST_TERMS, _MOST_COLUMNS = 5, 30, 6
+MOST_MODELS, _MOST_TERMS, _MOST_COLUMNS = 5, 30, 6
 
 
 def of_shares(caption: str, shares: xr.DataArray) -> TextTable:
@@ -33,9 +33,7 @@ def of_models(is_likelihood: bool, heading: str, models: xr.Dataset) -> TextTabl
     )
     rows: list[list[Cell]] = [
         [f"{weight:.3g}" if weight < 0.001 else f"{weight:.3f}", f"{extra:,.2f}", label]
-        for weight, extra, label in zip(
-            weights[:_MOST_MODELS], bits - bits[0], labels, strict=False
-        )
+        for weight, extra, label in zip(weights[:MOST_MODELS], bits - bits[0], labels, strict=False)
     ]
     return TextTable(caption, ["weight", "extra bits", heading], rows, ">><")
 

@@ -66,7 +66,7 @@ class Cells(NamedTuple):
         edges = np.append(truth.ppf(chances[chances < 0.5]), truth.isf(chances[chances <= 0.5]))
         cells = cls._at(truth, np.append(edges, [] if others is None else others))
         for _ in range(_SPLITS):
-            rough = cells._rough()
+            rough = cells.rough()
             if not 0 < len(rough) < count:  # So many would mean that the cdf itself is rough.
                 break
             quarters = np.linspace(cells.edges[rough], cells.edges[rough + 1], 5)[1:-1]
@@ -78,7 +78,7 @@ class Cells(NamedTuple):
         edges = np.unique(edges[np.isfinite(edges)])
         return cls(edges, masses_between(truth.cdf(edges), truth.sf(edges)), truth.logpdf(edges))
 
-    def _rough(self) -> Ints:
+    def rough(self) -> Ints:
         """The left edges of the cells whose mean density is not near that at both their ends."""
         masses = self.masses[1:-1]
         with np.errstate(all="ignore"):

@@ -29,7 +29,7 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls, and keep it on disk where that is possible."""
     dispatcher = _njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # No folder is writable.
-        dispatcher._cache = KernelCache(function)  # noqa: SLF001, RUF100 (Numba has no setter)
+        dispatcher._cache = KernelCache(function)  # noqa: SLF001 (Numba has no setter)
     return cast(Function, dispatcher)
 
 

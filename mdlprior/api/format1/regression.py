@@ -113,7 +113,7 @@ _RECORDS: dict[str, Callable[..., Any]] = {
     "scored": Scored,
     "ensemble": Ensemble,
     "moments": Moments,
-    "findings": partial(SearchResult, None),  # type: ignore[arg-type]  # Its problem comes later.
+    "findings": partial(SearchResult, None),  # type: ignore[type-var]  # Its problem comes later.
     **dict.fromkeys(
         ("training", "design", "observed", "encoder", "grown", "pool", "networks"), SimpleNamespace
     ),

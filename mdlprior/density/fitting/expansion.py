@@ -99,7 +99,7 @@ class ExpansionScorer(ModelScorer):
     @cached_property
     def penalty(self) -> Penalty:
         prior = self._code_and_prior[1] if self.criterion.codes_parameters else NO_PRIOR
-        return Penalty(self.n, 1.0, math.sqrt(self.quadrature.size / self.n), 0.0, prior)
+        return Penalty(self.n, 1.0, math.sqrt(self.quadrature.size / self.n), np.zeros(1), prior)
 
     @property
     def column_range(self) -> range:

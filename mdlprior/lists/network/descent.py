@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mdlprior.distortions.loss import Formula, terms
+from mdlprior.distortions.formula import LossFormula, terms
 from mdlprior.fitting.marquardt import Curve
 from mdlprior.lists.network.net import Net
 from mdlprior.lists.network.passes import Wiring, backward, forward
@@ -19,7 +19,7 @@ _TILE = 4  # In vectors. The Jacobian of so many rows stays in the fastest cache
 class NetLoss(NamedTuple):
     """f is `offset` plus `unit` times the output. The rows' weights include 1/λ."""
 
-    formula: Formula
+    formula: LossFormula
     log_sigma: float
     unit: float
     least_curvature: float

@@ -5,14 +5,13 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar, cast
+from typing import ClassVar
 
 import numpy as np
 
 from mdlprior.codes.grids import InterceptCode
 from mdlprior.criteria import Criterion
 from mdlprior.distortions.loss import Loss
-from mdlprior.distortions.residual import ResidualLoss
 from mdlprior.fitting.least_squares import SLOPES
 from mdlprior.fitting.newton.posterior import NormalPosteriors
 from mdlprior.fitting.problem import Assessment, Problem, Scales
@@ -93,7 +92,7 @@ class NetworkProblem(Problem):
             f = data.predictor(peak.net)
             if loss.needs_pilot:
                 total = data.loss(f, 0, loss.summed_formula)
-                value = float(cast(ResidualLoss, loss).likelihood(np.array(total), data.n))
+                value = float(loss.likelihood(np.array(total), data.n))
             else:
                 total = best_sigma(data, f, peak.log_sigma, 0)[1] if data.has_sigma else peak.loss
                 value = -total - self._loss_constant

@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from mdlprior.distortions.loss import FittedValues, Formula, Guess, Loss, Response, is_compiled
+from mdlprior.distortions.formula import LossFormula
+from mdlprior.distortions.loss import FittedValues, Guess, Loss, Response, is_compiled
 from mdlprior.fitting.newton.regression import NO_COLUMNS
 from mdlprior.fitting.newton.rows import LOG_SIGMA, Rows
 from mdlprior.fitting.newton.sums import Objective, Sums
@@ -28,7 +29,7 @@ class TrainingSet:
     """The response, the weights and the offset. Like x, they are padded to whole vectors."""
     n_rows: int
     guess: Guess
-    formula: Formula
+    formula: LossFormula
     has_sigma: bool
     is_scale: bool
     """Whether σ scales the residuals, which a fit's free parameters then shrink."""
@@ -112,7 +113,7 @@ class TrainingSet:
     def fitted(self, net: Net, sigma: float | None = None) -> FittedValues:
         return FittedValues(self.response, self.predictor(net)[: self.n_rows], sigma, net.n_weights)
 
-    def loss(self, f: Floats, log_sigma: float, formula: Formula) -> float:
+    def loss(self, f: Floats, log_sigma: float, formula: LossFormula) -> float:
         """The total, over λ."""
         scale, shift = (self.scale, self.scale_loss) if formula == self.formula else (1.0, 0.0)
         params = np.array([[[log_sigma - math.log(scale), 0.0]]])
@@ -133,7 +134,7 @@ class TrainingSet:
         values[:, : self.n_rows] = objective.derivatives(NO_COLUMNS[0], np.array([log_sigma, 0.0]))
         return values
 
-    def _objective(self, f: Floats, formula: Formula, scale: float = 1.0) -> Objective:
+    def _objective(self, f: Floats, formula: LossFormula, scale: float = 1.0) -> Objective:
         rows = Rows(self.x[:1], self.rows[0] / scale, self.arrays[1], f / scale, self.n_rows)
         return Objective(rows, formula, self.has_sigma)
 
