@@ -63,12 +63,6 @@ FAMILIES = {
         lambda y, f, sigma: -stats.nbinom.logpmf(y, 1 / sigma, 1 / (1 + sigma * np.exp(f))),
         np.exp,
     ),
-    "gamma": Family(
-        "gamma",
-        lambda rng, f: np.exp(f) * rng.gamma(3, 1 / 3, len(f)),
-        lambda y, f, sigma: -stats.gamma.logpdf(y, 1 / sigma, scale=sigma * np.exp(f)),
-        np.exp,
-    ),
     "student": Family(
         StudentT(),
         lambda rng, f: f + rng.standard_t(4, len(f)) / 2,
@@ -105,6 +99,12 @@ FAMILIES = {
         lambda f: (1 + np.sign(f.round(9))) / 2,
         False,
         True,
+    ),
+    "gamma": Family(
+        "gamma",
+        lambda rng, f: np.exp(f) * rng.gamma(3, 1 / 3, len(f)),
+        lambda y, f, sigma: -stats.gamma.logpdf(y, 1 / sigma, scale=sigma * np.exp(f)),
+        np.exp,
     ),
 }
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from fresh import run_python
 from samples import correlated, load, mixed
 from scipy import special
 from sklearn.datasets import load_iris
@@ -20,7 +21,6 @@ from sklearn.utils.estimator_checks import (
     check_sample_weight_equivalence_on_dense_data,
     estimator_checks_generator,
 )
-from test_runtime import run_python
 
 import mdlprior as mp
 from mdlprior.sklearn import MDLClassifier, MDLDensity, MDLRegressor

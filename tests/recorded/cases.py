@@ -53,9 +53,7 @@ def density(name, **options):
 
 
 def cases():
-    for j, name in enumerate(
-        ["gaussian", *(name for name in families.FAMILIES if name != "gamma")]
-    ):
+    for j, name in enumerate(["gaussian", *families.FAMILIES]):
         for i, (label, (models, searches)) in enumerate(LISTS.items()):
             crossed = itertools.product(searches, ["mdl", "bic", "aic"])
             turn = searches[j % len(searches)], CRITERIA[(i + j) % 4]

@@ -10,7 +10,6 @@ import numpy as np
 from mdlprior.codes.predictor import PredictorCode
 from mdlprior.criteria import Criterion
 from mdlprior.fitting import least_squares
-from mdlprior.fitting.gaussian.problem import GaussianProblem
 from mdlprior.fitting.newton import step
 from mdlprior.fitting.newton.posterior import NormalPosteriors
 from mdlprior.fitting.newton.regression import Regression
@@ -64,25 +63,6 @@ class NewtonProblem(LinearProblem):
 
     def batch_size(self, width: int) -> int:
         return max(int(min(_BATCH_WORK / self.work(width), _BATCH_CELLS / (width + 2) ** 2)), 1)
-
-    def ceilings(self, models: Ints) -> Floats:
-        """For each model, a bound on the log weight of its subsets.
-
-        It leaves out their model code, and `column_price` for each of their columns.
-        """
-        return np.full(len(models), np.inf)
-
-    @property
-    def has_ceilings(self) -> bool:
-        return False
-
-    @property
-    def column_price(self) -> float:
-        return 0.0
-
-    def stand_in(self) -> GaussianProblem | None:
-        """A least-squares problem whose weights are near this one's, if there is one."""
-        return None
 
     def screen(self) -> WorkingScreen:
         return WorkingScreen(self.space, self.regression)

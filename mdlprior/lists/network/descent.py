@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mdlprior.distortions.formula import LossFormula, terms
+from mdlprior.distortions.formula import LossFormula
+from mdlprior.distortions.loss import terms
 from mdlprior.fitting.marquardt import Curve
 from mdlprior.lists.network.net import Net
 from mdlprior.lists.network.passes import Wiring, backward, forward

@@ -17,7 +17,7 @@ from mdlprior.density import training
 from mdlprior.storage import netcdf
 from mdlprior.storage.group import Array
 
-OLD = Path(__file__).parent / "saved" / "format-1"
+OLD = Path(__file__).parents[1] / "saved" / "format-1"
 USES = "average", "map", "quantized"
 RNG = np.random.default_rng(0)
 A, B = RNG.normal(size=(2, 300))

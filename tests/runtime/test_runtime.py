@@ -2,15 +2,13 @@
 
 import multiprocessing
 import os
-import subprocess
-import sys
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from pathlib import Path
 
 import numba
 import numpy as np
 import pytest
+from fresh import run_python
 from samples import correlated
 
 import mdlprior as mp
@@ -23,11 +21,6 @@ def answer(**options):
     fit = mp.select("y ~ .", data=FRAME, **options)
     tables = fit.models["weight"], fit.terms["inclusion"], fit.coefficients.to_dataarray()
     return [table.values.tobytes() for table in tables]
-
-
-def run_python(code, **environment):
-    options = {"capture_output": True, "text": True, "cwd": Path(__file__).parent, "check": True}
-    return subprocess.run([sys.executable, "-c", code], env=os.environ | environment, **options)
 
 
 def test_the_answer_is_the_same_wherever_it_runs():

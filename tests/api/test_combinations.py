@@ -16,7 +16,7 @@ from scipy import stats
 
 import mdlprior as mp
 
-PAGE = (Path(__file__).parent.parent / "docs/limits.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/limits.md").read_text(encoding="utf-8")
 WAYS = ["auto", "greedy", "sample", "exhaustive", "branch-and-bound", "grid"]
 TABLE = {
     name: dict(zip(WAYS, cells.split(" | "), strict=True))

@@ -17,7 +17,7 @@ from scipy import special, stats
 import mdlprior as mp
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # ArviZ's, on constant draws.
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 
 
 @cache
