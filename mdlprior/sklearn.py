@@ -4,7 +4,7 @@ They also take `random_state`, which replaces `seed` unless it is None.
 """
 
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
@@ -19,8 +19,11 @@ from mdlprior.data.census import SHARES_ROUNDING
 from mdlprior.data.columns import check_not_categorical
 from mdlprior.data.frames import as_frame, as_series
 from mdlprior.data.unseen import SeenLevels
+from mdlprior.distortions import Distortion, Loss
+from mdlprior.lists.model_list import ModelList
 from mdlprior.messages import DroppedRowsWarning, check_option, raising
 from mdlprior.runtime.arrays import Floats
+from mdlprior.search import Search
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, DensityMixin, RegressorMixin
@@ -39,16 +42,16 @@ _MISSING = "The data contain NaN. Impute missing values, or drop their rows."
 
 
 @dataclass(repr=False, eq=False)
-class _Estimator(BaseEstimator):
+class _MDLEstimator(BaseEstimator):
     """The fields are the shared parameters. scikit-learn reads them from `__init__`."""
 
-    models: Any = None
+    models: ModelList | Sequence[ModelList] | None = None
     _: KW_ONLY
     criterion: str = "mdl"
     prior: Prior | None = None
     lam: float | None = None
     integration: str = "auto"
-    search: Any = "auto"
+    search: str | Search = "auto"
     top: int = 100
     seed: int = 0
     random_state: int | np.random.RandomState | None = None
@@ -90,7 +93,7 @@ class _Estimator(BaseEstimator):
             raise ValueError(f"{_MISSING} Otherwise: {dropped}") from None
 
 
-class _Supervised(_Estimator):
+class _Supervised(_MDLEstimator):
     selection_: Selection | dict[Any, Selection]
 
     @property
@@ -146,7 +149,7 @@ class MDLRegressor(RegressorMixin, _Supervised):
     """
 
     _: KW_ONLY
-    distortion: Any = "gaussian"
+    distortion: str | Loss | Distortion = "gaussian"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Weigh the models. `sample_weight` holds frequencies."""
@@ -223,7 +226,7 @@ class MDLClassifier(ClassifierMixin, _Supervised):
 
 
 @dataclass(repr=False, eq=False)
-class MDLDensity(DensityMixin, _Estimator):
+class MDLDensity(DensityMixin, _MDLEstimator):
     """Density estimation by the weighted average of a list of densities.
 
     The parameters are those of `mdlprior.select_density`. X has a column for each variable.

@@ -7,11 +7,10 @@ import numpy as np
 
 from mdlprior.codes.grids import grid_bits
 from mdlprior.codes.integers import signed_integer_bits
-from mdlprior.runtime.arithmetic import LN2
+from mdlprior.runtime.arithmetic import LN2, LOG_ROOT_TAU
 from mdlprior.runtime.arrays import Floats, Ints
 
 _LIKELY_ZERO = 0.7  # Steps are coarse, so 0 is the usual count, and costs only half a bit.
-_LOG_ROOT_TAU = math.log(2 * math.pi) / 2
 
 
 def stepped(value: float, step: float) -> tuple[float, float]:
@@ -41,7 +40,7 @@ class NormalCode(NamedTuple):
     def log_density(self, params: Floats) -> Floats:
         """Parameters run along the last axis."""
         z = (params - self.centres) / self.sds
-        return -(z * z / 2 + (np.log(self.sds) + _LOG_ROOT_TAU)).sum(axis=-1) - self.lead_nats
+        return -(z * z / 2 + (np.log(self.sds) + LOG_ROOT_TAU)).sum(axis=-1) - self.lead_nats
 
     def spacings(self, information: Floats, n: float) -> tuple[Floats, float]:
         """About two standard errors, but at most an sd; and the nats that name them."""

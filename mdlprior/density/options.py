@@ -68,7 +68,7 @@ def _on_cube(series: Series, variables: list[Variable]) -> Series:
     return replace(series, period=float(shares[0]))  # type: ignore[type-var]
 
 
-def series_lists(models: Any) -> list[Series] | None:
+def series_lists(models: object) -> list[Series] | None:
     if models is None:
         return None
     lists = list(models) if isinstance(models, list | tuple) else [models]

@@ -11,14 +11,13 @@ from mdlprior.distortions.formula import Others, Vectors
 from mdlprior.distortions.log_link import LARGEST_LOG, LogLink
 from mdlprior.distortions.loss import Cdf, Guess, Loss, Response, Sigma, refuse
 from mdlprior.distortions.stirling import SHIFT, stirling
-from mdlprior.runtime.arithmetic import exp, log
+from mdlprior.runtime.arithmetic import LOG_ROOT_TAU, exp, log
 from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.jit import anywhere
 from mdlprior.runtime.vectors import Vector, where
 
 _SMALL = 1e-3  # Below this, the closed forms lose more to cancellation than the series leave out.
 _LEAST_GUESS = 1e-30  # A smaller σ is rounding.
-_HALF_LOG_TAU = math.log(2 * math.pi) / 2
 
 
 @anywhere
@@ -26,12 +25,12 @@ def _normaliser(log_sigma: float) -> tuple[float, float, float]:
     """ln Γ(ν) + ν − ν ln ν, for the shape ν = 1/σ, and its two derivatives in ln σ."""
     sigma = math.exp(log_sigma)
     if sigma < _SMALL:
-        return log_sigma / 2 + _HALF_LOG_TAU + sigma / 12, 0.5 + sigma / 12, sigma / 12
+        return log_sigma / 2 + LOG_ROOT_TAU + sigma / 12, 0.5 + sigma / 12, sigma / 12
     shape, growth = 1 / sigma, math.log1p(SHIFT * sigma)
     product, series, digamma, trigamma = stirling(shape)
     value = series + shape * growth + (SHIFT - 0.5) * math.log(shape + SHIFT) - math.log(product)
     slope = -shape * (digamma + growth)
-    return value + _HALF_LOG_TAU - SHIFT, slope, shape * (shape * trigamma - 1) - slope
+    return value + LOG_ROOT_TAU - SHIFT, slope, shape * (shape * trigamma - 1) - slope
 
 
 class GammaFormula(NamedTuple):

@@ -8,12 +8,13 @@ from scipy import special
 
 from mdlprior.distortions.formula import LossFormula, Others, Vectors
 from mdlprior.distortions.loss import Cdf, Guess, Loss, Response, Sigma
+from mdlprior.runtime.arithmetic import LOG_ROOT_TAU
 from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.vectors import Vector
 
 
 class GaussianFormula(NamedTuple):
-    constant: float = math.log(2 * math.pi) / 2
+    constant: float = LOG_ROOT_TAU
 
     def derivatives(self, y: Vector, f: Vectors, others: Others, place: int) -> Vectors:
         miss, log_sigma = f[0] - y, others[0]
@@ -33,7 +34,7 @@ class Gaussian(Loss):
     @staticmethod
     def loss(n: float, residual_norm: Floats | float, sigma: Floats) -> Floats:
         """The total distortion of n rows, in nats, given the length of their residual vector."""
-        return n * (np.log(sigma) + math.log(2 * math.pi) / 2) + (residual_norm / sigma) ** 2 / 2
+        return n * (np.log(sigma) + LOG_ROOT_TAU) + (residual_norm / sigma) ** 2 / 2
 
     @classmethod
     def log_likelihood(cls, n: float, residual_norm: Floats) -> Floats:

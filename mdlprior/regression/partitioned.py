@@ -24,7 +24,7 @@ from mdlprior.runtime.workers import QUIET
 _ONLY = "A Dask table can only be fitted by Gaussian regression with Linear models"
 
 
-class _Share(NamedTuple):
+class _Reduced(NamedTuple):
     factor: Floats
     census: Census
     values: Floats
@@ -58,15 +58,15 @@ def fit_on_partitions(
     return fit.searched(options)
 
 
-def _reduced(shift: Floats, table: Table | None, census: Census) -> _Share:
+def _reduced(shift: Floats, table: Table | None, census: Census) -> _Reduced:
     if table is None:
-        return _Share(np.zeros((len(shift) + 1,) * 2), census, np.empty(0))
+        return _Reduced(np.zeros((len(shift) + 1,) * 2), census, np.empty(0))
     values = np.unique(table.response[:100])
     values = values if len(values) > 2 else np.unique(table.response)
-    return _Share(Blocks(table, shift).triangle(QUIET), census, values[:3])
+    return _Reduced(Blocks(table, shift).triangle(QUIET), census, values[:3])
 
 
-def _merged(shares: list[_Share]) -> _Share:
-    factors, censuses, values = zip(*shares, strict=True)
+def _merged(parts: list[_Reduced]) -> _Reduced:
+    factors, censuses, values = zip(*parts, strict=True)
     factor = np.asarray(np.linalg.qr(np.vstack(factors), mode="r"))
-    return _Share(factor, reduce(Census.plus, censuses), np.unique(np.concatenate(values))[:3])
+    return _Reduced(factor, reduce(Census.plus, censuses), np.unique(np.concatenate(values))[:3])

@@ -8,7 +8,8 @@ from mdlprior.runtime.jit import inlined
 from mdlprior.runtime.vectors import Vector, as_bits, from_bits, to_float, where
 
 LN2 = math.log(2)
-MANTISSA_BITS = 52
+LOG_ROOT_TAU = math.log(2 * math.pi) / 2  # ln √(2π), from the normal density.
+MANTISSA_BITS = 52  # Of a float.
 _ROOT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _ROUNDER = 1.5 * 2**MANTISSA_BITS  # Adding this leaves the nearest integer in the lowest bits.
 # Each series ends where its next term is lost to rounding, over the range that it is given.

@@ -10,7 +10,7 @@ Floats = NDArray[Any]
 Ints = NDArray[Any]
 Flags = NDArray[Any]
 
-PAD = -1
+PAD = -1  # An empty place in a row of indices.
 
 
 class Ragged(NamedTuple):

@@ -15,7 +15,7 @@ from mdlprior.storage.group import Array, Group
 if TYPE_CHECKING:
     import h5netcdf
 
-FORMAT, VERSION = "mdlprior", 2
+FORMAT, VERSION = "mdlprior", 2  # docs/format.md describes this version.
 _LEAST_COMPRESSED = 2**13  # In bytes. The index of a compressed variable takes 2 KB.
 _PACKING = {"compression": "gzip", "compression_opts": 1, "shuffle": True}  # The fastest level.
 FilePath = str | os.PathLike[str]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mdlprior.density.models.cores import Ellipses, log_kernel
-from mdlprior.runtime.arithmetic import exp, log
+from mdlprior.runtime.arithmetic import LOG_ROOT_TAU, exp, log
 from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.jit import inlined, kernel
 from mdlprior.runtime.triangles import factorise
@@ -81,7 +81,7 @@ def _expect(rows: PaddedRows, state: Ellipses, sums: Floats, work: Floats) -> fl
         length = min(_TILE, n_vectors - first)
         for k in range(count):
             factor = state.factors[k % len(state.factors)]
-            height = state.log_weights[k] - size * math.log(2 * math.pi) / 2
+            height = state.log_weights[k] - size * LOG_ROOT_TAU
             for i in range(size):
                 height -= math.log(factor[i, i])
             for b in range(length):

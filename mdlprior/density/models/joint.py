@@ -15,6 +15,7 @@ from mdlprior.density.models.base import Base
 from mdlprior.density.models.cores import Copula, Core, Ellipses, Elliptical
 from mdlprior.density.models.named import Named
 from mdlprior.density.models.shear import MOST_DEGREE, Shear
+from mdlprior.runtime.arithmetic import LOG_ROOT_TAU
 from mdlprior.runtime.arrays import Floats
 from mdlprior.storage.group import Group
 
@@ -51,7 +52,7 @@ class Standardiser(NamedTuple):
             z = (x - centres) / scales
             z = z - self.shear.shifts(z) if self.shear else z
             return z, np.full(x.shape[1], -np.log(scales).sum())
-        z, slopes = np.empty(x.shape), np.full(x.shape[1], len(x) * math.log(2 * math.pi) / 2)
+        z, slopes = np.empty(x.shape), np.full(x.shape[1], len(x) * LOG_ROOT_TAU)
         for margin, values, scores in zip(self.margins, x, z, strict=True):
             is_low = values < margin.variable.centre
             scores[is_low] = special.ndtri(np.maximum(margin.cdf(values[is_low]), _LEAST_TAIL))

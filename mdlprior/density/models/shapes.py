@@ -13,10 +13,9 @@ import numpy as np
 from scipy import special
 
 from mdlprior.density.models.warps import HalfLine, Interval, Warp, WholeLine, softplus
-from mdlprior.runtime.arithmetic import LN2
+from mdlprior.runtime.arithmetic import LN2, LOG_ROOT_TAU
 from mdlprior.runtime.arrays import Floats
 
-_LOG_ROOT_TAU = math.log(2 * math.pi) / 2  # ln √(2π), from the normal density.
 _GUMBEL_SD = math.pi / math.sqrt(6)  # At a scale of 1.
 
 
@@ -58,7 +57,7 @@ class Shape(ABC):
 
 class Normal(Shape):
     def logpdf(self, v: Floats, mu: Floats, sigma: Floats, third: Floats) -> Floats:
-        return np.square(v - mu) * (-0.5 / sigma**2) - (np.log(sigma) + _LOG_ROOT_TAU)
+        return np.square(v - mu) * (-0.5 / sigma**2) - (np.log(sigma) + LOG_ROOT_TAU)
 
     def cdf(self, v: Floats, mu: Floats, sigma: Floats, third: Floats) -> Floats:
         return special.ndtr((v - mu) / sigma)
@@ -191,7 +190,7 @@ class Gamma(Shape):
 def _stirling(a: Floats) -> Floats:
     """ln Γ(a) − a·ln a + a, without the cancellation for large a."""
     log = np.log(a)
-    series = _LOG_ROOT_TAU - log / 2 + (1 / 12 - 1 / (360 * a * a)) / a
+    series = LOG_ROOT_TAU - log / 2 + (1 / 12 - 1 / (360 * a * a)) / a
     return np.where(a > 200, series, special.gammaln(a) - a * (log - 1))
 
 

@@ -14,8 +14,8 @@ from mdlprior.runtime.arrays import Floats
 from mdlprior.runtime.jit import anywhere, routine
 from mdlprior.runtime.vectors import load, sqrt, store, where
 
-COST, RSS = 0, 1
-WEIGHT, SLOPE_NOISE, NOISE = 0, 1, 2
+COST, RSS = range(2)
+WEIGHT, SLOPE_NOISE, NOISE = range(3)
 
 
 @anywhere
