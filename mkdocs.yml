@@ -46,6 +46,7 @@ nav:
       - extending.md
   - Reference:
       - format.md
+      - format-density.md
       - data.md
       - limits.md
       - searches.md

@@ -87,7 +87,7 @@ class Result[State: Fit[Any, Any]](ABC):
         return self.state.grid(model, axes)
 
     def compare_criteria(self) -> xr.Dataset:
-        """The pick and the inclusion probabilities under each of MDL, BIC and AIC."""
+        """The pick and the inclusion probabilities under each criterion: MDL, BIC and AIC."""
         fits = {name: self.state.under(name) for name in CRITERIA}
         return tables.comparison({name: (fit.models, fit.terms) for name, fit in fits.items()})
 

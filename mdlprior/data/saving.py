@@ -162,9 +162,7 @@ def saved_rows(table: Table) -> Group:
     group = Group.of(input_value=("input row", np.reshape(table.inputs.values, shape)), **vectors)
     if table.encoder.expansion is not None:
         group.add(column_value=("design_column row", np.reshape(table.columns.values, shape)))
-    if (index := table.index) is not None:
-        group.add(index=[_saved_labels(index.get_level_values(i)) for i in range(index.nlevels)])
-    return group
+    return group.add(index=saved_index(table.index))
 
 
 def loaded_rows(group: Group, layout: Table, count: int) -> Table:
@@ -176,10 +174,21 @@ def loaded_rows(group: Group, layout: Table, count: int) -> Table:
     columns = inputs = _filled(layout.inputs, group.floats("input_value", "input row"))
     if layout.encoder.expansion is not None:
         columns = _filled(layout.columns, group.floats("column_value", "design_column row"))
-    if "index" in group:
-        levels = [_loaded_labels(each, count) for each in group.numbered("index")]
-        vectors["index"] = pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else levels[0]
-    return replace(layout, columns=columns, inputs=inputs, **vectors)
+    index = loaded_index(group, count)
+    return replace(layout, columns=columns, inputs=inputs, index=index, **vectors)
+
+
+def saved_index(index: pd.Index | None) -> list[Group] | None:
+    if index is None:
+        return None
+    return [_saved_labels(index.get_level_values(i)) for i in range(index.nlevels)]
+
+
+def loaded_index(rows: Group, count: int) -> pd.Index | None:
+    if "index" not in rows:
+        return None
+    levels = [_loaded_labels(each, count) for each in rows.numbered("index")]
+    return pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else levels[0]
 
 
 def _saved_labels(labels: pd.Index) -> Group:

@@ -1,7 +1,7 @@
 """The checked options of one call of `select_density`."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -68,10 +68,10 @@ def _on_cube(series: Series, variables: list[Variable]) -> Series:
     return replace(series, period=float(shares[0]))  # type: ignore[type-var]
 
 
-def series_lists(models: object) -> list[Series] | None:
+def series_lists(models: Series | Sequence[Series] | None) -> list[Series] | None:
     if models is None:
         return None
-    lists = list(models) if isinstance(models, list | tuple) else [models]
+    lists = list(models) if isinstance(models, Sequence) else [models]
     if not all(isinstance(each, Series) for each in lists):
         raise TypeError(
             "For a density, models must be mp.Spline(), mp.Polynomial() or mp.Trigonometric(), or "

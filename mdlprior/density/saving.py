@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mdlprior.data.frames import as_frame, has_names
+from mdlprior.data.saving import loaded_index, saved_index
 from mdlprior.density.data.observations import Observations
 from mdlprior.density.data.places import Places
 from mdlprior.density.data.sample import Column, Sample, read_sample
@@ -145,6 +146,7 @@ def _saved_rows(training: DensityTraining) -> dict[str, Group]:
         return {"condensed": group.add(origin=("variable", training.origins))}
     vectors = {"upper": sample.upper, "sample_weight": sample.weights}
     group = Group.of(value=("variable row", [each.values for each in sample.columns]))
+    group.add(index=saved_index(sample.labels))
     return {"rows": group.add(**{k: ("row", v) for k, v in vectors.items() if v is not None})}
 
 
@@ -155,7 +157,8 @@ def _loaded_rows(group: Group, training: DensityTraining) -> Sample:
         group.floats(name, "row") if name in group else None for name in ("upper", "sample_weight")
     )
     with muted():
-        return read_sample(table.T, None, 0, upper, weights)
+        sample = read_sample(table.T, None, 0, upper, weights)
+    return sample._replace(labels=loaded_index(group, training.n_obs))
 
 
 def _with_condensed(training: DensityTraining, group: Group) -> DensityTraining:

@@ -1,5 +1,6 @@
 """Fills the groups of a regression's `to_datatree`."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -71,7 +72,8 @@ def _spread(fit: RegressionFit, drawn: Draws, rng: np.random.Generator) -> Value
         count = min(count // 16, _SUMMED_SPREAD_ROWS)
     rows = np.sort(rng.permutation(len(observed.weights))[: max(count, _FEWEST_SPREAD_ROWS)])
     some = observed.take(rows, observed.weights[rows])
-    truth, shares = own_truth(fit, some), some.weights / some.weights.sum()
+    truth = replace(own_truth(fit, some), is_coarse=True)
+    shares = some.weights / some.weights.sum()
     centres = _outcomes(loss, drawn, some.rows, slice(0, len(rows))).centres
     is_summed = loss.is_likelihood and not truth.normal
     cells = truth.nodes.values.size if is_summed else len(rows)

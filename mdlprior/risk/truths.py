@@ -121,6 +121,8 @@ class Truth:
     frozen: Any
     n_rows: int
     given: Nodes | None = None
+    is_coarse: bool = False
+    """Whether to take the fewest nodes, for many estimates. Distances then move by under 1%."""
 
     @classmethod
     def of(cls, frozen: Any, n_rows: int, loss: Loss | None = None) -> Truth:
@@ -151,7 +153,8 @@ class Truth:
     @property
     def _room(self) -> int:
         """The number of quantiles. It is even, to keep off a median that may have no density."""
-        return 2 * int(np.clip(_CELLS / self.n_rows, _FEWEST_NODES, _MOST_NODES))
+        share = 0 if self.is_coarse else _CELLS / self.n_rows
+        return 2 * int(np.clip(share, _FEWEST_NODES, _MOST_NODES))
 
     @cached_property
     def _distance_nodes(self) -> Nodes:

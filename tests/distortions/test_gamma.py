@@ -101,3 +101,17 @@ def test_an_exact_fit(criterion):
 def test_refusals(value, message):
     with pytest.raises(ValueError, match=message):
         select("gamma", FRAME.assign(y=[value, *FRAME.y[1:]]))
+
+
+@pytest.mark.parametrize("shape", [0.3, 20])
+def test_a_draws_spread_is_its_distance_from_the_fit(shape):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=60)
+    fit = mp.select(x[:, None], rng.gamma(shape, np.exp(x)), distortion="gamma")
+    tree = fit.to_datatree(5, 1)
+    draw = tree["posterior"].to_dataset().isel(chain=0, draw=3)
+    (intercept, slope), sigma = draw.coefficients.values, float(draw.sigma)
+    truth = stats.gamma(1 / sigma, scale=sigma * np.exp(intercept + slope * x))
+    distance = fit.distance(lambda _: truth).sel(estimator="average")
+    for name in ("hellinger2", "l1"):
+        assert float(tree["spread"][name][0, 3]) == pytest.approx(float(distance[name]), rel=0.01)

@@ -247,10 +247,11 @@ def test_rows_keep_the_tables_index(kind, name, tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["gaussian", "density"])
-def test_a_loaded_result_numbers_its_rows(kind, tmp_path):
-    fit_of(kind, grouped(20).set_axis(PAIRS)).save(tmp_path / "fit.nc")
+def test_a_loaded_result_keeps_its_rows_labels(kind, tmp_path):
+    fit = fit_of(kind, grouped(20).set_axis(DAYS))
+    fit.save(tmp_path / "fit.nc", rows=True)
     tree = mp.load(tmp_path / "fit.nc").to_datatree(5)
-    np.testing.assert_array_equal(tree["log_likelihood"]["row"], range(20))
+    np.testing.assert_array_equal(tree["log_likelihood"]["row"], DAYS)
 
 
 def test_rows_that_are_taken_keep_their_labels():

@@ -136,7 +136,7 @@ def test_searches_and_options_come_back_and_pickle(options, tmp_path):
 def test_densities_come_back_the_same(table, options, tmp_path):
     rows = load(table)
     fit = mp.select_density(rows, **options)
-    assert_same(fit, again(fit, tmp_path), rows, ["density", "models"])
+    assert_same(fit, again(fit, tmp_path, rows=True), rows, ["density", "models"])
     assert_same(fit, pickle.loads(pickle.dumps(fit)), rows)
 
 
