@@ -56,10 +56,13 @@ def main():
     parser.add_argument("--seed", type=int, default=int(np.random.default_rng().integers(10**6)))
     parser.add_argument("--only", choices=TABLES, nargs="+", default=list(TABLES))
     options = parser.parse_args()
-    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    info = Path("/proc/cpuinfo").read_text()
+    processor = re.search(r"model name\s*: (.*)", info)
+    vectors = ", AVX2" if "avx2" in info and "avx512f" not in info else ""
     setting = (
         f"Seed {options.seed}, on {os.cpu_count()} cores "
-        f"({processor[1] if processor else 'unnamed'}), with Python {sys.version.split()[0]}, "
+        f"({processor[1] if processor else 'unnamed'}{vectors}), "
+        f"with Python {sys.version.split()[0]}, "
         f"NumPy {np.__version__} and Numba {numba.__version__}."
     )
     for title in options.only:

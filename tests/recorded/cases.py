@@ -10,7 +10,11 @@ import warnings
 from functools import partial
 from pathlib import Path
 
+import numba
 import numpy as np
+import scipy
+from llvmlite.binding import get_host_cpu_name
+from threadpoolctl import threadpool_info
 
 import mdlprior as mp
 
@@ -104,6 +108,14 @@ def answers(fit, rows):
     return {name: [*map(rounded, np.ravel(values).tolist())] for name, values in found.items()}
 
 
+def arithmetic():
+    """What decides the last bits of a sum."""
+    pools = (each for each in threadpool_info() if "architecture" in each)
+    kernels = {f"{each['architecture']}×{each['num_threads']}" for each in pools}
+    versions = (each.__version__ for each in (np, scipy, numba))
+    return " ".join([get_host_cpu_name(), *sorted(kernels), *versions])
+
+
 def rounded(value):
     return value if isinstance(value, str) else float(f"{value:.8g}")
 
@@ -123,4 +135,5 @@ def write(path, recorded):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    write(HERE / "answers.json", {name: answers(*call()) for name, call in cases()})
+    recorded = {name: answers(*call()) for name, call in cases()}
+    write(HERE / "answers.json", {"arithmetic": arithmetic(), **recorded})
