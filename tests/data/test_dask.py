@@ -42,7 +42,8 @@ JOBS = {
 @pytest.mark.parametrize("job", JOBS)
 def test_a_cluster_gives_the_local_answer(client, job):
     (rows, options), executor = JOBS[job], Counted(client)
-    fit, local = (mp.select(rows, "y", executor=each, **options) for each in (executor, None))
+    # The local fit goes first, so that the workers find its kernels compiled.
+    local, fit = (mp.select(rows, "y", executor=each, **options) for each in (None, executor))
     assert executor.count > 1
     xr.testing.assert_identical(fit.models, local.models)
     np.testing.assert_array_equal(fit.predict(rows), local.predict(rows))
@@ -50,7 +51,7 @@ def test_a_cluster_gives_the_local_answer(client, job):
 
 def test_densities_and_replications_too(client):
     faithful, executor = load("faithful"), Counted(client)
-    fit, local = (mp.select_density(faithful, executor=each) for each in (executor, None))
+    local, fit = (mp.select_density(faithful, executor=each) for each in (None, executor))
     np.testing.assert_array_equal(fit.logpdf(faithful), local.logpdf(faithful))
     fit, executor = mp.select("y ~ a + log(b + 9)", data=mixed()), Counted(client)
     xr.testing.assert_identical(fit.risk(6, executor=executor), fit.risk(6))

@@ -151,7 +151,8 @@ def test_each_shape_and_index_is_checked(name, path_of):
                     continue
                 is_free = dims[0] in ("rim", "degree")  # No other variable has these.
                 faults = [] if is_free else [np.concatenate([values, values])]
-                faults += [values + 10**6] if values.dtype.kind == "i" else []
+                is_index = values.dtype.kind == "i" and key != "labels"  # Any label is sound.
+                faults += [values + 10**6] if is_index else []
                 for fault in faults:
                     group.variables[key] = Array(dims, fault)
                     with pytest.raises(ValueError):  # noqa: PT011
