@@ -58,7 +58,8 @@ def saving(rng):
             fit = mp.select(*subsets(rng, n, 20, 5)[:2])
             times = seconds(partial(fit.save, path)), seconds(partial(mp.load, path))
             detail = "`save` {}; `load` {}".format(*map(show, times))
-            yield Row(f"A saved result, {n:,} × 20", detail, path.stat().st_size / 1e6, " MB")
+            size = path.stat().st_size / 1e6
+            yield Row(f"A saved result, {n:,} × 20", detail, size, " MB", most=1)
 
 
 def cluster(rng):
