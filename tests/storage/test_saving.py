@@ -72,8 +72,19 @@ def assert_same(fit, other, rows, plots=()):
         np.testing.assert_array_equal(picture(other, name), picture(fit, name))
 
 
-@pytest.mark.parametrize("models", LISTS)
-@pytest.mark.parametrize("name", ["gaussian", *families.FAMILIES])
+def pytest_generate_tests(metafunc):
+    """By default the first two distortions meet every list, and the others take them in turn."""
+    if metafunc.function is test_every_list_and_distortion_comes_back_the_same:
+        are_all = metafunc.config.getoption("--all-combinations")
+        pairs = [
+            (name, models)
+            for i, name in enumerate(["gaussian", *families.FAMILIES])
+            for j, models in enumerate(LISTS)
+            if are_all or i < 2 or i % len(LISTS) == j
+        ]
+        metafunc.parametrize(("name", "models"), pairs)
+
+
 def test_every_list_and_distortion_comes_back_the_same(name, models, tmp_path):
     rows = families.drawn("squared" if name == "gaussian" else name, 60, 2)
     distortion = name if name == "gaussian" else families.FAMILIES[name].distortion
